@@ -1,0 +1,1 @@
+"""Joins predictions to outcomes, tracks the MCC of each model, and says when it drops."""

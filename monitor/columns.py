@@ -1,0 +1,125 @@
+"""Tables held as NumPy columns: the one form in which bulk data moves and is stored."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[Any]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class _Packed(msgspec.Struct, array_like=True):
+    dtype: str
+    shape: tuple[int, ...]
+    least: int
+    data: memoryview
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of one length, each a field of a subclass."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(*(np.empty(0, np.int64) for _ in fields(cls)))
+
+    @classmethod
+    def concat(cls, tables: Iterable[Self]) -> Self:
+        filled = [table for table in tables if len(table)]
+        if len(filled) < 2:
+            return filled[0] if filled else cls.empty()
+        return cls(*map(np.concatenate, zip(*(table.columns() for table in filled), strict=True)))
+
+    def columns(self) -> list[Column]:
+        return list(vars(self).values())
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: Column | slice) -> Self:
+        if isinstance(rows, slice):
+            return type(self)(*(column[rows] for column in self.columns()))
+        chosen = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return type(self)(*(column.take(chosen, axis=0) for column in self.columns()))
+
+    def but(self, **columns: Column) -> Self:
+        return replace(self, **columns)
+
+    def cut(self, size: int) -> Iterator[Self]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def pack(self) -> bytes:
+        """Bytes for the database. Signed integers are stored in the narrowest type that spans them."""
+        return msgspec.msgpack.encode({name: _pack(column) for name, column in vars(self).items()})
+
+    @classmethod
+    def unpack(cls, blob: bytes) -> Self:
+        packed = msgspec.msgpack.decode(blob, type=dict[str, _Packed])
+        return cls(**{name: _unpack(column) for name, column in packed.items()})
+
+
+def _pack(column: Column) -> _Packed:
+    dtype, least = column.dtype.str, 0
+    if column.dtype.kind == "i" and column.size:
+        least = int(column.min())
+        column = (column - least).astype(np.min_scalar_type(int(column.max()) - least))
+    return _Packed(f"{dtype} {column.dtype.str}", column.shape, least, memoryview(column.tobytes()))
+
+
+def _unpack(packed: _Packed) -> Column:
+    dtype, stored = packed.dtype.split()
+    column = np.frombuffer(packed.data, stored).reshape(packed.shape).astype(dtype)
+    if packed.least:
+        column += packed.least
+    return column
+
+
+def starts(*keys: Column) -> Mask:
+    """Marks each row whose keys differ from those of the row before."""
+    first = np.zeros(len(keys[0]), bool)
+    first[:1] = True
+    for key in keys:
+        first[1:] |= key[1:] != key[:-1]
+    return first
+
+
+def spread(first: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Lays ranges end to end: for each element, the number of its range, and its own value."""
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return owner, np.arange(len(owner)) + (first - np.cumsum(lengths) + lengths)[owner]
+
+
+def distinct(*keys: Column) -> tuple[Ints, Ints]:
+    """One row of each distinct combination of integer keys, in key order, and each row's combination."""
+    code, size = np.zeros(len(keys[0]), np.int64), 1
+    if not len(code):
+        return code, code
+    for key in keys:
+        least = int(key.min())
+        span = int(key.max()) - least + 1
+        if size * span >= 2**62:
+            seen, code = np.unique(code, return_inverse=True)
+            size = len(seen)
+        if span > 1:
+            code *= span
+            code += key
+            code -= least
+            size *= span
+    if size > 4 * len(code) + 1024:
+        order = np.argsort(code)
+        first = starts(code[order])
+        code[order] = np.cumsum(first) - 1
+        return order[first], code
+    # Few enough combinations to give each a slot, which spares the sort.
+    row = np.full(size, -1)
+    row[code] = np.arange(len(code))
+    used = np.flatnonzero(row >= 0)
+    rows = row[used]
+    row[used] = np.arange(len(used))
+    return rows, row[code]

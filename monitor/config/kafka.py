@@ -1,0 +1,5 @@
+"""Options for kafka-python."""
+
+from typing import Any
+
+KafkaOptions = dict[str, Any]

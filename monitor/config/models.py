@@ -1,0 +1,64 @@
+"""A model's settings, and how entries for names and patterns combine."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from monitor.config.rules import Alerting
+from monitor.config.values import Duration, Label, OneOrMore, Settings, WindowSetting
+
+
+class Costs(Settings):
+    fp: float = Field(ge=0)
+    fn: float = Field(ge=0)
+
+
+class Vocabulary(Settings):
+    """How a model's labels are spelt."""
+
+    labels: dict[Label, Label] = Field(default_factory=dict)
+    classes: tuple[Label, ...] = ()
+
+    def read(self, label: str) -> str:
+        """The class that a canonical label stands for."""
+        meant = self.labels.get(label, label)
+        if self.classes and meant not in self.classes:
+            nearest = get_close_matches(label, [*self.classes, *self.labels], n=1, cutoff=0)[0]
+            raise ValueError(
+                f"{label!r} is not one of the model's `classes`; the nearest is {nearest!r}. "
+                "Add it there, or map it under `labels`"
+            )
+        return meant
+
+
+class Model(Vocabulary, Alerting):
+    positive: Label | None = None
+    threshold: float | None = Field(None, allow_inf_nan=False)  # 0.5, and then scores must be probabilities
+    settle: Duration | None = None
+    default_outcome: Label | None = None
+    costs: Costs | None = None
+    windows: Annotated[tuple[WindowSetting, ...], OneOrMore] = ()
+
+
+def specificity(pattern: str) -> int:
+    """A name outranks every pattern, and a pattern with more fixed letters outranks one with fewer."""
+    wild = sum(map(pattern.count, "*?["))
+    return len(pattern) - wild if wild else 10_000
+
+
+def matching(patterns: Iterable[str], model: str) -> tuple[str, ...]:
+    """The patterns that cover a model, the most specific last."""
+    return tuple(sorted((p for p in patterns if p == model or fnmatchcase(model, p)), key=specificity))
+
+
+def overlay(entries: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Later entries win, key by key, at any depth."""
+    merged: dict[str, Any] = {}
+    for entry in entries:
+        for key, value in entry.items():
+            both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = overlay([merged[key], value]) if both else value
+    return merged

@@ -1,0 +1,103 @@
+"""Additive counts. They only ever add and subtract, so a correction or a sliding window is a sum."""
+
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from monitor.columns import Ints, Table, distinct
+
+# The label number of a prediction that has no outcome yet.
+UNLABELLED = 0
+
+
+class Clock(IntEnum):
+    """What places a pair in time."""
+
+    LABEL = 0  # the later of the prediction and its first label
+    PREDICTION = 1
+    JUDGED = 2  # when it reached the rules, with the label that it had then
+
+
+@dataclass(frozen=True)
+class Counts(Table):
+    """The columns before `n` are the key. `n` and those after it add up."""
+
+    at: Ints  # the start of the bucket, in seconds
+
+    def summed(self, width: int = 1) -> Self:
+        """One row for each key, in key order, in buckets `width` seconds wide. Zeros are left out."""
+        split = [column.name for column in fields(self)].index("n")
+        _, *keys = self.columns()[:split]
+        bucket = self.at // width
+        rows, group = distinct(bucket, *keys)
+        sums = np.zeros((len(fields(self)) - split, len(rows)), np.int64)
+        for total, weights in zip(sums, self.columns()[split:], strict=True):
+            np.add.at(total, group, weights)
+        kept = sums.any(axis=0)
+        rows = rows[kept]
+        return type(self)(bucket[rows] * width, *(key[rows].astype(np.int64) for key in keys), *sums[:, kept])
+
+    def total(self) -> Self:
+        """Summed over all time."""
+        return self.but(at=np.zeros_like(self.at)).summed()
+
+    def between(self, start: int, end: int) -> Self:
+        return self[(self.at >= start) & (self.at < end)]
+
+
+@dataclass(frozen=True)
+class Cells(Counts):
+    """Cells of confusion matrices. Series and labels are numbers from the catalog."""
+
+    series: Ints
+    actual: Ints
+    predicted: Ints
+    n: Ints
+
+
+@dataclass(frozen=True)
+class Predictions(Counts):
+    """Predictions that a model made, by class and by band of score (`stats.scores.band`)."""
+
+    series: Ints
+    predicted: Ints
+    band: Ints
+    n: Ints
+
+
+@dataclass(frozen=True)
+class Scores(Counts):
+    """A model's scores, in the bins of `stats.scores`."""
+
+    clock: Ints
+    series: Ints
+    actual: Ints
+    bin: Ints
+    n: Ints
+    excess: Ints  # how far the scores lie above their bin's lower edge, in all
+
+
+@dataclass(frozen=True)
+class Delays(Counts):
+    """How long a model's first labels took: `2 ** (delay / 4) - 1` seconds, or up to a fifth more."""
+
+    series: Ints
+    delay: Ints
+    n: Ints
+
+
+class Flow(IntEnum):
+    ACCEPTED = 0  # rows that reached the join
+    REJECTED = 1
+    LABELLED = 2  # ids that have an outcome
+    UNMATCHED = 3  # those among them that no prediction has met; negative when one does after all
+
+
+@dataclass(frozen=True)
+class Traffic(Counts):
+    """The health of the feed as a whole."""
+
+    flow: Ints
+    n: Ints

@@ -1,0 +1,1 @@
+"""Sliding windows, and the step that turns counts into snapshots and findings."""

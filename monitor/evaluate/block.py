@@ -1,0 +1,34 @@
+"""What the rules are shown: a block of steps, for all series at once."""
+
+from dataclasses import dataclass
+
+from monitor.columns import Floats, Ints, Table
+from monitor.counts import Cells, Predictions, Traffic
+
+
+@dataclass(frozen=True)
+class Readings(Table):
+    """The MCC of windows at the ends of steps, sorted by series and time."""
+
+    series: Ints
+    at: Ints
+    n: Ints
+    mcc: Floats  # NaN where undefined
+
+
+@dataclass(frozen=True)
+class Block:
+    """The steps from `start` to `end`: one when live, thousands in a backlog or a replay.
+
+    Counts are summed and in time order. Each is in the step of its own time or, if it came after that
+    was evaluated, in the first step here. So the rules see everything once. A run that ends inside a
+    step evaluates that step, and the next block may then hold it again, with what has come since.
+    """
+
+    start: int
+    end: int
+    step: int
+    pairs: Cells  # of every series, with their first labels, or settled ones under `settle`
+    predictions: Predictions  # of whole models
+    traffic: Traffic
+    floors: Readings  # of each series that has a floor: whenever its window changes, and at `end`

@@ -1,0 +1,1 @@
+"""Kafka and files in, columns of events out."""

@@ -1,0 +1,1 @@
+"""The pairing rule and its index: events in, changes to the counts out."""

@@ -1,0 +1,43 @@
+"""Time. Events carry microseconds since the epoch; everything after the join, whole seconds."""
+
+import re
+from datetime import UTC, datetime
+
+MICROSECONDS = 1_000_000
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+YEAR = 365 * DAY
+
+_UNITS = {"y": YEAR, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([ywdhms])\s*")
+
+
+def floor(at: float, width: int) -> int:
+    return int(at // width) * width
+
+
+def ceil(at: float, width: int) -> int:
+    return -floor(-at, width)
+
+
+def moment(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC)
+
+
+def rfc3339(at: float) -> str:
+    return moment(at).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in `90s`, `24h` or `1h30m`."""
+    spelt = text.strip().lower()
+    if not spelt or _PART.sub("", spelt):
+        raise ValueError(f"{text!r} is not a duration; give a number and a unit, such as 30s, 5m, 24h or 7d")
+    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelt)))
+
+
+def format_duration(seconds: float) -> str:
+    """Roughly, for people: `45s`, `12m`, `36h`, `9d`."""
+    unit = next((unit for unit in "dhm" if seconds >= 2 * _UNITS[unit] or seconds == _UNITS[unit]), "s")
+    return f"{round(seconds / _UNITS[unit])}{unit}"
