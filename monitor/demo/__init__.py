@@ -1,0 +1,1 @@
+"""A real broker and simulated traffic, to try the monitor on."""
