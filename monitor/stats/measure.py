@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +40,7 @@ class Measure(TypedDict):
     mcc_high: float | None
     metrics: dict[str, float | None]
     per_class: dict[str, ClassMeasure]
+    scores_undefined: NotRequired[str | None]  # with scores: why their metrics are None
 
 
 class _Layout(NamedTuple):
@@ -126,8 +127,8 @@ def _describe(classes: Classes, layouts: list[_Layout], costs: tuple[float, floa
     place = np.array([place for layout in layouts for place in layout.places], np.int64)
     size = np.array([len(layout.labels) for layout in layouts], np.int64)
     summary = summarise_classes(classes)
-    whole = _records(metrics.of_matrices(classes))
-    binary = _records(_of_positives(classes, layouts, place, costs))
+    whole = records(metrics.of_matrices(classes))
+    binary = records(_of_positives(classes, layouts, place, costs))
     per_class = iter(_of_shown_classes(classes, place, size))
     limits = _plain(np.stack([summary.mcc, summary.low, summary.high], axis=1))
     rows = zip(layouts, _squares(classes, place, size), summary.n.tolist(), limits, strict=True)
@@ -179,7 +180,7 @@ def _of_shown_classes(classes: Classes, place: Ints, size: Ints) -> list[Any]:
     support = np.zeros(size.sum(), np.int64)
     support[rows] = classes.actual
     rates = metrics.against_the_rest(*counts)
-    return _records({"n": support, "mcc": metrics.binary_mcc(*counts)} | {k: rates[k] for k in _PER_CLASS})
+    return records({"n": support, "mcc": metrics.binary_mcc(*counts)} | {k: rates[k] for k in _PER_CLASS})
 
 
 def _plain(values: Column) -> Any:
@@ -189,6 +190,7 @@ def _plain(values: Column) -> Any:
     return plain.tolist()
 
 
-def _records(columns: dict[str, Column]) -> list[Any]:
+def records(columns: dict[str, Column]) -> list[Any]:
+    """A dict of Python numbers for each row."""
     rows = zip(*map(_plain, columns.values()), strict=True)
     return [dict(zip(columns, row, strict=False)) for row in rows]

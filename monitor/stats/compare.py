@@ -1,0 +1,34 @@
+"""Whether two MCCs differ by more than sampling noise."""
+
+from math import hypot
+from typing import TypedDict
+
+from monitor.stats.measure import Measure
+
+
+class Comparison(TypedDict):
+    """The second MCC less the first, with its 95% interval. All are None if either is undefined."""
+
+    difference: float | None
+    low: float | None
+    high: float | None
+    significant: bool | None  # the interval leaves out 0
+
+
+def compare(first: Measure, second: Measure) -> Comparison:
+    """Combines the two intervals side by side (the MOVER method), which keeps their skew.
+
+    The samples are taken to be independent. For two models that judged the same ids and tend to err
+    together, the interval is wider than it need be.
+    """
+    if not (a := _with_margins(first)) or not (b := _with_margins(second)):
+        return Comparison(difference=None, low=None, high=None, significant=None)
+    (a_mcc, a_below, a_above), (b_mcc, b_below, b_above) = a, b
+    difference = b_mcc - a_mcc
+    low, high = difference - hypot(b_below, a_above), difference + hypot(b_above, a_below)
+    return Comparison(difference=difference, low=low, high=high, significant=not low <= 0 <= high)
+
+
+def _with_margins(measure: Measure) -> tuple[float, float, float] | None:
+    mcc, low, high = measure["mcc"], measure["mcc_low"], measure["mcc_high"]
+    return None if mcc is None or low is None or high is None else (mcc, mcc - low, high - mcc)

@@ -1,0 +1,128 @@
+"""ROC-AUC, PR-AUC, Brier, log loss and calibration error of many groups of binned scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from monitor.columns import Floats, Ints, Mask, distinct
+from monitor.stats.mcc import sums
+from monitor.stats.measure import Measure, records
+from monitor.stats.scores import EDGES, OFF_SCALE, Scores32, all_equal, place, quantise
+
+_CERTAIN = np.finfo(float).eps  # log loss reads no score as nearer than this to 0 or 1
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """The labelled scores of `count` groups. Rows come in any order, and those of one bin add up."""
+
+    count: int
+    group: Ints
+    bin: Ints
+    positive: Mask  # by the actual label
+    n: Ints
+    excess: Ints
+
+    @classmethod
+    def from_scores(cls, scores: Scores32, positive: Mask, group: Ints | None = None) -> Self:
+        group = np.zeros(len(scores), np.int64) if group is None else group
+        bins, excess = np.array(quantise(scores), np.int64)
+        return cls(int(group.max(initial=0)) + 1, group, bins, positive, np.ones_like(group), excess)
+
+
+class Side:
+    """The scores of one class, in each bin."""
+
+    def __init__(self, bins: Ints, n: Ints, excess: Ints) -> None:
+        self.n = n.astype(float)
+        self.place = place(n, excess)
+        self.mean = EDGES[bins] + self.place * np.diff(EDGES)[bins]
+        self.tied = all_equal(n, excess)
+        # Scores that differ are taken to lie evenly this far either side of their mean's place.
+        self.reach = np.minimum(self.place, 1 - self.place) * ~self.tied
+
+
+class Bins:
+    """The bins that hold scores, by group and then from the highest score down."""
+
+    def __init__(self, histograms: Histograms) -> None:
+        self.count = histograms.count
+        first, index = distinct(histograms.group, -histograms.bin.astype(np.int64))
+        index += len(first) * histograms.positive
+        n, excess = (sums(index, x, 2 * len(first)).reshape(2, -1) for x in (histograms.n, histograms.excess))
+        if not (filled := n.any(axis=0)).all():
+            first, n, excess = first[filled], n[:, filled], excess[:, filled]
+        self.group, self.bin = histograms.group[first], histograms.bin[first]
+        self.negative, self.positive = Side(self.bin, n[0], excess[0]), Side(self.bin, n[1], excess[1])
+        self.n = self.negative.n + self.positive.n
+        self.mean = (self.negative.n * self.negative.mean + self.positive.n * self.positive.mean) / self.n
+        self.off_scale = np.bincount(self.group[self.bin == OFF_SCALE], minlength=self.count) > 0
+
+    def total(self, values: Floats) -> Floats:
+        """Sums a value of each bin over its group."""
+        return sums(self.group, values, self.count)
+
+    def above(self, values: Floats) -> Floats:
+        """Sums a value over the higher bins of the same group."""
+        totals = self.total(values)
+        return np.cumsum(values) - values - (np.cumsum(totals) - totals)[self.group]
+
+
+def add_score_metrics(measures: Sequence[Measure], histograms: Histograms) -> None:
+    """Gives each measure the metrics of its group of scores, if it has any."""
+    bins = Bins(histograms)
+    found = records(_metrics(bins))
+    for i in np.flatnonzero(bins.total(bins.n)).tolist():
+        measures[i]["metrics"] |= found[i]
+        measures[i]["scores_undefined"] = "off_scale" if bins.off_scale[i] else None
+
+
+def score_metrics(histograms: Histograms) -> dict[str, Floats]:
+    """Each metric for each group. It is NaN where undefined, and with any score outside [0, 1]."""
+    return _metrics(Bins(histograms))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _metrics(bins: Bins) -> dict[str, Floats]:
+    yes, no, n = bins.positive, bins.negative, bins.total(bins.n)
+    losses = yes.n * np.log(yes.mean.clip(_CERTAIN, 1)) + no.n * np.log((1 - no.mean).clip(_CERTAIN, 1))
+    metrics = _ranking(bins) | {
+        "brier": bins.total(yes.n * (1 - yes.mean) ** 2 + no.n * no.mean**2) / n,
+        "log_loss": bins.total(-losses) / n,
+        "ece": _miscalibration(bins) / n,
+    }
+    return {name: np.where(bins.off_scale, np.nan, values) for name, values in metrics.items()}
+
+
+def _ranking(bins: Bins) -> dict[str, Floats]:
+    """Within a bin, the two classes' means say how they are ordered. Single and tied scores are exact."""
+    yes, no = bins.positive, bins.negative
+    positives, negatives = bins.total(yes.n), bins.total(no.n)
+    tp, fp = bins.above(yes.n), bins.above(no.n)
+    gap, reach = no.place - yes.place, np.maximum(yes.reach, no.reach)
+    # The share of the bin's negatives that outrank one of its positives. A tie counts as half.
+    ahead = (0.5 + gap / (2 * reach + 1e-12)).clip(0, 1)
+    roc_auc = bins.total(no.n * (tp + yes.n * (1 - ahead))) / (positives * negatives)
+
+    # Tied scores pass a threshold together. For others, the mean precision at ranks 1 to n is taken
+    # at the two Gauss points of those ranks, which for one or two positives are the ranks themselves.
+    ahead[(gap == 0) & (reach == 0)] = 1
+    apart = ~yes.tied
+    middle = yes.n - apart * (yes.n - 1) / 2
+    offset = apart * np.sqrt((yes.n**2 - 1).clip(0) / 12)
+    lead = 2 * np.minimum(ahead, 1 - ahead) * offset / (yes.n + 1)
+    precision = np.zeros_like(tp)
+    for sign in (-1, 1):
+        found = tp + middle + sign * offset
+        precision += found / np.maximum(found + fp + no.n * (ahead + sign * lead), 1) / 2
+    return {"roc_auc": roc_auc, "pr_auc": bins.total(yes.n * precision) / positives}
+
+
+def _miscalibration(bins: Bins) -> Floats:
+    """How far the sum of the scores is from the number of positives, added over the tenths of [0, 1]."""
+    tenth = (bins.mean * 10 - 1e-4).astype(np.int64)  # a score of 0.1 belongs to the first
+    gaps = sums(bins.group * 10 + tenth, bins.n * bins.mean - bins.positive.n, bins.count * 10)
+    total: Floats = np.abs(gaps).reshape(-1, 10).sum(axis=1)
+    return total
