@@ -1,6 +1,6 @@
 """Tables held as NumPy columns: the one form in which bulk data moves and is stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -123,3 +123,16 @@ def distinct(*keys: Column) -> tuple[Ints, Ints]:
     rows = row[used]
     row[used] = np.arange(len(used))
     return rows, row[code]
+
+
+def ripe_for_merging(sizes: Sequence[int]) -> int:
+    """Where the tail begins that should become one piece: the first that the newer ones outweigh threefold.
+
+    So pieces stay logarithmic in number, and a row is rewritten only a few times.
+    """
+    newer = sum(sizes)
+    for first, size in enumerate(sizes):
+        newer -= size
+        if newer >= 3 * size:
+            return first
+    return len(sizes) - 1

@@ -1,12 +1,16 @@
 """Additive counts. They only ever add and subtract, so a correction or a sliding window is a sum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import Self
+from typing import Self, get_type_hints
 
+import msgspec
 import numpy as np
 
 from monitor.columns import Ints, Table, distinct
+from monitor.events import Gap
+from monitor.times import HOUR, MINUTE
 
 # The label number of a prediction that has no outcome yet.
 UNLABELLED = 0
@@ -30,6 +34,8 @@ class Counts(Table):
         """One row for each key, in key order, in buckets `width` seconds wide. Zeros are left out."""
         split = [column.name for column in fields(self)].index("n")
         _, *keys = self.columns()[:split]
+        # Times that share a divisor make a denser key, which is quicker to group.
+        width = next((w for w in (HOUR, MINUTE) if width == 1 and not (self.at % w).any()), width)
         bucket = self.at // width
         rows, group = distinct(bucket, *keys)
         sums = np.zeros((len(fields(self)) - split, len(rows)), np.int64)
@@ -101,3 +107,33 @@ class Traffic(Counts):
 
     flow: Ints
     n: Ints
+
+
+@dataclass(frozen=True)
+class Deltas:
+    """How a batch changes the counts."""
+
+    by_label_time: Cells  # a step wide
+    by_prediction_time: Cells  # an hour wide, with the unlabelled
+    first_labels: Cells  # a step wide: pairs that had no label before
+    predictions: Predictions  # a step wide
+    scores: Scores  # an hour wide
+    delays: Delays  # an hour wide
+    traffic: Traffic  # a step wide
+    gaps: Sequence[Gap] = ()
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode([{name: getattr(self, name).pack() for name in _COUNTS}, self.gaps])
+
+    @classmethod
+    def unpack(cls, blobs: Sequence[bytes]) -> Self:
+        """The sum of several batches."""
+        batches = [msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[Gap]]) for blob in blobs]
+        counts = {
+            name: kind.concat(kind.unpack(packed[name]) for packed, _ in batches).summed()
+            for name, kind in _COUNTS.items()
+        }
+        return cls(**counts, gaps=[gap for _, gaps in batches for gap in gaps])
+
+
+_COUNTS = {name: kind for name, kind in get_type_hints(Deltas).items() if name != "gaps"}

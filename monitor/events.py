@@ -53,6 +53,8 @@ class Tally:
     tombstones: int = 0
     skipped: int = 0  # filtered out by `where`, or of a kind that carries nothing to count
     duplicates: int = 0
+    unmatched_outcomes: int = 0  # ids with an outcome that no prediction has met
+    segment_overflow: int = 0  # segments past a limit, whose pairs count for their model only
     rejected: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
@@ -60,6 +62,8 @@ class Tally:
         self.tombstones += other.tombstones
         self.skipped += other.skipped
         self.duplicates += other.duplicates
+        self.unmatched_outcomes += other.unmatched_outcomes
+        self.segment_overflow += other.segment_overflow
         for reason, n in other.rejected.items():
             self.rejected[reason] = self.rejected.get(reason, 0) + n
 

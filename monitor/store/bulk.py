@@ -1,0 +1,64 @@
+"""Many rows in and out as columns, which is several times quicker than a dictionary for each."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, select, text
+from sqlalchemy.dialects import sqlite
+
+from monitor.columns import Ints
+
+
+def insert(db: Connection, table: Table) -> sqlite.Insert:
+    """An INSERT that takes ON CONFLICT, which the two databases spell alike."""
+    if db.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)  # type: ignore[return-value]
+
+
+def upsert(db: Connection, table: Table, columns: Sequence[list[Any]], *, add: bool = False) -> None:
+    """Writes rows, given as a list for each column. One that is there is replaced, or added to."""
+    if not columns[0]:
+        return
+    keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    changes = ", ".join(
+        f'"{c.name}" = excluded."{c.name}"' + (f' + {table.name}."{c.name}"' if add else "")
+        for c in table.c
+        if not c.primary_key
+    )
+    conflict = f"ON CONFLICT ({keys}) DO UPDATE SET {changes}"
+    into = f"INSERT INTO {table.name} ({', '.join(f'{chr(34)}{c.name}{chr(34)}' for c in table.c)})"
+    if db.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(columns))
+        db.exec_driver_sql(f"{into} VALUES ({marks}) {conflict}", list(zip(*columns, strict=True)))
+    else:
+        arrays = ", ".join(f"%s::{column.type.compile(db.dialect)}[]" for column in table.c)
+        db.exec_driver_sql(f"{into} SELECT * FROM unnest({arrays}) {conflict}", tuple(map(_array, columns)))
+
+
+def _array(column: list[Any]) -> list[Any] | str:
+    """Numbers as an array's text, which a JSON encoder writes far quicker than the driver."""
+    if isinstance(next((value for value in column if value is not None), None), str | bytes):
+        return column
+    return "{" + msgspec.json.encode(column).decode()[1:-1] + "}"
+
+
+def among(db: Connection, column: ColumnElement[Any], numbers: Iterable[int] | Ints) -> ColumnElement[bool]:
+    """`column IN (…)` with one parameter, since drivers limit how many a statement may have."""
+    listed = np.fromiter(numbers, np.int64).tolist()
+    if db.dialect.name == "sqlite":
+        values = func.json_each(msgspec.json.encode(listed).decode()).table_valued("value")
+        return column.in_(select(values.c.value))
+    return column == func.any(text(f"'{_array(listed)}'::bigint[]"))
+
+
+def integers(db: Connection, query: Select[Any]) -> list[Ints]:
+    """The result of a query on integers, a column at a time."""
+    with db.execute(query) as result:
+        flat = np.fromiter(chain.from_iterable(result.cursor.fetchall()), np.int64)
+    return list(flat.reshape(-1, len(query.selected_columns)).T.copy())

@@ -1,0 +1,125 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from monitor.errors import MonitorError, Unavailable, UsageError
+from monitor.store import leases, migrate
+from monitor.store.leases import Lease
+
+_LOCK_WAIT_SECONDS = 5
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        """Connects to nothing yet."""
+        self._url = _parse(url)
+        self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
+        self.name = self._url.set(query={}).render_as_string(hide_password=True)
+        self._reader, self._writer = _sqlite(self._url) if self.file else _postgresql(self._url)
+
+    @classmethod
+    def existing(cls, url: str) -> Self:
+        """A database that a daemon or a replay has filled. It is never made here, only brought up to date."""
+        database = cls(url)
+        if database.state() == migrate.State.EMPTY:
+            raise MonitorError(
+                f"{database.name} holds nothing yet. Start `mcc-monitor run`, or name another with --db or -c"
+            )
+        database.prepare()
+        return database
+
+    def state(self) -> migrate.State:
+        """Looks, and changes nothing. A database of a newer release is refused."""
+        if self.file and not self.file.exists():
+            return migrate.State.EMPTY
+        with self.read() as db:
+            return migrate.state(db, self.name)
+
+    def prepare(self) -> None:
+        """Makes the tables, or migrates them."""
+        if self.state() == migrate.State.CURRENT:
+            return
+        if self.file:
+            try:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise MonitorError(f"Cannot make the folder of {self.name}: {error.strerror}") from error
+        with self.write() as db:
+            migrate.upgrade(db, self.name)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view."""
+        with self._explained(), self._reader.begin() as db:
+            yield db
+
+    @contextmanager
+    def write(self, lease: Lease | None = None) -> Iterator[Connection]:
+        """One transaction. A worker passes its lease, so that it commits nothing once that is lost."""
+        with self._explained(), self._writer.begin() as db:
+            if lease:
+                leases.fence(db, lease)
+            yield db
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.TimeoutError as error:
+            raise Unavailable(f"The database {self.name} is too busy to answer") from error
+        except exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:
+                raise Unavailable(f"The database {self.name} cannot be used: {cause}") from error
+            raise MonitorError(f"The database {self.name} refused a statement: {cause}") from error
+
+
+def _parse(text: str) -> URL:
+    advice = "Give sqlite:///monitor.db or postgresql://USER:PASSWORD@HOST/NAME"
+    try:
+        url = make_url(text if "://" in text or "@" in text or "=" in text else f"sqlite:///{text}")
+    except (exc.ArgumentError, ValueError):
+        raise UsageError(f"The database is not a URL. {advice}") from None
+    if "@" in (url.host or "") or (url.host and "@" in (url.database or "")):
+        raise UsageError("The database's password has an @ or a / in it. Write them as %40 and %2F")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise UsageError(f"The database must be an SQLite file or PostgreSQL. {advice}")
+    return url.set(database=str(Path(url.database or "").expanduser()))
+
+
+def _sqlite(url: URL) -> tuple[Engine, Engine]:
+    def engine(begin: str, pragmas: str, **pool: int) -> Engine:
+        options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        made = create_engine(url, connect_args=options, hide_parameters=True, **pool)
+        event.listen(made, "connect", lambda driver, _: driver.executescript(pragmas))
+        event.listen(made, "begin", lambda db: db.exec_driver_sql(begin))
+        return made
+
+    # Offsets commit with their counts, so the last moments before a power cut are simply read again.
+    durable = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=67108864"
+    # With one writing connection, this process's writers queue instead of polling for the file's lock.
+    writer = engine("BEGIN IMMEDIATE", f"PRAGMA page_size=16384; {durable}", pool_size=1, max_overflow=0)
+    return engine("BEGIN", "PRAGMA query_only=ON"), writer
+
+
+def _postgresql(url: URL) -> tuple[Engine, Engine]:
+    options: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
+    options = {name: value for name, value in options.items() if name not in url.query}
+    try:
+        writer = create_engine(url, connect_args=options, hide_parameters=True, pool_pre_ping=True)
+    except ImportError:
+        raise UsageError(
+            "PostgreSQL needs its driver: install mcc-monitor with the extra [postgres]"
+        ) from None
+    return writer.execution_options(isolation_level="REPEATABLE READ"), writer

@@ -1,0 +1,95 @@
+"""Counts that only the monitor reads, kept as chunks of columns: a step of 10,000 series is one row."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
+
+from monitor.columns import ripe_for_merging
+from monitor.counts import Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
+from monitor.store import bulk
+from monitor.store.schema import chunks
+
+C = TypeVar("C", bound=Counts)
+
+EVER = 2**40
+_CHUNK_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Ledger(Generic[C]):
+    name: str
+    kind: type[C]
+
+    def add(self, db: Connection, counts: C) -> None:
+        if not len(counts):
+            return
+        newest = select(chunks.c.id, chunks.c.size).where(self._own, chunks.c.size < _CHUNK_ROWS // 2)
+        small = db.execute(newest.order_by(chunks.c.id)).all()
+        merged = [chunk.id for chunk in small[ripe_for_merging([*(c.size for c in small), len(counts)]) :]]
+        if merged:
+            counts = self.kind.concat([self._remove(db, bulk.among(db, chunks.c.id, merged)), counts])
+        self._write(db, counts.summed())
+
+    def read(self, db: Connection, start: int = 0, end: int = EVER) -> C:
+        """The counts of these times. A key may be in several rows."""
+        if start >= end:
+            return self.kind.empty()
+        query = select(chunks.c.counts).where(self._own, chunks.c.last >= start, chunks.c.first < end)
+        return self.kind.concat(self.kind.unpack(blob).between(start, end) for blob in db.scalars(query))
+
+    def take(self, db: Connection, end: int = EVER) -> C:
+        """Removes the counts from before `end`, and returns them."""
+        counts = self._remove(db, chunks.c.first < end)
+        self._write(db, counts.between(end, EVER).summed())
+        return counts.between(0, end)
+
+    def replace(self, db: Connection, counts: C) -> None:
+        self.forget(db, EVER)
+        self._write(db, counts)
+
+    def forget(self, db: Connection, before: int) -> None:
+        """Drops the chunks that hold nothing newer."""
+        db.execute(delete(chunks).where(self._own, chunks.c.last < before))
+
+    def outline(self, db: Connection) -> list[tuple[int, int, int]]:
+        """Each chunk's first and last time, and its size."""
+        query = select(chunks.c.first, chunks.c.last, chunks.c.size).where(self._own)
+        return [(first, last, size) for first, last, size in db.execute(query)]
+
+    def size(self, db: Connection) -> int:
+        return int(db.scalar(select(func.sum(chunks.c.size)).where(self._own)) or 0)
+
+    @property
+    def _own(self) -> ColumnElement[bool]:
+        return chunks.c.ledger == self.name
+
+    def _remove(self, db: Connection, which: ColumnElement[bool]) -> C:
+        removed = db.scalars(delete(chunks).where(self._own, which).returning(chunks.c.counts))
+        return self.kind.concat(map(self.kind.unpack, removed))
+
+    def _write(self, db: Connection, counts: C) -> None:
+        for chunk in counts.cut(_CHUNK_ROWS):
+            span = {"first": int(chunk.at.min()), "last": int(chunk.at.max())}
+            db.execute(
+                insert(chunks), {"ledger": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
+            )
+
+
+# What the rules have yet to see.
+WAITING_PAIRS = Ledger("waiting pairs", Cells)
+WAITING_PREDICTIONS = Ledger("waiting predictions", Predictions)
+WAITING_TRAFFIC = Ledger("waiting traffic", Traffic)
+# The recent past, a step wide.
+STEPS = {Clock.LABEL: Ledger("steps by label", Cells), Clock.JUDGED: Ledger("steps judged", Cells)}
+PREDICTIONS = Ledger("predictions", Predictions)
+TRAFFIC = Ledger("traffic", Traffic)
+DELAYS = Ledger("delays", Delays)
+# Every series over all time, with its unlabelled predictions.
+TOTALS = Ledger("totals", Cells)
+UNFILED_SCORES = Ledger("unfiled scores", Scores)
+
+
+def window(name: str) -> Ledger[Cells]:
+    """What a window held at the last evaluation."""
+    return Ledger(f"window {name}", Cells)

@@ -1,0 +1,48 @@
+"""Brings a database up to this release's schema."""
+
+from enum import Enum, auto
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from monitor.errors import MonitorError
+
+# The wheel holds the migrations here. A checkout has them at its top.
+_INSTALLED = Path(__file__).with_name("migrations")
+FOLDER = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "migrations"
+# Not Alembic's usual name, which another program in the same database may be using.
+VERSION_TABLE = "mcc_monitor_version"
+_LOCK = int.from_bytes(b"mcc-mon")
+
+
+class State(Enum):
+    EMPTY = auto()
+    OLDER = auto()
+    CURRENT = auto()
+
+
+def state(db: Connection, name: str) -> State:
+    if not inspect(db).has_table(VERSION_TABLE):
+        return State.EMPTY
+    # A file's name begins with its revision, which spares every command the import of Alembic.
+    known = sorted(path.name.partition("_")[0] for path in FOLDER.glob("versions/[0-9]*.py"))
+    revision = db.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if revision not in known:
+        raise MonitorError(
+            f"{name} was written by a newer mcc-monitor (schema {revision}; this one knows {known[-1]}), "
+            "and has been left untouched. Upgrade mcc-monitor, or use another database"
+        )
+    return State.CURRENT if revision == known[-1] else State.OLDER
+
+
+def upgrade(db: Connection, name: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    # Alembic takes no lock. On SQLite, the transaction is one.
+    if db.dialect.name == "postgresql":
+        db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK})
+    if state(db, name) != State.CURRENT:
+        config = Config(attributes={"connection": db})
+        config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+        command.upgrade(config, "head")

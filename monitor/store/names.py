@@ -1,0 +1,67 @@
+"""The catalog's names."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, exc, func, insert, select
+
+from monitor.catalog import Catalog, Class, Labeller, Names, Predictor, Series
+from monitor.store import schema
+
+
+class StaleCatalog(Exception):
+    """Another worker has given out the same numbers."""
+
+
+def load(db: Connection) -> Catalog:
+    def rows(table: Table) -> Any:
+        return db.execute(select(*list(table.c)[1:]).order_by(table.c.id)).all()
+
+    # Names refer to those of the tables read later, so what is added meanwhile leaves none dangling.
+    return Catalog(
+        labellers=map(Labeller._make, rows(schema.labellers)),
+        predictors=map(Predictor._make, rows(schema.predictors)),
+        classes=map(Class._make, rows(schema.classes)),
+        labels=(label for (label,) in rows(schema.labels)),
+        series=map(Series._make, rows(schema.series)),
+    )
+
+
+def refresh(db: Connection, catalog: Catalog) -> Catalog:
+    """The same catalog, or a new one if series or labels have been added since."""
+    newest = select(*(select(func.max(t.c.id)).scalar_subquery() for t in (schema.series, schema.labels)))
+    stored = [0 if number is None else number + 1 for number in db.execute(newest).one()]
+    return catalog if stored == [catalog.series.stored, catalog.labels.stored] else load(db)
+
+
+def save(db: Connection, catalog: Catalog) -> None:
+    for table, names in _parts(catalog).items():
+        rows = [
+            dict(zip(table.c.keys(), (number, *(name if isinstance(name, tuple) else [name])), strict=True))
+            for number, name in enumerate(names[names.stored :], names.stored)
+        ]
+        if rows:
+            try:
+                db.execute(insert(table), rows)
+            except exc.IntegrityError as error:
+                raise StaleCatalog from error
+            names.stored = len(names)
+
+
+def sizes(catalog: Catalog) -> dict[str, int]:
+    return {table.name: len(names) for table, names in _parts(catalog).items()}
+
+
+def truncate(db: Connection, kept: dict[str, int]) -> None:
+    """Takes back the names given out since the catalog had these sizes."""
+    for table in _parts(Catalog()):
+        db.execute(delete(table).where(table.c.id >= kept.get(table.name, 0)))
+
+
+def _parts(catalog: Catalog) -> dict[Table, Names[Any]]:
+    return {
+        schema.series: catalog.series,
+        schema.labels: catalog.labels,
+        schema.classes: catalog.classes,
+        schema.predictors: catalog.predictors,
+        schema.labellers: catalog.labellers,
+    }

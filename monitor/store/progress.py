@@ -1,0 +1,112 @@
+"""How far reading and evaluation have come."""
+
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
+
+from monitor.events import Position, Tally
+from monitor.store import bulk
+from monitor.store.schema import checkpoints, evaluation, shards
+from monitor.times import MINUTE
+
+# The one shard of a worker that reads every partition.
+WHOLE = -1
+_CHECKPOINT_EVERY = 5 * MINUTE
+
+
+@dataclass
+class Shard:
+    shard: int
+    complete_to: int | None = None
+    lag: int = 0
+    newest_forgotten: int | None = None  # the time of an event, in microseconds
+    forgotten_batch: int = 0  # a rewind can go back to this batch's end, and no further
+    first_offsets: dict[str, int] = field(default_factory=dict)  # where the reading of each source began
+
+
+@dataclass
+class Checkpoint:
+    """How things stood after a batch."""
+
+    shard: int
+    batch: int = 0
+    at: int = 0
+    positions: dict[str, Position] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+    catalog_sizes: dict[str, int] = field(default_factory=dict)
+
+
+def all_shards(db: Connection) -> list[Shard]:
+    return [Shard(*row) for row in db.execute(select(shards).order_by(shards.c.shard))]
+
+
+def shard(db: Connection, number: int) -> Shard:
+    row = db.execute(select(shards).where(shards.c.shard == number)).first()
+    return Shard(*row) if row else Shard(number)
+
+
+def save_shard(db: Connection, state: Shard) -> None:
+    if not db.execute(update(shards).where(shards.c.shard == state.shard), vars(state)).rowcount:
+        db.execute(insert(shards), vars(state))
+
+
+def complete_to(db: Connection) -> int | None:
+    """The time up to which everything that the sources held has been counted."""
+    times = db.scalars(select(shards.c.complete_to)).all()
+    return None if not times or None in times else min(times)
+
+
+def lag(db: Connection) -> int:
+    return int(db.scalar(select(func.sum(shards.c.lag))) or 0)
+
+
+def latest(db: Connection, number: int) -> Checkpoint:
+    row = db.execute(_newest_first(number).limit(1)).first()
+    return _checkpoint(row) if row else Checkpoint(number)
+
+
+def history(db: Connection, number: int) -> list[Checkpoint]:
+    """The boundaries to which a shard could be rewound, newest first, and last its very start."""
+    return [*map(_checkpoint, db.execute(_newest_first(number))), Checkpoint(number)]
+
+
+def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
+    """The newest stands in for those of the same few minutes, so that they stay few."""
+    db.execute(
+        delete(checkpoints).where(
+            checkpoints.c.shard == checkpoint.shard,
+            checkpoints.c.batch == checkpoint.batch - 1,
+            checkpoints.c.at // _CHECKPOINT_EVERY == checkpoint.at // _CHECKPOINT_EVERY,
+        )
+    )
+    db.execute(insert(checkpoints), asdict(checkpoint))
+
+
+def keep_checkpoints(db: Connection, number: int, first: int, last: int) -> None:
+    outside = ~checkpoints.c.batch.between(first, last)
+    db.execute(delete(checkpoints).where(checkpoints.c.shard == number, outside))
+
+
+def tally(db: Connection) -> Tally:
+    total = Tally()
+    for number in db.scalars(select(shards.c.shard)).all():
+        total.add(latest(db, number).tally)
+    return total
+
+
+def evaluated_to(db: Connection) -> int | None:
+    return db.scalar(select(evaluation.c.evaluated_to))
+
+
+def save_evaluated_to(db: Connection, at: int | None) -> None:
+    row = bulk.insert(db, evaluation).values(id=1, evaluated_to=at, thinned_to=0)
+    db.execute(row.on_conflict_do_update(index_elements=["id"], set_={"evaluated_to": at}))
+
+
+def _newest_first(number: int) -> Select:  # type: ignore[type-arg]
+    return select(checkpoints).where(checkpoints.c.shard == number).order_by(checkpoints.c.batch.desc())
+
+
+def _checkpoint(row: Row) -> Checkpoint:  # type: ignore[type-arg]
+    positions = {source: Position(*position) for source, position in row.positions.items()}
+    return Checkpoint(row.shard, row.batch, row.at, positions, Tally(**row.tally), row.catalog_sizes)

@@ -1,0 +1,193 @@
+"""The tables of the counting path, in the order that data reaches them."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s", "ix": "ix_%(column_0_N_label)s"})
+
+# Whole seconds since the epoch, which no driver can put in the wrong zone. The views show timestamps.
+Moment = BigInteger
+# SQLite only counts up a key whose type is spelt INTEGER.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def key(name: str, kind: type[TypeEngine]) -> Column:  # type: ignore[type-arg]
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def column(name: str, kind: type[TypeEngine]) -> Column:  # type: ignore[type-arg]
+    return Column(name, kind, nullable=False)
+
+
+# --- Who may write, and how far the work has come
+
+leases = Table(
+    "leases",
+    metadata,
+    key("name", Text),
+    column("epoch", BigInteger),
+    Column("holder", Text),
+    column("beat", BigInteger),
+    # Makes the epoch a key, so that raising it waits for writers while a heartbeat does not.
+    UniqueConstraint("name", "epoch", name="uq_leases_epoch"),
+)
+
+shards = Table(
+    "shards",
+    metadata,
+    key("shard", Integer),
+    Column("complete_to", Moment),
+    column("lag", BigInteger),
+    Column("newest_forgotten", BigInteger),  # microseconds
+    column("forgotten_batch", BigInteger),
+    column("first_offsets", JSON),
+)
+
+evaluation = Table(
+    "evaluation",
+    metadata,
+    key("id", Integer),
+    Column("evaluated_to", Moment),
+    column("thinned_to", Moment),
+)
+
+# --- The catalog
+
+series = Table(
+    "series",
+    metadata,
+    key("id", Integer),
+    column("model", Text),
+    column("segment", Text),
+    column("value", Text),
+    Index(None, "model"),
+)
+
+labels = Table("labels", metadata, key("id", Integer), column("label", Text))
+
+classes = Table("classes", metadata, key("id", Integer), column("series", Integer), column("label", Integer))
+
+predictors = Table(
+    "predictors",
+    metadata,
+    key("id", Integer),
+    column("model", Integer),
+    column("version", Integer),
+    column("shadow", Boolean),
+)
+
+labellers = Table(
+    "labellers",
+    metadata,
+    key("id", Integer),
+    column("model", Text),
+    column("pattern", Text),
+    column("vocabularies", Text),
+)
+
+# --- What a batch commits
+
+runs = Table(
+    "runs",
+    metadata,
+    key("shard", Integer),
+    key("first", BigInteger),
+    column("last", BigInteger),
+    column("token", Text),
+    column("generation", BigInteger),
+    column("written_at", Moment),
+    column("newest", BigInteger),
+    column("rows", LargeBinary),
+)
+
+deltas = Table("deltas", metadata, Column("id", Serial, primary_key=True), column("counts", LargeBinary))
+
+rejects = Table(
+    "rejects",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("at", Moment),
+    column("reason", Text),
+    column("detail", Text),
+    column("source", Text),
+    column("offset", BigInteger),
+    column("excerpt", Text),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    key("shard", Integer),
+    key("batch", BigInteger),
+    column("at", Moment),
+    column("positions", JSON),
+    column("tally", JSON),
+    column("catalog_sizes", JSON),
+)
+
+# --- Counts
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("ledger", Text),
+    column("first", Moment),
+    column("last", Moment),
+    column("size", Integer),
+    column("counts", LargeBinary),
+    Index(None, "ledger", "last"),
+)
+
+# Keyed by time, so that the rows being added to lie together.
+counts = Table(
+    "counts",
+    metadata,
+    key("clock", SmallInteger),
+    key("hour", Moment),
+    key("series", Integer),
+    key("actual", Integer),
+    key("predicted", Integer),
+    column("n", BigInteger),
+    Index(None, "series", "clock", "hour"),
+    sqlite_with_rowid=False,
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    key("width", Integer),
+    key("series", Integer),
+    key("clock", SmallInteger),
+    key("at", Moment),
+    column("bins", LargeBinary),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    key("at", Moment),
+    key("series", Integer),
+    key("window_name", Text),
+    column("n", BigInteger),
+    *(Column(cell, BigInteger) for cell in ("tp", "fp", "fn", "tn")),
+    *(Column(figure, Double) for figure in ("mcc", "mcc_low", "mcc_high")),
+    Column("undefined", Text),
+    Column("cells", Text),
+    Index(None, "series", "at"),
+    sqlite_with_rowid=False,
+)
