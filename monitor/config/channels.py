@@ -48,7 +48,7 @@ def signing_key(secret: SecretStr) -> bytes:
         key = b""
     if not 24 <= len(key) <= 64:
         raise ValueError(
-            "a secret is whsec_ and 24 to 64 bytes in base64; `echo whsec_$(openssl rand -base64 32)` makes one"
+            "a secret is whsec_ and 24 to 64 bytes in base64, as `openssl rand -base64 32` gives"
         )
     return key
 
