@@ -55,11 +55,13 @@ def threshold_curve(histograms: Histograms, costs: tuple[float, float] | None = 
     if (bins := pooled(histograms)) is None:
         return Thresholds.empty()
     threshold = EDGES[np.append(bins.bin[::-1], bins.bin[0] + 1)]
-    tp, fp = (np.append(np.cumsum(side.n)[::-1], 0) for side in (bins.positive, bins.negative))
+    tp, fp = (
+        np.append(np.cumsum(side.n, dtype=np.int64)[::-1], 0) for side in (bins.positive, bins.negative)
+    )
     fn, tn = tp[0] - tp, fp[0] - fp
     fp_cost, fn_cost = costs or (np.nan, np.nan)
-    rates = tp / (tp + fp), tp / tp[0], binary_mcc(tp, fn, fp, tn), fp * fp_cost + fn * fn_cost
-    return Thresholds(threshold, *np.array([tp, fn, fp, tn], np.int64), *rates)
+    mcc = binary_mcc(*np.array([tp, fn, fp, tn], float))
+    return Thresholds(threshold, tp, fn, fp, tn, tp / (tp + fp), tp / tp[0], mcc, fp * fp_cost + fn * fn_cost)
 
 
 def calibration_curve(histograms: Histograms) -> Reliability:

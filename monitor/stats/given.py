@@ -52,7 +52,8 @@ def _cells(matrix: Any) -> list[Any]:
 def _fault(count: Any) -> str | None:
     if type(count) is int and count >= 0:
         return None
-    if isinstance(count, bool) or not isinstance(count, Real | Decimal) or not abs(float(count)) < math.inf:
+    number = isinstance(count, Real) and not isinstance(count, bool) and count < math.inf
+    if not number and not (isinstance(count, Decimal) and count.is_finite()):
         return f"is {count!r}, but a count is a whole number."
     if count < 0:
         return f"is {count}, but a count cannot be negative."
@@ -93,9 +94,9 @@ def costs(stated: Any, positive: str | None) -> tuple[float, float] | None:
     if positive is None:
         raise UsageError("Costs need a positive class. Name it with `positive`.")
     try:
-        fp, fn = map(float, (stated["fp"], stated["fn"]) if isinstance(stated, Mapping) else stated)
-    except (KeyError, TypeError, ValueError):
-        fp = fn = math.nan
-    if not (0 <= fp < math.inf and 0 <= fn < math.inf):
-        raise UsageError(f"The costs are {stated!r}, but must be two numbers of 0 or more: fp and fn.")
-    return fp, fn
+        fp, fn = (stated["fp"], stated["fn"]) if isinstance(stated, Mapping) else stated
+        if 0 <= fp < math.inf and 0 <= fn < math.inf:
+            return float(fp), float(fn)
+    except (ArithmeticError, KeyError, TypeError, ValueError):
+        pass
+    raise UsageError(f"The costs are {stated!r}, but must be two numbers of 0 or more: fp and fn.")
