@@ -108,8 +108,9 @@ def _ranking(bins: Bins) -> dict[str, Floats]:
 
     # Tied scores pass a threshold together. For others, the mean precision at ranks 1 to n is taken
     # at the two Gauss points of those ranks, which for one or two positives are the ranks themselves.
-    ahead[(gap == 0) & (reach == 0)] = 1
-    apart = ~yes.tied
+    together = np.where(reach == 0, gap == 0, _piled(bins) & (np.abs(gap) < 0.1))
+    ahead[together] = 1
+    apart = ~(yes.tied | together)
     middle = yes.n - apart * (yes.n - 1) / 2
     offset = apart * np.sqrt((yes.n**2 - 1).clip(0) / 12)
     lead = 2 * np.minimum(ahead, 1 - ahead) * offset / (yes.n + 1)
@@ -118,6 +119,15 @@ def _ranking(bins: Bins) -> dict[str, Floats]:
         found = tp + middle + sign * offset
         precision += found / np.maximum(found + fp + no.n * (ahead + sign * lead), 1) / 2
     return {"roc_auc": roc_auc, "pr_auc": bins.total(yes.n * precision) / positives}
+
+
+def _piled(bins: Bins) -> Mask:
+    """Bins that tower over their neighbours: one score, such as a fallback or a cap, with a few strays."""
+    same_group = bins.group[1:] == bins.group[:-1]
+    beside = np.zeros_like(bins.n)
+    beside[1:] = bins.n[:-1] * same_group
+    beside[:-1] = np.maximum(beside[:-1], bins.n[1:] * same_group)
+    return bins.n > 4 * beside + 20
 
 
 def _miscalibration(bins: Bins) -> Floats:

@@ -135,7 +135,7 @@ def test_labels_are_sorted_and_the_matrix_with_them():
 
 def test_natural_order():
     ordered = ["-10", "-2", "0", "007", "7", "9", "10", "10a", "a", "tier2", "tier10", "²", "猫"]
-    assert sorted(sorted(ordered)[::-1], key=natural_order) == ordered
+    assert sorted(ordered[5:] + ordered[4::-1], key=natural_order) == ordered
 
 
 @pytest.mark.parametrize(

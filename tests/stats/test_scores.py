@@ -90,6 +90,15 @@ def test_agrees_with_scikit_learn(prevalence, separation, scale):
     assert found["log_loss"] == pytest.approx(metrics.log_loss(positive, scores.astype(float)), abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    "pile", [lambda s: s.clip(0.2, 0.6), lambda s: np.append(s[:70_000], [0.3] * 30_000)]
+)
+def test_a_cap_or_a_fallback_score_is_a_tie_despite_strays_in_its_bin(pile):
+    scores, positive = simulated(100_000, 0.3, separation=1)
+    found, expected = metrics_of(pile(scores), positive), judged(pile(scores), positive)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.002)
+
+
 def test_calibration_error_is_that_of_ten_equal_bins():
     scores, positive = simulated(100_000, 0.3)
     scores = scores.astype(float) ** 2
