@@ -127,7 +127,8 @@ def _piled(bins: Bins) -> Mask:
     beside = np.zeros_like(bins.n)
     beside[1:] = bins.n[:-1] * same_group
     beside[:-1] = np.maximum(beside[:-1], bins.n[1:] * same_group)
-    return bins.n > 4 * beside + 20
+    piled: Mask = bins.n > 4 * beside + 20
+    return piled
 
 
 def _miscalibration(bins: Bins) -> Floats:
