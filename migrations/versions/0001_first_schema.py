@@ -37,6 +37,47 @@ def _create_views() -> None:
 
 def _create_tables() -> None:
     op.create_table(
+        "alerts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("segment", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.BigInteger(), nullable=False),
+        sa.Column("fired_at", sa.BigInteger(), nullable=False),
+        sa.Column("resolved_at", sa.BigInteger(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("before", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("since", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("no_data", sa.Boolean(), nullable=False),
+        sa.Column("acknowledged_at", sa.BigInteger(), nullable=True),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("incident", sa.Text(), nullable=False),
+        sa.Column("escalations", sa.Integer(), nullable=False),
+        sa.Column("tags", sa.JSON(), nullable=False),
+        sa.Column("runbook", sa.Text(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
+    )
+    op.create_index(op.f("ix_alerts_model_alerts_fired_at"), "alerts", ["model", "fired_at"], unique=False)
+    op.create_index(
+        "uq_alerts_open",
+        "alerts",
+        ["model", "segment", "rule"],
+        unique=True,
+        sqlite_where=sa.text("resolved_at IS NULL"),
+        postgresql_where=sa.text("resolved_at IS NULL"),
+    )
+    op.create_table(
+        "announced",
+        sa.Column("incident", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("incident", name=op.f("pk_announced")),
+    )
+    op.create_table(
         "checkpoints",
         sa.Column("shard", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("batch", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -115,6 +156,22 @@ def _create_tables() -> None:
         sa.UniqueConstraint("name", "epoch", name="uq_leases_epoch"),
     )
     op.create_table(
+        "memories",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("series", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "series", name=op.f("pk_memories")),
+    )
+    op.create_table(
+        "orders",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("segment", sa.Text(), nullable=True),
+        sa.Column("period", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("cells", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_orders")),
+    )
+    op.create_table(
         "predictors",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("model", sa.Integer(), nullable=False),
@@ -132,6 +189,12 @@ def _create_tables() -> None:
         sa.Column("offset", sa.BigInteger(), nullable=False),
         sa.Column("excerpt", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_rejects")),
+    )
+    op.create_table(
+        "retirements",
+        sa.Column("model", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("model", name=op.f("pk_retirements")),
     )
     op.create_table(
         "runs",
@@ -174,6 +237,17 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("shard", name=op.f("pk_shards")),
     )
     op.create_table(
+        "silences",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("segment", sa.Text(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("until", sa.BigInteger(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=True),
+        sa.Column("comment", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_silences")),
+    )
+    op.create_table(
         "snapshots",
         sa.Column("at", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("series", sa.Integer(), autoincrement=False, nullable=False),
@@ -192,3 +266,13 @@ def _create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index(op.f("ix_snapshots_series_snapshots_at"), "snapshots", ["series", "at"], unique=False)
+    op.create_table(
+        "transitions",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("alert", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_transitions")),
+    )
+    op.create_index(op.f("ix_transitions_alert"), "transitions", ["alert"], unique=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from monitor.times import rfc3339
 
@@ -29,16 +29,37 @@ class Rule(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Rule).index(self)
+        return _RANKS[self]
 
     @property
     def kind(self) -> Kind:
         return "monitor" if self is Rule.BEHIND else "feed" if self.rank < Rule.UNDEFINED.rank else "model"
 
 
+_RANKS = {rule: rank for rank, rule in enumerate(Rule)}
+
+
+class Reason(StrEnum):
+    """Why an alert last changed."""
+
+    FIRED = "fired"
+    DROP_DOUBLED = "drop_doubled"
+    COLLAPSED = "collapsed"
+    SEVERITY_ROSE = "severity_rose"
+    CHANGED = "changed"
+    RECOVERED = "recovered"
+    REPLACED = "replaced"  # by an alert of another rule
+    ENDED = "ended"  # the segment, while its model went on
+    EXPIRED = "expired"
+    RETIRED = "retired"
+    NEW_BASELINE = "new_baseline"
+    REWOUND = "rewound"
+    RULE_OFF = "rule_off"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    id: int
+    id: int = 0  # given when it is stored
     model: str | None  # None when it concerns the whole feed or the monitor
     segment: str | None = None  # `country=BR`
     rule: Rule
@@ -46,7 +67,7 @@ class Alert:
     began_at: int
     fired_at: int
     resolved_at: int | None = None
-    reason: str = "fired"  # of its latest change
+    reason: Reason = Reason.FIRED
     summary: str
     details: list[str] = field(default_factory=list)  # the diagnosis, a sentence each
     facts: Json = field(default_factory=dict)  # the figures behind those sentences
@@ -55,7 +76,8 @@ class Alert:
     no_data: bool = False  # open, with nothing new to judge it by
     acknowledged_at: int | None = None
     acknowledged_by: str | None = None
-    incident: int | None = None  # the id of the alert whose page it shares, or its own
+    incident: str  # the key that it shares with the alerts of the same page
+    escalations: int = 0  # how often it has called for its incident to be sent again
     tags: dict[str, str] = field(default_factory=dict)
     runbook: str | None = None
     url: str | None = None
@@ -65,6 +87,16 @@ class Alert:
         return self.rule.kind
 
     @property
+    def collapse(self) -> bool:
+        """Whether one predicted class is all that is left."""
+        return bool(self.facts.get("collapse"))
+
+    @property
+    def precedence(self) -> tuple[bool, bool, int, int]:
+        """A sort key that puts first the alert which should speak for an incident."""
+        return self.severity != "page", self.segment is not None, self.rule.rank, self.id
+
+    @property
     def state(self) -> Literal["firing", "resolved"]:
         return "firing" if self.resolved_at is None else "resolved"
 
@@ -72,4 +104,14 @@ class Alert:
         times = {
             name: rfc3339(at) for name, at in vars(self).items() if name.endswith("_at") and at is not None
         }
-        return vars(self) | times | {"rule": self.rule.value, "kind": self.kind, "state": self.state}
+        words = {"rule": self.rule.value, "reason": self.reason.value, "kind": self.kind, "state": self.state}
+        return vars(self) | times | words
+
+
+class Transition(NamedTuple):
+    """A line of an alert's history."""
+
+    alert: int
+    at: int
+    reason: Reason
+    summary: str

@@ -1,0 +1,37 @@
+"""What people can ask of the alerts."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from monitor.alerts.alert import Alert, Rule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Silence:
+    """Alerts that match are recorded, and sent only if they outlast it."""
+
+    id: int = 0
+    model: str  # a name or a pattern. Only `*` covers the alerts about no one model
+    segment: str | None = None  # None covers the whole model and every segment
+    rule: Rule | None = None
+    until: int
+    by: str | None = None
+    comment: str | None = None
+
+    def covers(self, alert: Alert) -> bool:
+        return (
+            (self.model == alert.model or fnmatchcase(alert.model or "", self.model))
+            and self.segment in (None, alert.segment)
+            and self.rule in (None, alert.rule)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """A new baseline: pinned to a period or to a matrix's cells, or with neither, learnt afresh."""
+
+    id: int = 0
+    model: str
+    segment: str | None = None  # None: the whole model and, unless `cells` are given, every segment
+    period: tuple[int, int] | None = None
+    cells: list[tuple[str, str, int]] | None = None  # actual, predicted, n
