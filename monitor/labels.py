@@ -1,30 +1,41 @@
 """What counts as one label."""
 
+import re
+import unicodedata
 from collections.abc import Collection
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 
 MAX_LENGTH = 200
+# A database refuses NUL and lone surrogates, and a terminal obeys the other control characters.
+UNSTORABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
 _TRUTHS = {"true": "1", "false": "0"}
+# Codes such as "007" and "1e5" are names, not numbers.
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.\d*|\.\d+)(?:e[+-]?\d{1,3})?|\d+e-\d{1,3})|\+[1-9]\d*", re.ASCII)
+_PAIRS = (("1", "0"), ("1", "-1"), ("yes", "no"))
+
+
+class FractionError(ValueError):
+    """What was given as a label is more likely a score."""
 
 
 def canonical(value: object) -> str:
     """The one spelling of a label: `1`, `1.0`, `"1"`, `true` and `"True"` are all `"1"`."""
-    if not isinstance(value, str | int | float | Decimal):
+    if isinstance(value, float | Decimal):
+        return _whole(value)
+    if not isinstance(value, str | int):
         raise ValueError(f"a label is text, a whole number or a boolean, not {type(value).__name__}")
-    text = str(value).strip().casefold()
-    if not text or len(text) > MAX_LENGTH or not text.isprintable():
+    text = unicodedata.normalize("NFC", str(value).strip().casefold())
+    if not text or len(text) > MAX_LENGTH or UNSTORABLE.search(text):
         raise ValueError(f"a label is 1 to {MAX_LENGTH} printable characters")
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        return _TRUTHS.get(text, text)
-    if not number.is_finite() and not isinstance(value, str):
-        raise ValueError(f"{value} is not a label")
-    # Codes such as "007" or "1e5" are names, not numbers.
-    if not number.is_finite() or (isinstance(value, str) and "." not in text):
-        return text
-    if number != number.to_integral_value() or number.adjusted() > MAX_LENGTH:
-        raise ValueError(f"{text} is a fraction, not a label; map it to `score`")
+    return _whole(Decimal(text)) if _NUMBER.fullmatch(text) else _TRUTHS.get(text, text)
+
+
+def _whole(number: float | Decimal) -> str:
+    if number != number or not -(10**MAX_LENGTH) < number < 10**MAX_LENGTH:
+        raise ValueError(f"{number} is not a label")
+    if number != int(number):
+        raise FractionError(f"{number} is a fraction, not a label; map it to `score`")
     return str(int(number))
 
 
@@ -32,6 +43,9 @@ def positive_among(labels: Collection[str], stated: str | None = None) -> str | 
     """The positive class: the stated one, or else `1` or `yes` where the labels are such a pair."""
     if stated is not None:
         return stated
-    return next(
-        (yes for yes, no in (("1", "0"), ("1", "-1"), ("yes", "no")) if set(labels) <= {yes, no}), None
-    )
+    return next((yes for yes, no in _PAIRS if set(labels) <= {yes, no}), None)
+
+
+def opposite(label: str) -> str | None:
+    """The other label of the usual pair that this one belongs to."""
+    return next((b if label == a else a for a, b in _PAIRS if label in (a, b)), None)

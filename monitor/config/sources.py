@@ -1,17 +1,223 @@
 """Where events come from, and where their fields are."""
 
-from typing import Any
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
 
-from monitor.config.values import Settings
+from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator, model_validator
+
+from monitor.config.values import OneOrMore, Settings
+
+# Each is looked for under its own name, unless `fields` says otherwise.
+EVENT_FIELDS = ("id", "model", "ts", "prediction", "score", "actual", "version", "shadow", "segments")
+# From the outside in: formats that stack do so in this order.
+FORMATS = (
+    "cloudevents",
+    *("json", "json_schema", "avro", "protobuf"),
+    "connect",
+    *("debezium", "kserve", "seldon", "sagemaker"),
+)
+_RIVALS = (FORMATS[1:5], FORMATS[6:])
+_BESIDE_THE_VALUE = re.compile(r"\$key([.\[].+)?|\$(header|envelope)\..+")
+
+
+def steps(path: str) -> tuple[str, ...]:
+    r"""The names and indexes along `a.b.0` or `a.b[0]`. A dot that is part of a name is written `\.`."""
+    dotted = re.sub(r"\[(-?\d+)\]", r".\1", path).removeprefix(".")
+    return tuple(step.replace(r"\.", ".") for step in re.split(r"(?<!\\)\.", dotted))
+
+
+def _known(name: str, valid: Collection[str], kind: str) -> str:
+    if name in valid:
+        return name
+    nearest = get_close_matches(name, valid, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(valid)}"
+    raise ValueError(f"{name!r} is not {kind}; {hint}")
+
+
+def _path(path: str) -> str:
+    if not path.strip():
+        raise ValueError("a path cannot be empty; name a field, such as order.id")
+    if path.startswith(("$key", "$head", "$env")) and not _BESIDE_THE_VALUE.fullmatch(path):
+        raise ValueError(f"{path!r} is not a path; write $key, $key.PATH, $header.NAME or $envelope.PATH")
+    return path
+
+
+def _place(name: str, place: object) -> object:
+    """Checks where one field is: at a path, or a constant."""
+    match place:
+        case str():
+            return _path(place)
+        case {"value": str() | int() | float() | None, **others} if not others:
+            return place
+    raise ValueError(f"{name} must be a path such as order.id, or a constant such as {{value: 1}}")
+
+
+def _segments(places: object) -> object:
+    """A path to an object of segments, or each segment's place by its name."""
+    if isinstance(places, list | tuple):
+        paths = [_path(str(path)) for path in places if path != "version"]  # which always is a segment
+        names = [steps(path)[-1] for path in paths]
+        places = {n if names.count(n) == 1 else path: path for n, path in zip(names, paths, strict=True)}
+    if not isinstance(places, dict):
+        return _place("segments", places)
+    return {str(name): _place(f"segments.{name}", place) for name, place in places.items()}
+
+
+class Registry(Settings):
+    """A Schema Registry, and how to sign in to it."""
+
+    url: SecretStr  # it may hold a password
+    username: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    ca_file: FilePath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # its message would quote the address
+            whole = False
+        if not whole or "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError(
+                "give an address such as https://registry:8081, and any password under `password`"
+            )
+        return url
 
 
 class Source(Settings):
+    """How to read events. One that names no topic or file serves a replay."""
+
     topic: str | None = None
     topic_pattern: str | None = None
-    file: str | None = None
-    format: str = "json"
-    fields: dict[str, Any] = {}  # noqa: RUF012
-    where: dict[str, Any] = {}  # noqa: RUF012
-    applies_to: str = "*"
+    file: str | None = Field(None, min_length=1)
+    format: Annotated[tuple[str, ...], OneOrMore] = ("json",)
+    fields: dict[str, Any] = Field(default_factory=dict)
+    where: dict[
+        Annotated[str, AfterValidator(_path)], Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)]
+    ] = Field(default_factory=dict)
+    applies_to: str = Field("*", min_length=1)
     timezone: str = "UTC"
     date_format: str | None = None
+    # For tables in files.
+    sheet: str | None = None
+    encoding: str = "utf-8-sig"
+    decimal: Literal[".", ","] | None = None
+    # For some formats.
+    registry: Registry | None = None
+    deletes_withdraw: bool = False  # whether a row that Debezium reports deleted takes its label back
+
+    @property
+    def name(self) -> str:
+        return self.topic or self.topic_pattern or self.file or ""
+
+    @field_validator("topic")
+    @classmethod
+    def _is_a_topic(cls, topic: str | None) -> str | None:
+        if topic is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
+            raise ValueError(
+                f"{topic!r} is not a topic's name, which has only letters, digits and . _ -; "
+                "for several topics, give a regular expression as `topic_pattern`"
+            )
+        return topic
+
+    @field_validator("topic_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(
+                f"{pattern!r} is not a regular expression ({error}); for any text write .*"
+            ) from None
+        return pattern
+
+    @field_validator("format")
+    @classmethod
+    def _stack(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        chosen = {_known(name.strip().lower(), FORMATS, "a format") for name in names}
+        for rivals in _RIVALS:
+            if len(both := sorted(chosen.intersection(rivals))) > 1:
+                raise ValueError(f"a message cannot be both {both[0]} and {both[1]}; keep one")
+        return tuple(name for name in FORMATS if name in chosen) or ("json",)
+
+    @field_validator("fields")
+    @classmethod
+    def _are_places(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        checked = dict(fields)
+        for name, place in fields.items():
+            _known(name, (*EVENT_FIELDS, "row"), "a field")
+            if place is not None:  # null has a field ignored
+                checked[name] = _segments(place) if name == "segments" else _place(name, place)
+        if isinstance(checked.get("id"), dict):
+            raise ValueError("id cannot be a constant, or all events would be one; give a path")
+        return checked
+
+    @field_validator("where")
+    @classmethod
+    def _are_values(cls, where: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:
+        for path, values in where.items():
+            if any(isinstance(value, dict | list) for value in values):
+                raise ValueError(f"{path} takes a value or a list of values; for a nested field write a.b")
+        return where
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, zone: str) -> str:
+        try:
+            return zone if zone == "UTC" else ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            nearest = get_close_matches(zone.title(), available_timezones(), n=1) or ["Europe/Amsterdam"]
+            raise ValueError(f"{zone!r} is not a time zone; give a name such as {nearest[0]}") from None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(f"{encoding!r} is not an encoding; give one such as cp1252 or utf-16") from None
+        return encoding
+
+    @field_validator("date_format")
+    @classmethod
+    def _gives_a_date(cls, pattern: str | None) -> str | None:
+        day = datetime(2026, 3, 14, tzinfo=UTC)
+        try:
+            if pattern is None or datetime.strptime(day.strftime(pattern), pattern).date() == day.date():  # noqa: DTZ007
+                return pattern
+        except (ValueError, re.error):
+            pass
+        raise ValueError(f"{pattern!r} does not spell a year, month and day; write one like %d/%m/%Y %H:%M")
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if sum(place is not None for place in (self.topic, self.topic_pattern, self.file)) > 1:
+            raise ValueError("a source has one of `topic`, `topic_pattern` and `file`; make it two sources")
+        if self.registry is None and (framed := {"avro", "protobuf"}.intersection(self.format)):
+            raise ValueError(f"{framed.pop()} needs its schemas; add `registry: https://HOST:8081`")
+        if self.deletes_withdraw and "debezium" not in self.format:
+            raise ValueError("`deletes_withdraw` is for change events; add `format: debezium`, or remove it")
+        return self
+
+
+def _named(source: Source) -> Source:
+    if not source.name:
+        raise ValueError("a source needs a `topic`, a `topic_pattern` or a `file`")
+    return source
+
+
+LiveSource = Annotated[Source, AfterValidator(_named)]

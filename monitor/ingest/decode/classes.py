@@ -1,0 +1,138 @@
+"""Labels and scores, and the class that each stands for under its model's settings."""
+
+import struct
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from monitor import labels
+from monitor.columns import Floats, Mask
+from monitor.config import Config, Model
+from monitor.events import Coded
+from monitor.ingest.decode.coding import code, each, zipped
+from monitor.ingest.decode.ledger import Refused
+from monitor.ingest.decode.rows import Rows
+from monitor.ingest.decode.values import blank, missing, quoted
+
+_DEFAULT_THRESHOLD = 0.5
+
+
+def read_labels(rows: Rows, column: Coded[Any], field: str) -> Coded[str | None]:
+    """Canonical labels, with None for a blank."""
+
+    def read(value: object) -> str | None:
+        try:
+            return None if blank(value) else labels.canonical(value)
+        except labels.FractionError as error:
+            raise Refused("score_as_label", f"`{field}`: {error}") from None
+        except ValueError as error:
+            raise Refused(
+                "bad_label", f"`{field}`: {error}; map it to a field that holds the class"
+            ) from None
+
+    return rows.read(column, read, rows.kept)
+
+
+def read_scores(values: list[Any]) -> tuple[Floats, Mask]:
+    """Each score, NaN unless it is a finite number; and which rows have a score at all."""
+    try:
+        scores = np.frombuffer(struct.pack(f"{len(values)}d", *values))
+        given = np.ones(len(values), bool)
+    except (struct.error, OverflowError):
+        if missing(values[0]) and len(code(values).values) == 1:
+            return np.full(len(values), nan), np.zeros(len(values), bool)
+        scores = np.array([v if type(v) is float else _score(v) for v in values])
+        given = ~np.isnan(scores)
+        (doubtful,) = (~given).nonzero()
+        given[doubtful] = ~each(code([values[row] for row in doubtful.data]), missing)
+    return np.where(np.abs(scores) <= np.finfo(np.float32).max, scores, nan), given
+
+
+def _score(value: Any) -> float:
+    if missing(value):
+        return nan
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
+class Classes:
+    """Applies each model's `labels`, `classes`, `positive` and `threshold`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._accepted: dict[int, frozenset[str]] = {}
+
+    def of_labels(self, rows: Rows, model: Coded[str], label: Coded[Any], among: Mask) -> Coded[Any]:
+        """The class of each label. A row with no model or no label keeps what it has."""
+        if not self._config.models:
+            return label
+        pairs = zipped(model, label)
+        refused = each(pairs, self._refuses)
+        rows.reject(refused & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
+        meant = [self._meant(name, text) for name, text in pairs.values]
+        return Coded(pairs.codes, meant)
+
+    def of_scores(self, rows: Rows, model: Coded[str], scores: Floats, among: Mask) -> Coded[Any]:
+        """The class on each score's side of its model's threshold."""
+        stated = each(model, lambda name: self._settings(name).threshold, float)
+        unstated = np.isnan(stated)
+        rows.reject(
+            among & unstated & ((scores < 0) | (scores > 1)),
+            "bad_score",
+            lambda row: (
+                f"the score {scores[row]} is not a probability; send a `prediction` with it, "
+                "or state the model's `threshold`"
+            ),
+        )
+        sides = rows.read(model, lambda name: _negative_and_positive(self._settings(name)), among)
+        positive = scores >= np.where(unstated, _DEFAULT_THRESHOLD, stated)
+        return Coded(
+            2 * sides.codes + positive, [side for two in sides.values for side in two or (None, None)]
+        )
+
+    def _settings(self, name: str | None) -> Model:
+        return self._config.model(name if name and self._config.models else "")
+
+    def _meant(self, name: str, label: str | None) -> str | None:
+        if not name or label is None or self._refuses((name, label)):
+            return label
+        return self._settings(name).read(label)
+
+    def _refuses(self, pair: tuple[str, str | None]) -> bool:
+        """Whether `Model.read` would refuse, without its search for the nearest name, which is slow."""
+        name, label = pair
+        if not name or label is None or not (model := self._settings(name)).classes:
+            return False
+        if id(model) not in self._accepted:
+            known = (*model.classes, *model.labels)
+            self._accepted[id(model)] = frozenset(k for k in known if not _refusal(model, k))
+        return label not in self._accepted[id(model)]
+
+    def _why(self, name: str, label: str) -> str:
+        return f"model {quoted(name)}: {_refusal(self._settings(name), label)}"
+
+
+def _refusal(model: Model, label: str) -> str:
+    try:
+        model.read(label)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _negative_and_positive(model: Model) -> tuple[str, str]:
+    known = set(model.classes or model.labels.values())
+    positive = labels.positive_among(known, model.positive) or model.labels.get("1", "1")
+    others = known - {positive}
+    negative = others.pop() if len(others) == 1 and (positive in known or model.positive) else None
+    negative = negative or labels.opposite(positive)
+    if negative is None or (model.classes and known != {negative, positive}):
+        raise Refused(
+            "no_classes",
+            "a score alone does not say which two classes it lies between; send a `prediction` with it, "
+            "or give the model `positive` and two `classes`",
+        )
+    return negative, positive

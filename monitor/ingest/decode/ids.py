@@ -1,0 +1,89 @@
+"""Ids: one spelling for each, and its 128-bit hash."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
+
+from monitor.columns import Mask
+from monitor.ingest.decode.rows import Rows
+from monitor.ingest.decode.values import blank, quoted, spelt
+
+_UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_BAD = "\0"
+
+
+def hashed_ids(rows: Rows, values: list[Any], parts: list[Any] | None, joined: Mask) -> NDArray[np.uint64]:
+    """The two halves of each id's hash. `parts` numbers the rows of a request; `joined` rows need no id."""
+    ids = _texts(values)
+    together = "".join(ids)
+    if rows.from_table and "." in together:  # a column of numbers with a gap in it is saved as 7.0
+        ids = [whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in ids]
+    if _BAD in together or not (together.isascii() or together.isprintable()):
+        bad = np.array([bool(_UNREADABLE.search(text)) for text in ids])
+        rows.reject(bad, "bad_id", lambda row: _fault(values[row]))
+        ids = [_BAD if is_bad else text for text, is_bad in zip(ids, bad.tolist(), strict=True)]
+    if not all(ids):
+        ids = _placed(rows, ids, joined)
+    if parts is not None:
+        ids = _numbered(rows, ids, parts)
+    digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
+    return np.frombuffer(digests, "<u8").reshape(-1, 2)
+
+
+def _texts(values: list[Any]) -> list[str]:
+    try:
+        return list(map(str.strip, values))
+    except TypeError:
+        return [
+            v.strip() if (kind := type(v)) is str else f"{v}" if kind is int else _text(v) for v in values
+        ]
+
+
+def _text(value: object) -> str:
+    if blank(value):
+        return ""
+    if isinstance(value, bool | list | dict) or _inexact(value):
+        return _BAD
+    try:
+        return spelt(value)
+    except ValueError:
+        return _BAD
+
+
+def _inexact(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return not value.is_finite()
+    return isinstance(value, float) and abs(value) >= 2**53
+
+
+def _fault(value: object) -> str:
+    if _inexact(value):
+        return f"the id {value} has lost digits as a floating-point number; send it as text or an integer"
+    return f"the id {quoted(value)} is not readable text or a number; map `id` to a field that is"
+
+
+def _placed(rows: Rows, ids: list[str], joined: Mask) -> list[str]:
+    """Names ready-joined rows by their place, in a form that no id can take, and rejects the rest."""
+    nameless = ~np.fromiter(map(bool, ids), bool, len(ids))
+    detail = "the event has no id; say where it is, as in `fields: {id: order.id}` or `fields: {id: $key}`"
+    rows.reject(nameless & ~joined if rows.identity else nameless, "no_id", lambda _: detail)
+    place = f"{_BAD}{rows.identity!a}{rows.ledger.source!a}"
+    return [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
+
+
+def _numbered(rows: Rows, ids: list[str], parts: list[Any]) -> list[str]:
+    """The first row of a request has the request's id, and the others `id#1`, `id#2` and so on."""
+    numbers = [text or "0" for text in _texts(parts)]
+    rows.reject(
+        ~np.fromiter(map(str.isdecimal, numbers), bool, len(numbers)),
+        "bad_id",
+        lambda row: f"`row` is {quoted(parts[row])}; map it to the row's number in its request, from 0",
+    )
+    return [
+        f"{text}#{n}" if n != "0" and n.isdecimal() else text for text, n in zip(ids, numbers, strict=True)
+    ]

@@ -1,0 +1,67 @@
+"""Events under examination."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from monitor.columns import Ints, Mask
+from monitor.events import Coded
+from monitor.ingest.decode.ledger import KEPT, SKIPPED, Ledger, Refused
+
+
+@dataclass
+class Rows:
+    """Unchecked events: a column of plain values for each path. The first fault found in a row counts."""
+
+    ledger: Ledger
+    identity: str
+    record: Ints  # which of the piece's records each row came from
+    at: Ints  # the time of a row that states none
+    columns: Mapping[str, list[Any]]
+    from_table: bool = False
+    day_first: bool | None = None
+    kept: Mask = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.kept = np.ones(len(self), bool)
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    @property
+    def offset(self) -> Ints:
+        return self.ledger.offset.take(self.record)
+
+    def close(self) -> None:
+        self.ledger.note(KEPT, self.record[self.kept])
+
+    def skip(self, rows: Mask) -> None:
+        self.ledger.note(SKIPPED, self.record[rows & self.kept])
+        self.kept &= ~rows
+
+    def reject(self, rows: Mask, reason: str, detail: Callable[[int], str]) -> None:
+        (bad,) = (rows & self.kept).nonzero()
+        if len(bad):
+            self.kept[bad] = False
+            self.ledger.reject(reason, self.record[bad], lambda n: detail(int(bad[n])))
+
+    def read(self, column: Coded[Any], rule: Callable[[Any], Any], among: Mask) -> Coded[Any]:
+        """Applies a rule to each value. A refused one becomes None, and rejects its rows `among` these."""
+        results: list[Any] = []
+        faults: dict[str, dict[int, str]] = {}
+        for value in column.values:
+            try:
+                results.append(rule(value))
+            except Refused as refused:
+                faults.setdefault(refused.args[0], {})[len(results)] = refused.args[1]
+                results.append(None)
+        for reason, details in faults.items():
+            self._reject_values(column, details, reason, among)
+        return Coded(column.codes, results)
+
+    def _reject_values(self, column: Coded[Any], details: dict[int, str], reason: str, among: Mask) -> None:
+        bad = np.zeros(len(column.values), bool)
+        bad[list(details)] = True
+        self.reject(bad.take(column.codes) & among, reason, lambda row: details[column.codes[row]])

@@ -1,0 +1,70 @@
+"""Events to feed the decoder, and what comes out of it in a form that is easy to compare."""
+
+import json
+from collections import Counter
+
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.events import Variant
+from monitor.ingest.decode import Decoder
+from monitor.ingest.records import Records
+
+T = 1_768_478_400  # 2026-01-15T12:00:00Z
+NOW = T + 1800
+# The base set, as (prediction, actual): TP 4, FN 1, FP 2, TN 3.
+BASE = [(1, 1)] * 4 + [(0, 1)] + [(1, 0)] * 2 + [(0, 0)] * 3
+BASE_MATRIX = {("1", "1"): 4, ("1", "0"): 1, ("0", "1"): 2, ("0", "0"): 3}  # by (actual, predicted)
+
+
+def prediction(id, label, **fields):
+    return {"id": id, "model": "m", "ts": T, "prediction": label, **fields}
+
+
+def outcome(id, label, **fields):
+    return {"id": id, "ts": T + 60, "actual": label, **fields}
+
+
+def base_set(prefix="b"):
+    """Ten predictions with the ids b1 to b10, then their outcomes."""
+    numbered = list(enumerate(BASE, 1))
+    return [prediction(f"{prefix}{n}", predicted) for n, (predicted, _) in numbered] + [
+        outcome(f"{prefix}{n}", actual) for n, (_, actual) in numbered
+    ]
+
+
+def encoded(event):
+    return event if event is None or isinstance(event, bytes) else json.dumps(event).encode()
+
+
+def decode(events, now=NOW, config=None, records=None, **source):
+    """Decodes objects, bytes and tombstones. `records` holds further arguments for `Records.of`."""
+    piece = Records.of([encoded(event) for event in events], **(records or {}))
+    return Decoder(Source(**source), config or Config()).decode(piece, now)
+
+
+def column(coded):
+    return [coded.values[code] for code in coded.codes]
+
+
+def ids(events):
+    return list(zip(events.high.tolist(), events.low.tolist(), strict=True))
+
+
+def segments(events):
+    """Each row's segments, by name."""
+    found = [{} for _ in events.offset]
+    for row, (name, value) in zip(events.segment_row, column(events.segment), strict=True):
+        found[row][name] = value
+    return found
+
+
+def matrix(*pieces):
+    """Counts by (actual, predicted) for one model: an id's first prediction meets its last outcome."""
+    predicted, actual = {}, {}
+    for events in pieces:
+        for id, origin, label in zip(ids(events), column(events.origin), column(events.label), strict=True):
+            if isinstance(origin, Variant):
+                predicted.setdefault(id, label)
+            else:
+                actual[id] = label
+    return dict(Counter((actual[id], label) for id, label in predicted.items() if actual.get(id) is not None))
