@@ -1,5 +1,135 @@
-"""Options for kafka-python."""
+"""How to reach Kafka. The names are kafka-python's."""
 
-from typing import Any
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-KafkaOptions = dict[str, Any]
+from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, field_validator, model_validator
+
+from monitor.config.values import OneOrMore, Settings
+
+# What the monitor always does, and why.
+_LOCKED = {
+    "auto_offset_reset": ("none", "reading starts at the oldest record, and lost offsets are reported"),
+    "enable_auto_commit": ("false", "offsets are stored with the counts, so that neither gets ahead"),
+    "isolation_level": ("read_committed", "events of an aborted transaction must not be counted"),
+    "allow_auto_create_topics": ("false", "a misspelt topic must not look like a quiet one"),
+    "check_crcs": ("true", "damaged records must not be counted"),
+    "key_deserializer": ("", "a source's `fields` say how keys are read"),
+    "value_deserializer": ("", "a source's `format` says how values are read"),
+}
+# Settings that are passed around with a cluster's address, and tune what the monitor does not use.
+_WITHOUT_EFFECT = frozenset(
+    [
+        "auto_commit_interval_ms",
+        "bootstrap_timeout_ms",
+        "consumer_timeout_ms",
+        "fetch_max_wait_ms",
+        "fetch_min_bytes",
+        "heartbeat_interval_ms",
+        "max_poll_interval_ms",
+        "max_poll_records",
+        "metadata_max_age_ms",
+        "reconnect_backoff_max_ms",
+        "reconnect_backoff_ms",
+        "retry_backoff_ms",
+        "session_timeout_ms",
+    ]
+)
+_ADDRESS = re.compile(r"(?:\w+://)?((?:\[[\da-fA-F:.]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*\.?)(?::(\d{1,5}))?)")
+_WITH_PASSWORD = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+AnyCase = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
+
+
+class KafkaOptions(Settings):
+    bootstrap_servers: Annotated[tuple[str, ...], OneOrMore] = ("localhost:9092",)
+    group_id: str | None = "mcc-monitor"  # under which lag tools see the offsets
+    client_id: str = "mcc-monitor"
+    request_timeout_ms: PositiveInt = 5000
+    fetch_max_bytes: Annotated[int, Field(gt=0, le=1 << 30)] = 8 << 20
+    max_partition_fetch_bytes: Annotated[int, Field(gt=0, le=1 << 30)] = 1 << 20
+    client_dns_lookup: Literal["use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"] = (
+        "use_all_dns_ips"
+    )
+    proxy_url: SecretStr | None = None
+    security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], AnyCase] = (
+        "PLAINTEXT"
+    )
+    ssl_check_hostname: bool = True
+    ssl_cafile: Path | None = None
+    ssl_certfile: Path | None = None
+    ssl_keyfile: Path | None = None
+    ssl_crlfile: Path | None = None
+    ssl_password: SecretStr | None = None
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "AWS_MSK_IAM"] | None, AnyCase
+    ] = None
+    sasl_plain_username: str | None = None
+    sasl_plain_password: SecretStr | None = None
+    sasl_kerberos_name: str | None = None
+    sasl_kerberos_service_name: str = "kafka"
+    sasl_kerberos_domain_name: str | None = None
+
+    @property
+    def tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    def revealed(self) -> dict[str, Any]:
+        """The options as kafka-python takes them, secrets included."""
+        return {
+            name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in self
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, stated: object) -> object:
+        if not isinstance(stated, dict):
+            return stated
+        for name in sorted(stated.keys() - cls.model_fields.keys() - _WITHOUT_EFFECT, key=str):
+            if name not in _LOCKED:
+                spelt = re.sub(r"[.-]", "_", str(name).lower())
+                spelt = re.sub("^sasl_(?=user|pass)", "sasl_plain_", spelt)  # as other clients name them
+                nearest = get_close_matches(spelt, [*cls.model_fields, *_WITHOUT_EFFECT], n=1)
+                advice = f"did you mean {nearest[0]}?" if nearest else "docs/kafka.md lists them"
+                raise ValueError(f"{name!r} is not a Kafka option of the monitor; {advice}")
+            value, reason = _LOCKED[name]
+            if str(stated[name]).lower() != value:
+                raise ValueError(f"{name} cannot be changed, as {reason}; remove it")
+        return {name: value for name, value in stated.items() if name in cls.model_fields}
+
+    @field_validator("bootstrap_servers")
+    @classmethod
+    def _addresses(cls, stated: tuple[str, ...]) -> tuple[str, ...]:
+        found = [_ADDRESS.fullmatch(each) for each in re.findall(r"[^,\s]+", ",".join(stated))]
+        addresses = tuple(match[1] for match in found if match and int(match[2] or 0) < 1 << 16)
+        if not found or len(addresses) < len(found):
+            raise ValueError("give each broker as HOST:PORT, such as kafka-1:9092,kafka-2:9092")
+        return addresses
+
+    @field_validator("proxy_url")
+    @classmethod
+    def _proxy(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.fullmatch(r"(socks5h?|http)://[^/\s\[\]]+/?", url.get_secret_value()):
+            raise ValueError("give the proxy as socks5://HOST:PORT or http://HOST:PORT")
+        return url
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        # Ignoring these would connect in the clear for a user who believes otherwise.
+        if not self.tls and (self.ssl_cafile or self.ssl_certfile):
+            raise ValueError("certificates are given but TLS is off; set security_protocol: SSL or SASL_SSL")
+        if not self.sasl and (self.sasl_mechanism or self.sasl_plain_username):
+            raise ValueError("a login is given but SASL is off; set security_protocol: SASL_SSL")
+        if self.sasl and not self.sasl_mechanism:
+            raise ValueError(f"SASL needs a sasl_mechanism, such as {', '.join(_WITH_PASSWORD)}")
+        if self.sasl_mechanism in _WITH_PASSWORD and not (
+            self.sasl_plain_username and self.sasl_plain_password
+        ):
+            raise ValueError(f"{self.sasl_mechanism} needs sasl_plain_username and sasl_plain_password")
+        return self

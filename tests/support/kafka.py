@@ -5,6 +5,9 @@ import time
 import uuid
 
 from kafka import KafkaAdminClient, KafkaProducer
+from kafka.record.default_records import DefaultRecordBatchBuilder
+
+CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
 
 
 def eventually(condition, seconds=30):
@@ -21,6 +24,14 @@ def encode(value):
     if value is None or isinstance(value, bytes):
         return value
     return (value if isinstance(value, str) else json.dumps(value)).encode()
+
+
+def record_batch(records, codec=None, offset=0, timestamp_ms=1_768_478_400_000):
+    """Keys and values as one record batch, as it lies in a partition at that offset."""
+    builder = DefaultRecordBatchBuilder(2, CODECS.index(codec), False, -1, -1, -1, batch_size=2**30)
+    for number, (key, value) in enumerate(records):
+        builder.append(number, timestamp_ms, key, value, [])
+    return offset.to_bytes(8) + builder.build()[8:]
 
 
 class Kafka:
@@ -75,6 +86,12 @@ class Kafka:
             defaults = {"linger_ms": 20, "reconnect_backoff_max_ms": 200}
             self._producers[key] = KafkaProducer(bootstrap_servers=self.address, **defaults | options)
         return self._producers[key]
+
+    def transactional(self):
+        """A new producer, ready for `begin_transaction`."""
+        producer = self.producer(transactional_id=self.name("producer"), linger_ms=0, retry_backoff_ms=10)
+        producer.init_transactions()
+        return producer
 
     def send(self, topic, values, key=None, partition=None, headers=None, timestamp_ms=None, **options):
         """Sends the values (see `encode`), and waits until the broker has them.

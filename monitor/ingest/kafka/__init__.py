@@ -1,0 +1,1 @@
+"""Kafka as a source: `source` plans what to read, `reader` fetches and decodes it, `cluster` asks."""

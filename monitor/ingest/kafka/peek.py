@@ -1,0 +1,45 @@
+"""Looks at the configured topics, and commits nothing. Both functions may raise Unavailable."""
+
+from monitor.config import Config
+from monitor.events import Position
+from monitor.ingest.kafka.batches import unpack
+from monitor.ingest.kafka.cluster import Cluster, Span
+from monitor.ingest.kafka.topics import Topics
+from monitor.ingest.records import Records
+
+_MOST_BYTES = 32 << 20  # of one topic
+_MOST_FETCHES = 20
+
+
+def oldest_positions(config: Config) -> dict[str, Position]:
+    """The earliest position from which each partition can still be read."""
+    with Cluster(config.kafka) as cluster:
+        oldest = cluster.oldest(Topics(config, cluster).partitions())
+    return {each.name: Position(each.identity, offset) for each, offset in oldest.items()}
+
+
+def recent_records(config: Config, count: int = 1000) -> dict[str, list[Records]]:
+    """About the last `count` records of each topic, shared among its partitions that hold any."""
+    with Cluster(config.kafka) as cluster:
+        partitions = Topics(config, cluster).partitions()
+        oldest, ends = cluster.oldest(partitions), cluster.ends(partitions)
+        recent = {}
+        for topic in dict.fromkeys(each.topic for each in partitions):
+            filled = [each for each in partitions if each.topic == topic and ends[each] > oldest[each]]
+            share = max(count // max(len(filled), 1), 2)  # the last offset may be a transaction's marker
+            spans = [Span(each, max(oldest[each], ends[each] - share), ends[each]) for each in filled]
+            recent[topic] = _read(cluster, spans)
+    return recent
+
+
+def _read(cluster: Cluster, spans: list[Span]) -> list[Records]:
+    found: list[Records] = []
+    unread = {span.partition: span for span in spans}
+    for _ in range(_MOST_FETCHES):
+        for fetched in cluster.fetch([span for span in unread.values() if span.size]):
+            for contents, reached in unpack(fetched):
+                found += [each for each in contents if isinstance(each, Records)]
+                unread[fetched.span.partition] = fetched.span._replace(start=reached)
+                if sum(len(each.buffer) for each in found) > _MOST_BYTES:
+                    return found
+    return found

@@ -1,0 +1,38 @@
+"""Reading a feed as the daemon does, with no database behind it."""
+
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+from monitor.errors import Unavailable
+from monitor.events import Tally
+from monitor.ingest.feed import Feed
+
+
+def predictions(count):
+    return [{"id": n, "prediction": n % 2} for n in range(count)]
+
+
+def reading(config, positions=None, **options):
+    return closing(Feed(config, positions or {}, **options))
+
+
+def catch_up(feed, patient=False):
+    """All that the sources hold now. Only a patient reader waits for one that is away."""
+    started, found = time.time(), SimpleNamespace(offsets={}, tally=Tally(), gaps=[])
+    while time.time() < started + 60:
+        try:
+            batch = feed.next(1)
+        except Unavailable:
+            if patient:
+                continue
+            raise
+        feed.committed(batch)
+        for piece in batch.pieces:
+            found.tally.add(piece.tally)
+            if len(piece.offset):
+                found.offsets.setdefault(piece.source, []).extend(piece.offset.tolist())
+        found.gaps += batch.gaps
+        if (batch.complete_to or 0) >= started:
+            return SimpleNamespace(**vars(found), batch=batch, positions=batch.positions)
+    raise AssertionError("the feed never caught up")
