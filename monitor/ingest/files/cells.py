@@ -1,0 +1,69 @@
+"""What spreadsheets and exports leave in cells: marks for "empty", errors, totals and damaged ids."""
+
+from collections.abc import Mapping
+
+import polars as pl
+import polars.selectors as cs
+
+from monitor.ingest.files.grid import FAULT, ROW
+
+MAX_CELL = 1000  # characters
+# "NA" and "None" are not here: they are labels that people really use.
+_EMPTY = ["", "NULL", "null", r"\N", "#N/A", "NaN"]
+_ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#ERROR!"]
+_TOTAL = r"(?i)^(grand )?(totals?|sum)\s*:?$"
+_LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"
+_CELLS = cs.exclude(ROW, FAULT)
+_TEXTS = _CELLS & cs.string()
+
+
+def tidy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without outer spaces, and null for each way to write an empty cell."""
+    frame = frame.with_columns(_TEXTS.str.head(2 * MAX_CELL).str.strip_chars())
+    return frame.with_columns(pl.when(~_TEXTS.is_in(_EMPTY)).then(_TEXTS))
+
+
+def filled(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.DataFrame:
+    """Without empty rows, nor the header where files joined end to end repeat it."""
+    frame = frame.filter(pl.any_horizontal(cs.exclude(ROW).is_not_null()))
+    if not header or len(header) < 2:
+        return frame
+    # All but the first file may have kept its byte-order mark.
+    same = (pl.col(name).str.strip_prefix("\ufeff").eq_missing(title) for name, title in header.items())
+    return frame.filter(~pl.all_horizontal(same))
+
+
+def mark_totals(frame: pl.DataFrame) -> pl.DataFrame:
+    """The last row sums the others if it alone starts with a word such as Total."""
+    named = frame.select(_CELLS).to_series().str.contains(_TOTAL)
+    if not named[-1] or named.sum() > 1:
+        return frame
+    return _mark(frame, pl.col(ROW) == frame[ROW][-1], "it is a row of totals, not an event; remove it")
+
+
+def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], id_path: str | None) -> pl.DataFrame:
+    texts = {path: frame[name] for path, name in names.items() if frame[name].dtype == pl.String}
+    for path, text in texts.items():
+        detail = f"the cell in column {path} is over the limit of {MAX_CELL:,} characters; shorten it"
+        frame = _mark(frame, text.str.len_chars() > MAX_CELL, detail)
+        detail = f"the cell in column {path} is a spreadsheet's error; mend its formula"
+        frame = _mark(frame, text.is_in(_ERRORS), detail)
+    if id_path in texts:
+        detail = (
+            "a spreadsheet has rounded the id as a number; format its column as text, and export it again"
+        )
+        frame = _mark(frame, texts[id_path].str.contains(_LOST_DIGITS), detail)
+    return frame
+
+
+def labels(column: pl.Series) -> pl.Series:
+    """With a decimal comma, the label 1 may be saved as 1,0."""
+    if not column.str.contains(",", literal=True).any():
+        return column
+    return column.str.replace(r"^(-?[0-9]+),00?$", "${1}").str.replace(r"^0,([0-9]+)$", "0.${1}")
+
+
+def _mark(frame: pl.DataFrame, rows: pl.Expr | pl.Series, detail: str) -> pl.DataFrame:
+    if isinstance(rows, pl.Series) and not rows.any():
+        return frame
+    return frame.with_columns(pl.col(FAULT).fill_null(pl.when(rows).then(pl.lit(detail))))

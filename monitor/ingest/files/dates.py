@@ -1,0 +1,88 @@
+"""What only a whole column of dates can tell. The decoder reads the spellings, and applies the time zone."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from monitor.ingest.decode import dates
+from monitor.ingest.files.content import BadFile, setting
+
+_OPEN_ORDER = r"^([0-9]{1,2}[-/. ][0-9]{1,2}[-/. ](?:[0-9]{4}|[0-9]{2}))(?:[T,\s]|$)"  # as in 01/02/2026
+_CLOCK = r"^[T,\s]+([0-9]{1,2}:[0-9]{2})(:[0-9]{2})?$"
+_SERIAL = r"^[2-7][0-9]{4}([.,][0-9]+)?$"  # days as spreadsheets count them, from 1954 to 2119
+_SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
+_ONLY_AN_ORDER = re.compile(r"%(d[-/.]%m|m[-/.]%d)[-/.]%[Yy]( %H:%M(:%S)?)?")
+
+
+def stated_order(date_format: str | None) -> bool | None:
+    """Whether the day is first, if that is all the format says. Such dates need no slow `strptime`."""
+    found = _ONLY_AN_ORDER.fullmatch(date_format or "")
+    return found[1].startswith("d") if found else None
+
+
+class Dates:
+    """Puts a column's dates in ISO order, a piece at a time."""
+
+    def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], day_first: bool | None) -> None:
+        self._name, self._whole, self._stated = name, whole, day_first
+
+    def __call__(self, column: pl.Series) -> pl.Series:
+        if column.str.contains(_SERIAL).any():
+            column = _from_serials(column)
+        return self._in_order(column) if column.str.contains(_OPEN_ORDER).any() else column
+
+    def _in_order(self, column: pl.Series) -> pl.Series:
+        spelt, known = column.str.extract(_OPEN_ORDER), {}
+        for text in spelt.drop_nulls().unique():
+            with suppress(ValueError):
+                known[text] = dates.parse(text, self._day_first).date().isoformat()
+        rest = column.str.strip_prefix(spelt)
+        clock = rest.str.replace(_CLOCK, "${1}${2}:00").str.replace(r"^([0-9]):", "0${1}:").str.head(8)
+        rest = (" " + clock).zip_with(rest.str.contains(_CLOCK), rest)
+        return (spelt.replace_strict(known, default=None, return_dtype=pl.String) + rest).fill_null(column)
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        """Judged over the whole column, since its first 13th may come late."""
+        if self._stated is not None:
+            return self._stated
+        examples: dict[str, str] = {}  # a whole cell for each date
+        for column in self._whole():
+            cells = pl.DataFrame({"date": column.str.extract(_OPEN_ORDER), "cell": column}).drop_nulls()
+            examples = dict(cells.unique("date", keep="first", maintain_order=True).iter_rows()) | examples
+        parts = {text: re.findall(r"\d+", text) for text in examples}
+        real = [text for text, (a, b, _) in parts.items() if 0 < min(int(a), int(b)) <= 12]
+        day_first = dates.day_first(real)
+        either = [text for text in real if int(parts[text][0]) != int(parts[text][1])]
+        if day_first is None and either:
+            raise self._doubt(examples[min(either)], "the day or the month", "%d %m %Y", "%m %d %Y")
+        # In 26/03/01 to 26/03/31, what varies is not the year.
+        first, last = ({parts[text][n] for text in real if len(parts[text][2]) == 2} for n in (0, 2))
+        if day_first and len(last) > max(2, len(first)):
+            raise self._doubt(examples[min(real)], "the day or the year", "%d %m %Y", "%Y %m %d")
+        return day_first
+
+    def _doubt(self, example: str, between: str, one: str, other: str) -> BadFile:
+        return BadFile(
+            f"the dates in column {self._name}, such as {example!r}, could start with {between}; state "
+            f'{setting("date_format", _format(example, one))}, or else "{_format(example, other)}"'
+        )
+
+
+def _from_serials(column: pl.Series) -> pl.Series:
+    days = pl.first().str.extract(_SERIAL, 0).str.replace(",", ".").cast(pl.Float64)
+    when = pl.lit(_SERIAL_ZERO) + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
+    return column.to_frame().select(when.dt.to_string("%Y-%m-%dT%H:%M:%S").fill_null(pl.first())).to_series()
+
+
+def _format(example: str, order: str) -> str:
+    """The `date_format` that reads the example, with its date in the given order."""
+    codes = [*order.split(), "%I" if re.search(r"(?i)[ap]m", example) else "%H", "%M", "%S", "%f"]
+    if not re.search(r"\d{4}", example.partition(":")[0]):
+        codes[codes.index("%Y")] = "%y"
+    spelt = re.sub(r"(:\d\d[\d.]*\s*)(Z|[+-][\d:]+)$", r"\1%z", example)
+    return re.sub(r"(?i)[ap]m", "%p", re.sub(r"\d+", lambda _: codes.pop(0), spelt, count=len(codes)))

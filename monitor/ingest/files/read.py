@@ -1,0 +1,142 @@
+"""Tells a file's kind by its content, and reads it."""
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.events import Events
+from monitor.ingest.decode import Decoder
+from monitor.ingest.files.content import BadFile, Content, CutShort, copied, digest, name_of, setting
+from monitor.ingest.files.json_text import find_events
+from monitor.ingest.files.piece import Origin, Piece
+from monitor.ingest.records import Records
+
+
+class Kind(Enum):
+    JSON = auto()
+    CSV = auto()
+    WORKBOOK = auto()
+    PARQUET = auto()
+
+
+_SIGNATURES = {b"PAR1": Kind.PARQUET, b"PK\x03\x04": Kind.WORKBOOK}
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old xls workbook, or has a password; save it as xlsx with none",
+    b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it, or use gzip",
+    b"\xfd7zX": "packed with xz; unpack it, or use gzip",
+    b"BZh9": "packed with bzip2; unpack it, or use gzip",
+    b"Obj\x01": "an Avro file; export it as Parquet, CSV or JSON Lines",
+}
+
+
+def read_file(
+    path: str | os.PathLike[str],
+    source: Source,
+    config: Config,
+    now: float,
+    progress: Callable[[int], object] = lambda _: None,
+) -> Iterator[Events]:
+    """A file's events, for a replay. `progress` is told how many more of its stored bytes have been read."""
+    name, stored = name_of(Path(path)), Path(path)
+    with explained(name), ExitStack() as stack:
+        if not stored.is_file():  # a pipe can be read only once
+            stored = stack.enter_context(copied(stack.enter_context(stored.open("rb"))))
+        size, told = stored.stat().st_size, 0
+        origin = Origin(name, digest(stored, size))
+        for piece in read_pieces(stored, origin, source, config, now):
+            yield piece.events
+            progress(int(piece.done * size) - told)
+            told = int(piece.done * size)
+        progress(size - told)
+
+
+def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterator[Events]:
+    """The events in a pandas or Polars frame. Its rows are numbered from 1."""
+    from monitor.ingest.files.frames import open_frame
+    from monitor.ingest.files.table import read_table
+
+    with explained("the frame"):
+        for piece in read_table(open_frame(frame), Origin("frame", uuid4().hex), source, config, now):
+            yield piece.events
+
+
+def read_pieces(
+    path: Path, origin: Origin, source: Source, config: Config, now: float
+) -> Generator[Piece, None, None]:
+    content = Content(path, source.encoding)
+    read = _read_json if kind_of(content) is Kind.JSON else _read_table
+    yield from read(content, origin, source, config, now)
+
+
+def kind_of(content: Content) -> Kind:
+    with content.stream() as stream:
+        signature = stream.read(4) or b""
+    if signature in _UNREAD:
+        raise BadFile(f"it is {_UNREAD[signature]}")
+    if signature in _SIGNATURES:
+        return _SIGNATURES[signature]
+    opening = content.opening()
+    if opening[:100].count("\0") > 10:
+        raise BadFile(
+            f"it is not UTF-8 text; save it so, or state how it is, as in {setting('encoding', 'utf-16')}"
+        )
+    suffix = Path(content.path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r"\s*(\[\s*)?(\{|\]|$)", opening):
+        return Kind.JSON
+    return Kind.CSV
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BadFile as error:
+        raise type(error)(f"Cannot read {name}: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise CutShort(f"Cannot read {name}: it is cut short or damaged ({error}); copy it again") from None
+    except UnicodeError as error:
+        raise BadFile(f"Cannot read {name}: {error}; check the source's `encoding`") from None
+    except OSError as error:
+        raise BadFile(f"Cannot read {name}: {(error.strerror or str(error)).lower()}") from None
+
+
+def _read_json(
+    content: Content, origin: Origin, source: Source, config: Config, now: float
+) -> Iterator[Piece]:
+    decoder = Decoder(source, config)
+    with content.text() as text:
+        for buffer, number, start, length in find_events(text, content.opening()):
+            if (new := number > origin.after).any():
+                at = np.full(new.sum(), origin.at)
+                records = Records(
+                    origin.name, origin.identity, buffer, number[new], at, start[new], length[new]
+                )
+                yield Piece(decoder.decode(records, now), int(number[-1]), text.stream.done)
+
+
+def _read_table(
+    content: Content, origin: Origin, source: Source, config: Config, now: float
+) -> Iterator[Piece]:
+    # Polars takes a quarter of a second to import, which JSON need not wait for.
+    from monitor.ingest.files import delimited, frames, table, workbook
+
+    wanted, kind = Decoder(source, config).paths, kind_of(content)
+    with ExitStack() as stack:
+        if kind is Kind.CSV:
+            grid = delimited.open_csv(content, wanted)
+        elif kind is Kind.PARQUET:
+            grid = frames.open_parquet(stack.enter_context(content.unpacked()))
+        else:
+            grid = workbook.open_workbook(stack.enter_context(content.unpacked()), wanted, source.sheet)
+        yield from table.read_table(grid, origin, source, config, now)

@@ -1,0 +1,90 @@
+"""From a table's cells to events."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
+import polars as pl
+
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.events import Events
+from monitor.ingest.decode import Cells, Decoder
+from monitor.ingest.decode.ledger import Ledger
+from monitor.ingest.files import cells, columns
+from monitor.ingest.files.dates import Dates, stated_order
+from monitor.ingest.files.grid import FAULT, ROW, Grid, Rows
+from monitor.ingest.files.piece import Origin, Piece
+from monitor.ingest.files.scores import Scores
+
+log = logging.getLogger(__name__)
+
+
+def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[Piece]:
+    if not any(grid.header):
+        return
+    table = _Table(grid, origin, source, config)
+    for rows, following in pairwise(chain(table.rows(), [None])):
+        assert rows
+        frame = rows.cells if following or not grid.handmade else cells.mark_totals(rows.cells)
+        if (fresh := frame.filter(pl.col(ROW) > origin.after)).height:
+            yield Piece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
+
+
+class _Table:
+    def __init__(self, grid: Grid, origin: Origin, source: Source, config: Config) -> None:
+        self._grid, self._origin = grid, origin
+        order = stated_order(source.date_format)
+        plainer = source if order is None else source.model_copy(update={"date_format": None})
+        self._decoder = Decoder(columns.with_segment_columns(plainer, grid.header), config)
+        self._found = columns.locate(self._decoder.paths, grid.header)
+        fields = self._decoder.fields
+        for name in columns.require(source, fields, grid.header, self._found, not origin.identity):
+            message = "%s has no column %s, and is read without it"
+            log.info(message, origin.name, name, extra={"action": "column_absent"})
+        self._paths = {f: path for f, path in fields.items() if isinstance(path, str) and path in self._found}
+        self._respell: dict[str, Callable[[pl.Series], pl.Series]] = {
+            path: cells.labels for field, path in self._paths.items() if field in ("prediction", "actual")
+        }
+        if path := self._paths.get("score"):
+            self._respell[path] = Scores(path, partial(self._whole, path), source.decimal)
+        if (path := self._paths.get("ts")) and not plainer.date_format:
+            self._respell[path] = Dates(path, partial(self._whole, path), order)
+
+    def rows(self) -> Iterator[Rows]:
+        """Those that hold something. The first column comes too, since it names a row of totals."""
+        first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.handmade
+        wanted = sorted({*self._found.values(), *first})
+        header = {str(index): self._grid.header[index] for index in wanted}
+        for rows in self._grid.read(wanted):
+            frame = cells.filled(cells.tidy(rows.cells), header if self._grid.handmade else None)
+            if frame.height:
+                yield Rows(frame, rows.done)
+
+    def decode(self, frame: pl.DataFrame, now: float) -> Events:
+        names = {path: str(index) for path, index in self._found.items()}
+        frame = cells.mark_faults(frame, names, self._paths.get("id"))
+        good, bad = frame.filter(pl.col(FAULT).is_null()), frame.filter(pl.col(FAULT).is_not_null())
+        values = {path: self._respelt(path, good[name]).to_list() for path, name in names.items()}
+        origin, at = self._origin, np.full(good.height, self._origin.at)
+        events = self._decoder.decode_table(
+            Cells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
+        )
+        ledger = Ledger(
+            origin.name,
+            bad[ROW].to_numpy(),
+            lambda n: ", ".join(f"{p}={bad[c][n]!r}" for p, c in names.items()),
+        )
+        ledger.reject("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
+        events.tally.add(ledger.tally())
+        events.rejects.extend(ledger.samples)
+        return events
+
+    def _respelt(self, path: str, column: pl.Series) -> pl.Series:
+        return self._respell[path](column) if path in self._respell and column.dtype == pl.String else column
+
+    def _whole(self, path: str) -> Iterator[pl.Series]:
+        index = self._found[path]
+        return (cells.tidy(rows.cells)[str(index)] for rows in self._grid.read([index]))

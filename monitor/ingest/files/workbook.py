@@ -1,0 +1,80 @@
+"""Excel workbooks."""
+
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
+
+from monitor.ingest.files.content import BLOCK, MB, BadFile, CutShort, check_size, setting
+from monitor.ingest.files.grid import CHUNK, HEADER_WITHIN, Grid, Header, Rows, find_header, numbered
+
+MAX_UNPACKED = 1000 * MB  # a sheet is read whole
+_EXACT_BELOW = 1e15  # Excel keeps 15 digits
+
+
+def open_workbook(path: Path, wanted: Collection[str], name: str | None) -> Grid:
+    try:
+        _check_unpacked(path)
+        with path.open("rb") as stored:
+            sheet, header = _choose(CalamineWorkbook.from_filelike(stored), wanted, name)
+    except (CalamineError, zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise CutShort(f"it cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
+    return Grid(header.cells, partial(_read, sheet, header.row))
+
+
+def _check_unpacked(path: Path) -> None:
+
+    with zipfile.ZipFile(path) as archive:
+        check_size(path.stat().st_size, sum(part.file_size for part in archive.infolist()), MAX_UNPACKED)
+        # The sizes that an archive states may be false. Reading it through proves them.
+        for part in archive.infolist():
+            with archive.open(part) as stream:
+                while stream.read(BLOCK):
+                    pass
+
+
+def _choose(
+    book: CalamineWorkbook, wanted: Collection[str], name: str | None
+) -> tuple[CalamineSheet, Header]:
+    """The stated sheet, or else the one with most of the wanted columns."""
+    if name is None:
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        names = [title for title in book.sheet_names if title.casefold() == name.casefold()]
+    if not names:
+        raise BadFile(f"it has no sheet {name or 'to be seen'}; its sheets are {', '.join(book.sheet_names)}")
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in names]
+    found = [(sheet, find_header(list(islice(_rows(sheet), HEADER_WITHIN)), wanted)) for sheet in sheets]
+    found.sort(key=lambda pair: pair[1][:2], reverse=True)
+    rivals = [sheet.name for sheet, header in found if header.known == found[0][1].known > 1]
+    if len(rivals) > 1:
+        choice = setting("sheet", rivals[0])
+        raise BadFile(f"the sheets {', '.join(rivals)} all have the columns; choose one with {choice}")
+    return found[0]
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    return (list(map(_text, row)) for row in _values(sheet))
+
+
+def _values(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+    return sheet.iter_rows(preserve_errors=True) if sheet.start else iter(())
+
+
+def _read(sheet: CalamineSheet, before: int, columns: list[int]) -> Iterator[Rows]:
+    rows = ([_text(row[index]) for index in columns] for row in islice(_values(sheet), before, None))
+    while chunk := list(islice(rows, CHUNK)):
+        cells = pl.DataFrame(chunk, dict.fromkeys(map(str, columns), pl.String), orient="row")
+        yield Rows(numbered(cells, before), (before + len(chunk)) / (sheet.total_height + 1))
+        before += len(chunk)
+
+
+def _text(value: object) -> str:
+    """The cell as it would be saved in a CSV file, so that both are understood in one way."""
+    if isinstance(value, float) and value.is_integer():
+        return f"{value:.0f}" if abs(value) < _EXACT_BELOW else f"{value:.16E}"
+    return value.value if isinstance(value, CellError) else str(value)
