@@ -1,0 +1,113 @@
+"""Learns a series' baseline, and the noise around it, from the steps in which all was well.
+
+Every such step is gathered, but put to use only when the series' history has grown by an eighth. So the
+steps between can be judged at once, and come out the same however they are cut into blocks.
+"""
+
+import numpy as np
+
+from monitor.columns import Floats, Mask
+from monitor.stats.drift.baseline import Baseline, ratio
+from monitor.stats.drift.scans import at_step, previous
+from monitor.stats.drift.state import LIVES, MEASURED, MODEL, State
+from monitor.stats.drift.steps import LONGEST_STRETCH
+from monitor.stats.drift.stretch import Stretch
+
+DAY = 86_400
+ARMING_STEPS = 5
+ARMING_SPAN = 30  # steps' worth of time
+ARMING_MINORITY = 30  # independent pairs outside the largest class
+FREEZING_DAYS = 7
+_PINNED_DAYS = 3  # the caution shown to a baseline that a person vouches for
+_WOBBLE_MEMORY = 6 * 3_600  # seconds; over longer windows, wobble starts to average out
+
+
+def gather(stretch: Stretch, well: Mask) -> None:
+    """`well` marks the first so many steps of each series."""
+    state, steps = stretch.state, stretch.steps
+    # Against a baseline of next to nothing, a drop measures nothing.
+    measurable = well & (stretch.baseline.minority >= 10)
+    _gather_jumps(stretch, measurable)
+    learning = well & ~state.frozen[:, None]
+    if not learning.any():
+        return
+    _gather_swings(stretch, measurable & learning)
+    count = learning.sum(axis=1)
+    state.gathered += np.einsum("mkst,st->mks", steps.margins, learning.astype(float))
+    state.learnt_from = np.where((state.learnt_steps == 0) & (count > 0), steps.at[:, 0], state.learnt_from)
+    state.learnt_to = np.where(count > 0, at_step(steps.at, count - 1) + steps.seconds, state.learnt_to)
+    state.learnt_steps += count
+
+
+def _gather_jumps(stretch: Stretch, chosen: Mask) -> None:
+    """Neighbouring steps share their wobble, so they differ by sampling alone, clumps included."""
+    state, windows = stretch.state, stretch.windows
+    now = np.stack([windows.drop[MODEL, 0], windows.variance[MODEL, 0], stretch.steps.n])
+    (drop, variance, n), (drop_before, variance_before, n_before) = now, previous(now, state.last_step)
+    weight = chosen * n * n_before / (n + n_before)
+    state.jumps += (np.stack([(drop - drop_before) ** 2, variance + variance_before]) * weight).sum(axis=-1)
+    count = chosen.sum(axis=1)
+    state.last_step = at_step(now, count - 1) * (count > 0)
+
+
+def _gather_swings(stretch: Stretch, chosen: Mask) -> None:
+    state, windows = stretch.state, stretch.windows
+    age = state.learnt_steps[:, None] + np.arange(chosen.shape[1])
+    weight = windows.weight[:MEASURED] * (chosen & (age >= 4 * LIVES[:MEASURED, None, None]))
+    for sums, values in zip(state.swings, (windows.drop**2, windows.variance), strict=True):
+        sums += np.einsum("pwst,wst->pws", values[:, :MEASURED], weight)
+    state.swing_weight += weight.sum(axis=-1)
+
+
+def forget_noise(state: State, series: Mask) -> None:
+    for values in (state.jumps, state.swings, state.swing_weight, state.dispersion, state.wobble):
+        values[..., series] = 0
+
+
+def refresh(state: State, min_drop: Floats, step: int) -> None:
+    """Puts what was gathered to use, and arms or freezes the series that are ready."""
+    state.due = state.progress + state.progress // 8 + 1
+    state.due[0] = np.minimum(state.due[0], state.progress[0] + LONGEST_STRETCH)
+    state.dispersion = np.maximum(ratio(*state.jumps), 1)
+    if state.frozen.all():
+        return
+    learning = ~state.frozen
+    span = state.learnt_to - state.learnt_from
+    state.baseline = state.gathered.copy()
+    state.wobble[..., learning] = _wobble(state, step)[..., learning]
+    state.days[learning] = span[learning] / DAY
+
+    baseline = Baseline.of(state.baseline)
+    state.armed |= (
+        (state.learnt_steps >= ARMING_STEPS)
+        & (span >= ARMING_SPAN * step)
+        & (baseline.minority[:, 0] >= ARMING_MINORITY * state.dispersion)
+    )
+    # Precise enough, at a tenth of the least drop, that more pairs could only absorb a slow decay.
+    precise = state.dispersion * baseline.variances.sum(axis=0)[:, 0] / (min_drop / 10) ** 2
+    state.frozen |= state.armed & (span >= FREEZING_DAYS * DAY) & (baseline.pairs[:, 0] >= precise)
+    state.wanted[0] = np.where(state.armed, FREEZING_DAYS * DAY, ARMING_SPAN * step)
+    state.wanted[1] = np.where(state.armed, np.minimum(precise, 1e18), 0)
+
+
+def _wobble(state: State, step: int) -> Floats:
+    """The variance of each window's drop that sampling does not explain, even with some luck."""
+    seen, expected = state.swings
+    luck = 1 + np.sqrt(2 * LIVES[:MEASURED, None] / np.maximum(state.learnt_steps, 1))
+    wobble = np.zeros(state.wobble.shape)
+    wobble[:, :MEASURED] = ratio(np.maximum(seen - state.dispersion * expected * luck, 0), state.swing_weight)
+    for window, life in enumerate(LIVES[1:], 1):
+        inherited = wobble[:, window - 1] * (0.5 if life * step > _WOBBLE_MEMORY else 1)
+        is_known = state.swing_weight[window] > 0 if window < MEASURED - 1 else False
+        wobble[:, window] = np.maximum(wobble[:, window], np.where(is_known, 0, inherited))
+    return wobble
+
+
+def pin(state: State, margins: Floats, start: int, end: int) -> None:
+    """Sets one series' baseline for good. What is known of its noise still holds."""
+    state.gathered[:] = state.baseline[:] = margins
+    state.learnt_from[:], state.learnt_to[:] = start, end
+    state.days[:] = np.maximum(state.days, _PINNED_DAYS)
+    state.armed[:] = state.frozen[:] = state.pinned[:] = True
+    state.dropped[:] = state.undefined[:] = False
+    state.last_step[:] = state.run_pairs[:] = state.run_errors[:] = 0
