@@ -152,6 +152,8 @@ def _create_tables() -> None:
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("beat", sa.BigInteger(), nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=True),
+        sa.Column("troubles", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
         sa.UniqueConstraint("name", "epoch", name="uq_leases_epoch"),
     )
@@ -170,6 +172,30 @@ def _create_tables() -> None:
         sa.Column("period", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("cells", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_orders")),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("incident", sa.Text(), nullable=False),
+        sa.Column("firing", sa.Boolean(), nullable=False),
+        sa.Column("page", sa.Boolean(), nullable=False),
+        sa.Column("queued_at", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("tried_at", sa.Double(), nullable=True),
+        sa.Column("retry_at", sa.Double(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("alert", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+        sa.UniqueConstraint("channel", "key", name="uq_outbox_key"),
+    )
+    op.create_index(
+        op.f("ix_outbox_channel_outbox_state_outbox_id"), "outbox", ["channel", "state", "id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_outbox_incident_outbox_channel"), "outbox", ["incident", "channel"], unique=False
     )
     op.create_table(
         "predictors",
@@ -210,7 +236,7 @@ def _create_tables() -> None:
     )
     op.create_table(
         "scores",
-        sa.Column("width", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("width", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("series", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("clock", sa.SmallInteger(), autoincrement=False, nullable=False),
         sa.Column("at", sa.BigInteger(), autoincrement=False, nullable=False),

@@ -6,12 +6,20 @@ from typing import Any, Self
 from uuid import uuid4
 
 MAX_MEMBERS = 20
+MAX_CLASSES = 50
 _MEMBER_FIELDS = ("id", "model", "segment", "rule", "severity", "state", "summary")
 
 
 def new_key() -> str:
     """Random, because row ids repeat in another installation and in a restored or recreated database."""
     return uuid4().hex
+
+
+def _bounded(measure: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """The matrix of a thousand classes is megabytes, which receivers refuse."""
+    if measure and len(measure["labels"]) > MAX_CLASSES:
+        return {**measure, "labels": [], "matrix": None, "per_class": {}}
+    return measure
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,8 @@ class Notice:
     ) -> Self:
         """A notice of bounded size for an alert and those grouped under it, the worst first."""
         listed = [{name: member.get(name) for name in _MEMBER_FIELDS} for member in members[:MAX_MEMBERS]]
-        return cls({**alert, "members": listed, "member_count": len(members)}, incident, page)
+        measures = {name: _bounded(alert.get(name)) for name in ("before", "since")}
+        return cls({**alert, **measures, "members": listed, "member_count": len(members)}, incident, page)
 
     @property
     def firing(self) -> bool:
@@ -51,6 +60,7 @@ class Message:
 
     notice: Notice
     earlier: tuple[Notice, ...] = ()  # what this channel has been told of the incident, oldest first
+    at: float = 0  # when it is sent
 
     @property
     def pages(self) -> list[Notice]:

@@ -19,6 +19,8 @@ _QUOTE = "put quotes around"
 # What a line that YAML refuses looks like, and what its writer has to do.
 _SLIPS = {
     r"^ *\t": "indent with spaces, not tabs",
+    r"[^\S\t ]": "it has a non-breaking or other unusual space; type a plain one",
+    r"^```": "remove the ``` lines that were copied with it",
     r"(^|[\s\[{,])\*": f'{_QUOTE} a name or value that starts with *, as in "*"',
     r"[\[{].*[\s,\[]\$\{|\[\$\{": f'inside brackets, {_QUOTE} a variable, as in "${{NAME}}"',
     r'"[^"]*\\': "a backslash needs 'single quotes' around its value",

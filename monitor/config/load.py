@@ -106,7 +106,7 @@ def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> Non
     except ValidationError as refusal:
         own_windows = any("windows" in entry for entry in entries.values())
         for error in refusal.errors():
-            if own_windows or error["loc"][:1] != ("windows",):  # the shared ones are reported above
+            if own_windows or error["loc"][:1] != ("windows",):  # shared ones are reported above
                 explain(error, origin(error["loc"]), document)
         return
     window = model.floor and model.floor.window
@@ -114,5 +114,5 @@ def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> Non
         document.note(
             origin(("floor", "window")),
             f"{window.name} is not among the windows of {' with '.join(map(repr, reversed(entries)))} "
-            f"({', '.join(each.name for each in model.windows)}); choose one of those, or add it to `windows`",
+            f"({', '.join(each.name for each in model.windows)}); choose one, or add it to `windows`",
         )

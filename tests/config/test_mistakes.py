@@ -8,7 +8,8 @@ from monitor.config.load import load
 from monitor.errors import UsageError
 
 TABLE = [
-    case.split("\n=> ") for case in Path(__file__).with_name("mistakes.txt").read_text().strip().split("\n\n")
+    case.split("\n=> ")
+    for case in Path(__file__).with_name("mistakes.txt").read_text("utf-8").strip().split("\n\n")
 ]
 
 
