@@ -63,6 +63,8 @@ class Feed:
     def _merge(self, parts: Mapping[Source, Batch]) -> Batch:
         for source, part in parts.items():
             self._positions |= part.positions
+            for name in part.dropped:
+                self._positions.pop(name, None)
             if part.complete_to is not None:
                 self._complete_to[source] = part.complete_to
         return Batch(
@@ -71,6 +73,7 @@ class Feed:
             complete_to=self._newly_complete(),
             lag=sum(part.lag for part in parts.values()),
             gaps=[gap for part in parts.values() for gap in part.gaps],
+            dropped=[name for part in parts.values() for name in part.dropped],
         )
 
     def _newly_complete(self) -> float | None:
@@ -88,7 +91,7 @@ def _open(config: Config, positions: Mapping[str, Position], numbers: Collection
 
         sources.append(KafkaSource(config, positions, numbers))
     if any(source.file for source in config.sources):
-        from monitor.ingest.files import FileSource
+        from monitor.ingest.files.watch import FileSource
 
         sources.append(FileSource(config, positions))
     return sources

@@ -1,13 +1,15 @@
 """kafka-python's connections, driven from the calling thread. Its private names are used here alone.
 
-KafkaConsumer makes several objects for each record, hides why it cannot connect, and fetches by a topic's
-name where only its id is safe. The layer under it does none of that.
+KafkaConsumer makes several objects for each record, hides why it cannot connect, fetches by a topic's name
+where only its id is safe, and has the broker make a missing topic even when told not to. The layer under it
+does none of that.
 """
 
 import logging
 import socket
 import ssl
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
@@ -102,7 +104,13 @@ class Client:
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
-        transport = await super()._build_transport(node, timeout_at)
+        try:
+            transport = await super()._build_transport(node, timeout_at)
+        except BaseException as error:
+            # The library does not close the socket, and these frames would hold it until a full collection.
+            for each in filter(None, [error, error.__context__]):
+                traceback.clear_frames(each.__traceback__)
+            raise
         transport._sock_recv = partial(_receive, transport._sock)
         return transport
 

@@ -64,8 +64,8 @@ def explain(error: BaseException | None, address: str, advertised: bool, options
             return f"{kafka} closed the connection; if it is running, check {protocol}"
         case (None | errors.KafkaTimeoutError() | errors.RequestTimedOutError(), _):
             return (
-                f"{kafka} did not answer within {options.request_timeout_ms / 1000:g} s (request_timeout_ms); "
-                f"check the network, {setting}, and {protocol}"
+                f"{kafka} did not answer within {options.request_timeout_ms / 1000:g} s; "
+                f"check the network, kafka.request_timeout_ms, {setting}, and {protocol}"
             )
         case errors.KafkaConnectionError(), _:
             return f"Cannot reach {kafka} ({_plainly(error)}); start the broker, or check {setting}"

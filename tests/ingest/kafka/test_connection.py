@@ -99,17 +99,28 @@ def test_a_server_that_never_answers(protocol):
         )
 
 
-def test_waiting_for_a_broker_leaks_nothing_and_logs_nothing(caplog):
+def test_waiting_for_a_broker_leaks_nothing_and_logs_nothing(secured, caplog, request):
     def held():
-        gc.collect()
         return threading.active_count(), len(list(Path("/dev/fd").iterdir()))
 
-    address = f"127.0.0.1:{free_ports(1)[0]}"
-    source, before = KafkaSource(Config(kafka={"bootstrap_servers": address}), {}), held()
-    for _ in range(50):
-        with pytest.raises(Unavailable, match=rf"^Cannot reach Kafka at {address} \(connection refused\)"):
-            source.read()
-    assert all(now <= then for now, then in zip(held(), before, strict=True))
+    silent = socket.create_server(("127.0.0.1", 0))
+    request.addfinalizer(silent.close)
+    unanswered = {"bootstrap_servers": f"127.0.0.1:{silent.getsockname()[1]}", "request_timeout_ms": 10}
+    failures = {
+        "connection refused": {"bootstrap_servers": f"localhost:{free_ports(1)[0]}"},
+        "did not answer": unanswered,
+        "not trusted": {"ssl_cafile": None},
+        "password": {"sasl_plain_password": "wrong"},
+    }
+    # An idle daemon may not collect for hours.
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    for message, changes in failures.items():
+        source, before = KafkaSource(config_for(secured, **changes), {}), held()
+        for _ in range(3):
+            with pytest.raises(Unavailable, match=message):
+                source.read()
+        assert all(now <= then for now, then in zip(held(), before, strict=True)), message
     assert not caplog.records
 
 
