@@ -11,19 +11,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from time import monotonic
-from typing import Any
 
 from monitor.alerts.channels.base import HOLD, Channel, Fault, NotSent
 from monitor.alerts.message import Message, Notice
 from monitor.errors import MonitorError, Unavailable
 from monitor.store import outbox
-from monitor.store.database import Database
+from monitor.store.database import Connection, Database
 from monitor.store.outbox import Progress, State
 from monitor.times import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
-Write = Callable[[], AbstractContextManager[Any]]  # opens a write transaction
+Write = Callable[[], AbstractContextManager[Connection]]  # opens a write transaction
 
 _TURN = 5  # seconds after which a call starts no further send, so that the daemon can stop
 _LONGEST_WAIT = 5 * MINUTE

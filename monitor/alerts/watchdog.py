@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from monitor.alerts.alert import Alert, Reason, Rule, Transition
 from monitor.alerts.behind import LIMIT, Behind, Reading
 from monitor.alerts.message import Notice
 from monitor.alerts.sender import Sender, Write
 from monitor.config import Config
-from monitor.config.channels import LOG
+from monitor.config.channels import LOG, route
 from monitor.errors import MonitorError
 from monitor.store import alerts, outbox
-from monitor.store.database import Database
+from monitor.store.database import Connection, Database
 
 
 class Watchdog:
@@ -66,19 +65,14 @@ class Watchdog:
         return True
 
     def _channels(self, alert: Alert) -> list[str]:
-        chosen = self._config.model("*").channels
-        return [
-            name
-            for name, channel in self._config.channels.items()
-            if (chosen is None or name in chosen) and channel.accepts(None, alert.severity)
-        ]
+        return route(self._config.channels, self._config.model("*").channels, None, alert.severity)
 
 
 def _with_notice(alert: Alert) -> tuple[Alert, Notice]:
     return alert, Notice.of(alert.to_json(), alert.incident)
 
 
-def _store(db: Any, alert: Alert) -> int:
+def _store(db: Connection, alert: Alert) -> int:
     """Harmless to repeat, since a commit can succeed and still be reported as failed."""
     near = alerts.find(db, rule=Rule.BEHIND, start=alert.fired_at)
     stored = next((each for each in near if each.incident == alert.incident), None)

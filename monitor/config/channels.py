@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from typing import Annotated, Literal
@@ -127,3 +128,14 @@ Channel = Annotated[
     WebhookSettings | PagerDutySettings | SlackSettings | AlertmanagerSettings | AppriseSettings,
     Field(discriminator="type"),
 ]
+
+
+def route(
+    channels: Mapping[str, Route], chosen: Collection[str] | None, model: str | None, severity: str
+) -> list[str]:
+    """The channels that take an alert, of those that its model has chosen, or of all."""
+    return [
+        name
+        for name, channel in channels.items()
+        if (chosen is None or name in chosen) and channel.accepts(model, severity)
+    ]

@@ -14,7 +14,7 @@ Place = tuple[str | int, ...]
 
 _NULL = ("", "~", "null", "Null", "NULL")
 _VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{(\w+)(?::-([^}]*))?\}|\$\{")
-_MAX_VALUES = 1_000_000  # aliases can multiply a small file without end
+_MAX_VALUES = 300_000  # aliases can multiply a small file without end
 _QUOTE = "put quotes around"
 # What a line that YAML refuses looks like, and what its writer has to do.
 _SLIPS = {
@@ -52,6 +52,7 @@ class Document:
         self.typed: dict[Place, str] = {}  # each value before its variables were filled in
         self.data: Any = None
         self._lines: dict[Place, int] = {}
+        self._noted: set[Place] = set()
         self._environment = environment
         try:
             root = yaml.compose(source, yaml.CBaseLoader)
@@ -69,7 +70,8 @@ class Document:
 
     def note(self, place: Place, text: str) -> None:
         """Record a mistake, unless it only follows from one that is known."""
-        if not any(known.place == place for known in self.mistakes):
+        if place not in self._noted:
+            self._noted.add(place)
             nearest = next(filter(None, (self._lines.get(place[:n]) for n in range(len(place), -1, -1))), 0)
             self.mistakes.append(Mistake(nearest, place, text))
 
@@ -124,6 +126,7 @@ class Document:
             problem = f"the environment variable {name} is not set; set it, or write ${{{name}:-default}}"
         else:
             problem = "write a variable as ${NAME} or ${NAME:-default}, and a plain ${ as $${"
+        self._noted.add(place)
         self.mistakes.append(Mistake(self._lines[place], place, problem))
         return found[0]
 

@@ -109,10 +109,5 @@ def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> Non
             if own_windows or error["loc"][:1] != ("windows",):  # shared ones are reported above
                 explain(error, origin(error["loc"]), document)
         return
-    window = model.floor and model.floor.window
-    if window and window[1:] not in [each[1:] for each in model.windows]:
-        document.note(
-            origin(("floor", "window")),
-            f"{window.name} is not among the windows of {' with '.join(map(repr, reversed(entries)))} "
-            f"({', '.join(each.name for each in model.windows)}); choose one, or add it to `windows`",
-        )
+    if model.floor and not (model.floor.window or model.windows):
+        document.note(origin(("floor", "window")), "this is required, since the model has no `windows`")

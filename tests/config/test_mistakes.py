@@ -37,8 +37,14 @@ def test_a_mistake_is_named_with_its_line_and_without_its_secret(refusal, text, 
 def test_all_mistakes_come_at_once_in_the_files_order(refusal):
     text = "models:\n  m: {treshold: 1}\nhorizn: 1d\nhorizn: 2d\nhttp: {tokn: a}\nstep: ${DATABASE_URL}\n"
     lines = refusal(text).splitlines()
-    assert lines[0] == "monitor.yaml has 4 mistakes:"
-    assert [line.split(": ")[1] for line in lines[1:]] == ["models.m.treshold", "horizn", "http.tokn", "step"]
+    assert lines[0] == "monitor.yaml has 5 mistakes:"
+    assert [line.split(": ")[1] for line in lines[1:]] == [
+        "models.m.treshold",
+        "horizn",
+        "horizn",
+        "http.tokn",
+        "step",
+    ]
 
 
 def test_another_encoding_is_named(refusal):

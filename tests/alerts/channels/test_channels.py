@@ -139,6 +139,14 @@ def test_apprise_gets_the_diagnosis_and_the_group(hook):
     )
 
 
+def test_apprise_escapes_names_for_a_service_that_reads_html(hook):
+    tell(
+        channel(type="apprise", url=hook.url.replace("http", "json") + "?format=html"),
+        notice(summary="<script>"),
+    )
+    assert hook.bodies[0]["message"] == "&lt;script&gt;"
+
+
 def test_an_address_that_apprise_does_not_know_is_refused_without_being_shown(caplog):
     with pytest.raises(UsageError, match=r"channels\.oncall\.url") as raised:
         channel(type="apprise", url="nosuch://hunter2")
