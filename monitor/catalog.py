@@ -96,6 +96,12 @@ class Catalog:
             self._model_of = np.append(self._model_of, [self.models[series.model] for series in newer])
         return self._model_of
 
+    def classes_by_model(self) -> dict[int, list[str]]:
+        used: dict[int, list[str]] = {series: [] for series in self.models.values()}
+        for series, label in self.classes:
+            used[series].append(self.labels[label])
+        return used
+
     def admit(self, series: Series) -> int:
         """The number of a series, or NO_SERIES if it is new and past a limit."""
         if series not in self.series.numbers:

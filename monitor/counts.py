@@ -10,10 +10,16 @@ import numpy as np
 
 from monitor.columns import Ints, Table, distinct
 from monitor.events import Gap
-from monitor.times import HOUR, MINUTE
+from monitor.times import DAY, HOUR, MINUTE, floor
 
 # The label number of a prediction that has no outcome yet.
 UNLABELLED = 0
+STEPS_KEPT = 2 * DAY
+
+
+def steps_begin(evaluated_to: int | None) -> int:
+    """From when counts are still held a step wide."""
+    return floor((evaluated_to or 0) - STEPS_KEPT, HOUR)
 
 
 class Clock(IntEnum):
@@ -54,20 +60,26 @@ class Counts(Table):
 
 
 @dataclass(frozen=True)
-class Cells(Counts):
+class SeriesCounts(Counts):
+    series: Ints
+
+    def of(self, series: Sequence[int] | Ints) -> Self:
+        return self[np.isin(self.series, series)]
+
+
+@dataclass(frozen=True)
+class Cells(SeriesCounts):
     """Cells of confusion matrices. Series and labels are numbers from the catalog."""
 
-    series: Ints
     actual: Ints
     predicted: Ints
     n: Ints
 
 
 @dataclass(frozen=True)
-class Predictions(Counts):
+class Predictions(SeriesCounts):
     """Predictions that a model made, by class and by band of score (`stats.scores.band`)."""
 
-    series: Ints
     predicted: Ints
     band: Ints
     n: Ints
@@ -82,14 +94,13 @@ class Scores(Counts):
     actual: Ints
     bin: Ints
     n: Ints
-    excess: Ints  # how far the scores lie above their bin's lower edge, in all
+    excess: Ints  # where the scores lie within their bin, summed
 
 
 @dataclass(frozen=True)
-class Delays(Counts):
+class Delays(SeriesCounts):
     """How long a model's first labels took: `2 ** (delay / 4) - 1` seconds, or up to a fifth more."""
 
-    series: Ints
     delay: Ints
     n: Ints
 

@@ -11,3 +11,7 @@ class UsageError(MonitorError):
 
 class Unavailable(MonitorError):
     """A broker, registry or database is away. Nothing is lost by waiting for it."""
+
+
+class DatabaseAway(Unavailable):
+    """The database is out of reach, locked or full."""

@@ -116,3 +116,4 @@ class Batch:
     complete_to: float | None = None  # all that the sources held at this wall time has now been read
     lag: int = 0  # events known to be still unread
     gaps: list[Gap] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)  # sources that are gone, and need no position

@@ -4,21 +4,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, field_validator
 
-from monitor.config.channels import Channel
+from monitor.config.channels import Channel, SecretUrl
 from monitor.config.http import Http
 from monitor.config.kafka import KafkaOptions
 from monitor.config.models import Model, matching, overlay
-from monitor.config.sources import Source
+from monitor.config.sources import LiveSource
 from monitor.config.values import Duration, OneOrMore, Settings, Window, WindowSetting
 from monitor.times import DAY, HOUR, MINUTE
 
 
 class Config(Settings):
     database: str = Field("sqlite:///monitor.db", repr=False)
-    kafka: KafkaOptions = Field(default_factory=dict, repr=False)
-    sources: tuple[Source, ...] = ()  # none: the topics predictions and outcomes, or either
+    kafka: KafkaOptions = Field(default_factory=KafkaOptions, repr=False)
+    sources: tuple[LiveSource, ...] = ()  # none: the topics predictions and outcomes, or either
     step: Duration = MINUTE
     windows: Annotated[tuple[WindowSetting, ...], OneOrMore, Field(min_length=1)] = (
         Window("1h", HOUR),
@@ -30,7 +30,7 @@ class Config(Settings):
     partitioned: bool = False
     models: dict[str, dict[Any, Any]] = Field(default_factory=dict)
     channels: dict[str, Channel] = Field(default_factory=dict)
-    heartbeat_url: SecretStr | None = None
+    heartbeat_url: SecretUrl | None = None
     http: Http = Field(default_factory=Http)
 
     @field_validator("step")

@@ -38,6 +38,8 @@ def _listed(value: object) -> object:
 
 # Lets one value stand for a list of one.
 OneOrMore = BeforeValidator(_listed)
-Duration = Annotated[int, BeforeValidator(lambda value: parse_duration(str(value)) if value != 0 else 0)]
+Duration = Annotated[
+    int, BeforeValidator(lambda value: 0 if str(value) == "0" else parse_duration(str(value)))
+]
 Label = Annotated[str, BeforeValidator(labels.canonical)]
 WindowSetting = Annotated[Window, PlainValidator(_window)]

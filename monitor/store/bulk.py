@@ -11,6 +11,8 @@ from sqlalchemy.dialects import sqlite
 
 from monitor.columns import Ints
 
+Condition = ColumnElement[bool]
+
 
 def insert(db: Connection, table: Table) -> sqlite.Insert:
     """An INSERT that takes ON CONFLICT, which the two databases spell alike."""
@@ -48,7 +50,7 @@ def _array(column: list[Any]) -> list[Any] | str:
     return "{" + msgspec.json.encode(column).decode()[1:-1] + "}"
 
 
-def among(db: Connection, column: ColumnElement[Any], numbers: Iterable[int] | Ints) -> ColumnElement[bool]:
+def among(db: Connection, column: ColumnElement[Any], numbers: Iterable[int] | Ints) -> Condition:
     """`column IN (…)` with one parameter, since drivers limit how many a statement may have."""
     listed = np.fromiter(numbers, np.int64).tolist()
     if db.dialect.name == "sqlite":

@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from monitor.columns import Ints
-from monitor.counts import Cells, Clock, Delays
+from monitor.counts import Cells, Clock, Delays, Predictions, steps_begin
 from monitor.store import bulk, ledgers, progress
 from monitor.store.schema import counts
 from monitor.times import DAY, HOUR, ceil, floor
 
-STEPS_KEPT = 2 * DAY
 DELAYS_KEPT = 7 * DAY
 
 SeriesIds = Sequence[int] | Ints
-
-
-def steps_begin(evaluated_to: int | None) -> int:
-    """From when counts are still held a step wide."""
-    return floor((evaluated_to or 0) - STEPS_KEPT, HOUR)
 
 
 def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) -> None:
@@ -48,12 +42,11 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
 
 
 def steps(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
-    cells = ledgers.STEPS[clock].read(db, start, end) if len(series) else Cells.empty()
-    return cells[np.isin(cells.series, series)]
+    return ledgers.STEPS[clock].read(db, start, end).of(series) if len(series) else Cells.empty()
 
 
 def between(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
-    """The counts of a span, as wide as they come. An edge too old to be told by the step widens to its hour."""
+    """The counts of a span, as wide as they come. An edge over two days old widens to its hour."""
     fine = steps_begin(progress.evaluated_to(db)) if clock in ledgers.STEPS else ledgers.EVER
     start = start if start >= fine else floor(start, HOUR)
     end = end if end >= fine else ceil(end, HOUR)
@@ -63,6 +56,13 @@ def between(db: Connection, clock: Clock, series: SeriesIds, start: int, end: in
     return Cells.concat([hours(db, clock, series, first, last), *parts])
 
 
+def newest_hour(db: Connection, clock: Clock, series: int) -> int | None:
+    newest: int | None = db.scalar(
+        select(func.max(counts.c.hour)).where(counts.c.series == series, counts.c.clock == int(clock))
+    )
+    return newest
+
+
 def totals(db: Connection) -> Cells:
     """Every series over all time, with its unlabelled predictions."""
     return ledgers.TOTALS.read(db).summed()
@@ -70,11 +70,15 @@ def totals(db: Connection) -> Cells:
 
 def delays(db: Connection, series: SeriesIds, start: int = 0, end: int = ledgers.EVER) -> Delays:
     """How long the labels took that came in these hours of the last week. Only whole models have any."""
-    counted = ledgers.DELAYS.read(db, floor(start, HOUR), end)
-    return counted[np.isin(counted.series, series)]
+    return ledgers.DELAYS.read(db, floor(start, HOUR), end).of(series)
+
+
+def predictions(db: Connection, series: SeriesIds, start: int, end: int) -> Predictions:
+    """The predictions that the rules were shown in these steps of the last two days."""
+    return ledgers.PREDICTIONS.read(db, start, end).of(series)
 
 
 def forget(db: Connection, evaluated_to: int) -> None:
-    for ledger in (*ledgers.STEPS.values(), ledgers.PREDICTIONS, ledgers.TRAFFIC):
+    for ledger in ledgers.BY_THE_STEP:
         ledger.forget(db, steps_begin(evaluated_to))
     ledgers.DELAYS.forget(db, evaluated_to - DELAYS_KEPT)

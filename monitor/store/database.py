@@ -7,9 +7,11 @@ from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
-from monitor.errors import MonitorError, Unavailable, UsageError
+from monitor.errors import DatabaseAway, MonitorError, UsageError
 from monitor.store import leases, migrate
 from monitor.store.leases import Lease
+
+__all__ = ["Connection", "Database"]
 
 _LOCK_WAIT_SECONDS = 5
 
@@ -75,11 +77,14 @@ class Database:
         try:
             yield
         except exc.TimeoutError as error:
-            raise Unavailable(f"The database {self.name} is too busy to answer") from error
+            raise DatabaseAway(f"The database {self.name} is too busy to answer") from error
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
-            if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:
-                raise Unavailable(f"The database {self.name} cannot be used: {cause}") from error
+            if (
+                isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError)
+                or error.connection_invalidated
+            ):
+                raise DatabaseAway(f"The database {self.name} cannot be used: {cause}") from error
             raise MonitorError(f"The database {self.name} refused a statement: {cause}") from error
 
 

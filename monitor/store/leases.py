@@ -1,5 +1,7 @@
 """Who may write. Taking a lease raises its epoch, which shuts out whoever held it before."""
 
+import os
+import socket
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, text, update
@@ -7,6 +9,11 @@ from sqlalchemy import Connection, bindparam, select, text, update
 from monitor.errors import MonitorError
 from monitor.store import bulk
 from monitor.store.schema import leases
+
+# Its holder evaluates and sends, and unless the work is partitioned, reads.
+LEADER = "leader"
+# A holder whose beat stands still for this many seconds is taken for dead.
+SILENCE = 10
 
 
 class LeaseLost(MonitorError):
@@ -18,6 +25,28 @@ class Lease(NamedTuple):
     epoch: int
     holder: str | None
     beat: int  # rises while the holder lives
+    seen_at: int | None = None  # by the holder's clock, so no takeover depends on it
+    troubles: list[str] | None = None
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether it was released, or its holder was a process of this machine that is gone."""
+        host, _, pid = (self.holder or "").rpartition(":")
+        if host != socket.gethostname():
+            return not self.holder
+        try:
+            os.kill(int(pid), 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
+    def is_alive(self, now: float) -> bool:
+        """A guess for commands, which cannot wait to see the beat."""
+        return not self.is_abandoned and now - (self.seen_at or 0) < 3 * SILENCE
+
+
+def this_worker() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
 
 
 _FENCE = (
@@ -25,6 +54,7 @@ _FENCE = (
     .where(leases.c.name == bindparam("name"))
     .with_for_update(read=True, key_share=True)
 )
+_RENEW = update(leases).where(leases.c.name == bindparam("own")).values(beat=leases.c.beat + 1)
 # A writer that froze inside a transaction holds its lock for ever, so its session is ended.
 _END_WRITERS = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -42,7 +72,7 @@ def fence(db: Connection, lease: Lease) -> None:
 
 def look(db: Connection, name: str) -> Lease:
     row = db.execute(select(leases).where(leases.c.name == name)).first()
-    return Lease(*row) if row else Lease(name, 0, None, 0)
+    return Lease._make(row) if row else Lease(name, 0, None, 0)
 
 
 def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
@@ -52,11 +82,11 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
     db.execute(bulk.insert(db, leases).values(name=seen.name, epoch=0, beat=0).on_conflict_do_nothing())
     taken = update(leases).where(leases.c.name == seen.name, leases.c.epoch == seen.epoch)
     row = db.execute(taken.values(epoch=seen.epoch + 1, holder=holder).returning(leases)).first()
-    return Lease(*row) if row else None
+    return Lease._make(row) if row else None
 
 
-def renew(db: Connection, lease: Lease) -> None:
-    db.execute(update(leases).where(leases.c.name == lease.name).values(beat=leases.c.beat + 1))
+def renew(db: Connection, lease: Lease, now: int, troubles: list[str]) -> None:
+    db.execute(_RENEW, {"own": lease.name, "seen_at": now, "troubles": troubles})
 
 
 def release(db: Connection, lease: Lease) -> None:

@@ -1,7 +1,7 @@
 """Counts that only the monitor reads, kept as chunks of columns: a step of 10,000 series is one row."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
@@ -84,6 +84,7 @@ WAITING_TRAFFIC = Ledger("waiting traffic", Traffic)
 STEPS = {Clock.LABEL: Ledger("steps by label", Cells), Clock.JUDGED: Ledger("steps judged", Cells)}
 PREDICTIONS = Ledger("predictions", Predictions)
 TRAFFIC = Ledger("traffic", Traffic)
+BY_THE_STEP: list[Ledger[Any]] = [*STEPS.values(), PREDICTIONS, TRAFFIC]
 DELAYS = Ledger("delays", Delays)
 # Every series over all time, with its unlabelled predictions.
 TOTALS = Ledger("totals", Cells)

@@ -27,10 +27,11 @@ def load(db: Connection) -> Catalog:
 
 
 def refresh(db: Connection, catalog: Catalog) -> Catalog:
-    """The same catalog, or a new one if series or labels have been added since."""
-    newest = select(*(select(func.max(t.c.id)).scalar_subquery() for t in (schema.series, schema.labels)))
-    stored = [0 if number is None else number + 1 for number in db.execute(newest).one()]
-    return catalog if stored == [catalog.series.stored, catalog.labels.stored] else load(db)
+    """The same catalog, or a new one if names have been added since."""
+    parts = _parts(catalog)
+    newest = db.execute(select(*(select(func.max(table.c.id)).scalar_subquery() for table in parts))).one()
+    stored = [0 if number is None else number + 1 for number in newest]
+    return catalog if stored == [names.stored for names in parts.values()] else load(db)
 
 
 def save(db: Connection, catalog: Catalog) -> None:

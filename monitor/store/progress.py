@@ -7,11 +7,11 @@ from sqlalchemy import Connection, Row, Select, delete, func, insert, select, up
 from monitor.events import Position, Tally
 from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
-from monitor.times import MINUTE
+from monitor.times import HOUR, MINUTE, floor
 
 # The one shard of a worker that reads every partition.
 WHOLE = -1
-_CHECKPOINT_EVERY = 5 * MINUTE
+_CHECKPOINT_EVERY = 10 * MINUTE
 
 
 @dataclass
@@ -71,15 +71,17 @@ def history(db: Connection, number: int) -> list[Checkpoint]:
 
 
 def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
-    """The newest stands in for those of the same few minutes, so that they stay few."""
-    db.execute(
-        delete(checkpoints).where(
-            checkpoints.c.shard == checkpoint.shard,
-            checkpoints.c.batch == checkpoint.batch - 1,
-            checkpoints.c.at // _CHECKPOINT_EVERY == checkpoint.at // _CHECKPOINT_EVERY,
-        )
-    )
     db.execute(insert(checkpoints), asdict(checkpoint))
+
+
+def thin_checkpoints(db: Connection, now: int) -> None:
+    """After an hour, the last of each ten minutes stands in for the others."""
+    for number in db.scalars(select(shards.c.shard)).all():
+        old = checkpoints.c.shard == number, checkpoints.c.at < floor(now - HOUR, _CHECKPOINT_EVERY)
+        last = (
+            select(func.max(checkpoints.c.batch)).where(*old).group_by(checkpoints.c.at // _CHECKPOINT_EVERY)
+        )
+        db.execute(delete(checkpoints).where(*old, checkpoints.c.batch.not_in(last.correlate(None))))
 
 
 def keep_checkpoints(db: Connection, number: int, first: int, last: int) -> None:
@@ -95,7 +97,8 @@ def tally(db: Connection) -> Tally:
 
 
 def evaluated_to(db: Connection) -> int | None:
-    return db.scalar(select(evaluation.c.evaluated_to))
+    at: int | None = db.scalar(select(evaluation.c.evaluated_to))
+    return at
 
 
 def save_evaluated_to(db: Connection, at: int | None) -> None:

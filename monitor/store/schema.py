@@ -42,6 +42,8 @@ leases = Table(
     column("epoch", BigInteger),
     Column("holder", Text),
     column("beat", BigInteger),
+    Column("seen_at", Moment),
+    Column("troubles", JSON),
     # Makes the epoch a key, so that raising it waits for writers while a heartbeat does not.
     UniqueConstraint("name", "epoch", name="uq_leases_epoch"),
 )
@@ -170,7 +172,7 @@ counts = Table(
 scores = Table(
     "scores",
     metadata,
-    key("width", Integer),
+    key("width", BigInteger),
     key("series", Integer),
     key("clock", SmallInteger),
     key("at", Moment),

@@ -1,0 +1,108 @@
+"""A replay: files through the daemon's own join, windows and rules, with nothing sent."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import ValidationError
+
+from monitor import intake
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.errors import MonitorError, UsageError
+from monitor.evaluate.evaluator import Evaluator
+from monitor.evaluate.tidy import tidy
+from monitor.events import NO_TIME, Batch, Events
+from monitor.store import leases
+from monitor.store.database import Database
+from monitor.times import MICROSECONDS, floor
+
+_ROWS_IN_A_BATCH = 400_000
+
+
+def source_for(
+    path: Path | None, config: Config, fields: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Source:
+    """How to read a file: as the `file:` source whose pattern covers it, if any, with these changes."""
+    covering = (s for s in config.sources if path and s.file and path.resolve().match(s.file))
+    source = next(covering, Source())
+    stated = {key: getattr(source, key) for key in source.model_fields_set}
+    try:
+        return Source.model_validate({**stated, **reading, "fields": {**stated.get("fields", {}), **fields}})
+    except ValidationError as refusal:
+        mistakes = (
+            f"{'.'.join(map(str, error['loc']))}: {error['msg'].removeprefix('Value error, ')}"
+            for error in refusal.errors()
+        )
+        raise UsageError("\n".join(mistakes)) from None
+
+
+@contextmanager
+def replayed(
+    pieces: Iterable[Events], config: Config, *, keep: bool = False, snapshots: bool = False
+) -> Iterator[Database]:
+    """The database that the events give. It is temporary, unless the configured one is to `keep` them."""
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="mcc-monitor-")))
+        database = cleanup.enter_context(
+            closing(Database(config.database if keep else f"sqlite:///{folder}/db"))
+        )
+        database.prepare()
+        with borrowed(database) as lease:
+            _count(pieces, config, database, lease, folder, snapshots=keep or snapshots)
+        yield database
+
+
+@contextmanager
+def borrowed(database: Database) -> Iterator[leases.Lease]:
+    with database.write() as db:
+        seen = leases.look(db, leases.LEADER)
+        lease = None if seen.is_alive(time.time()) else leases.take(db, seen, leases.this_worker())
+        if not lease:
+            raise MonitorError(
+                f"A daemon ({seen.holder}) is using {database.name}. Stop it, or name another --db"
+            )
+        leases.renew(db, lease, int(time.time()), [])
+    try:
+        yield lease
+    finally:
+        with database.write(lease) as db:
+            leases.release(db, lease)
+
+
+def _count(
+    pieces: Iterable[Events],
+    config: Config,
+    database: Database,
+    lease: leases.Lease,
+    folder: Path,
+    snapshots: bool,
+) -> None:
+    now, newest = int(time.time()), NO_TIME
+    counter = intake.Intake(database, lease, config, intake.open_index(config, folder))
+    for batch in _batches(pieces):
+        counter.count(Batch(batch, {}), now)
+        newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
+    evaluator = Evaluator(database, lease, config, snapshots=snapshots)
+    evaluator.fold(now)
+    if newest != NO_TIME:
+        end = floor(newest // MICROSECONDS, config.step) + config.step
+        counter.declare_complete(end)
+        evaluator.finish(end, announce=False)
+    if snapshots:
+        with database.write(lease) as db:
+            tidy(db, config, now)
+
+
+def _batches(pieces: Iterable[Events]) -> Iterator[list[Events]]:
+    batch, rows = [], 0
+    for piece in pieces:
+        batch.append(piece)
+        if (rows := rows + len(piece.at) + 1) >= _ROWS_IN_A_BATCH:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch

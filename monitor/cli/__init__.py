@@ -1,0 +1,5 @@
+"""The `mcc-monitor` command."""
+
+from monitor.cli.app import main
+
+__all__ = ["main"]

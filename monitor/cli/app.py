@@ -1,0 +1,59 @@
+"""Lists the commands, and turns their failures into a message and an exit code.
+
+A command imports what it needs when it runs, so that `--help` and the quick ones start at once.
+"""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor.cli import calc, replay, run, status
+from monitor.cli.output import printable
+from monitor.errors import MonitorError, UsageError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+for command in (run.run, replay.replay, status.status, status.rejects, calc.calc):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mcc-monitor {version('mcc-monitor')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Joins predictions to outcomes, tracks each model's MCC, and says when it drops."""
+
+
+def main() -> None:
+    # Nothing here multiplies large matrices, and BLAS's idle threads would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="mcc-monitor")
+    except MonitorError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        if os.environ.get("MCC_MONITOR_TRACEBACK"):
+            raise
+        _fail(
+            f"{type(error).__name__}: {error}\nIf this is a bug, MCC_MONITOR_TRACEBACK=1 shows where.",
+            1,
+        )
+
+
+def _fail(message: str, code: int) -> None:
+    print(*map(printable, f"Error: {message}".split("\n")), sep="\n", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,86 @@
+"""`replay`: files through the same pipeline, as a backtest."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.cli.options import AsJson, ConfigFile, configured
+from monitor.cli.output import print_json
+from monitor.cli.progress import Bar
+from monitor.cli.report import print_report
+from monitor.errors import UsageError
+
+if TYPE_CHECKING:
+    from monitor.events import Events
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def replay(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="JSON Lines, CSV, Parquet or xlsx, gzipped or not."),
+    ],
+    field: Annotated[
+        list[str] | None, _text("NAME=PATH", "Where a field is, as in score=prob or segments=country,os.")
+    ] = None,
+    format: Annotated[str | None, _text("NAME", "The events' format, such as sagemaker.")] = None,
+    timezone: Annotated[str | None, _text("ZONE", "The zone of times that have none.")] = None,
+    date_format: Annotated[str | None, _text("PATTERN", "How dates are written, as in %d/%m/%Y.")] = None,
+    decimal: Annotated[str | None, _text("MARK", "The decimal mark, where it is ambiguous.")] = None,
+    sheet: Annotated[str | None, _text("NAME", "The workbook's sheet.")] = None,
+    encoding: Annotated[str | None, _text("NAME", "The text's encoding, if not UTF-8.")] = None,
+    config: ConfigFile = None,
+    db: Annotated[
+        str | None, typer.Option("--db", metavar="URL", help="Keep the counts and alerts here.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure files, and list the alerts they would have raised. It sends nothing."""
+    from monitor.backtest import replayed, source_for
+    from monitor.ingest.files import read_file
+    from monitor.query.status import status
+
+    settings, now = configured(config, db), time.time()
+    stated = {"format": format, "timezone": timezone, "date_format": date_format}
+    stated |= {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    reading = {key: value for key, value in stated.items() if value is not None}
+    sources = [source_for(path, settings, _fields(field or []), reading) for path in files]
+    left = sum(path.stat().st_size for path in files if path.is_file())
+
+    def read() -> Iterator["Events"]:
+        for path, source in zip(files, sources, strict=True):
+            yield from read_file(path, source, settings, now, advance)
+
+    def advance(more: int) -> None:
+        nonlocal left
+        left -= more
+        bar.advance(more, max(left, 1))
+
+    with closing(Bar("Replaying")) as bar, replayed(read(), settings, keep=db is not None) as database:
+        bar.close()
+        with database.read() as view:
+            report = status(view, settings, now, all_alerts=True)
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report, alerts_title="Alerts that this configuration would have raised")
+
+
+def _fields(options: list[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for option in options:
+        name, equals, path = (part.strip() for part in option.partition("="))
+        if not equals or not path:
+            raise UsageError(f"--field {option!r} is not NAME=PATH, as in --field score=probability")
+        if name == "segments":
+            fields.setdefault(name, []).extend(part.strip() for part in path.split(","))
+        else:
+            fields[name] = path
+    return fields

@@ -1,0 +1,103 @@
+"""The report of `status` and `replay`, for people."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from monitor.cli import measures
+from monitor.cli.output import Cell, say, table
+
+Json = dict[str, Any]
+
+# With more models than this, each gets one line.
+_MOST_IN_FULL = 6
+
+
+def print_daemon(report: Json) -> None:
+    daemon = report["daemon"]
+    state = "is running" if daemon["running"] else "is not running"
+    complete = f"complete to {report['complete_to']}" if report["complete_to"] else "not complete yet"
+    lag = f", with {report['lag']:,} events still to read" if report["lag"] else ""
+    say(f"The daemon {state}. Counts are {complete}{lag}.", None if daemon["running"] else "yellow")
+    for trouble in daemon["troubles"]:
+        say(trouble, "red")
+    for name, channel in report["channels"].items():
+        if channel["parked"] or (channel["waiting"] and channel["last_error"]):
+            say(
+                f"Channel {name}: " + "{waiting} waiting, {parked} parked. {last_error}".format(**channel),
+                "red",
+            )
+
+
+def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
+    _print_events(report["events"], report["rejects"])
+    models = report["models"]
+    if len(models) > _MOST_IN_FULL:
+        _print_briefly(models)
+    else:
+        for model in models:
+            _print_in_full(model)
+    if not models:
+        say("No model has appeared yet. `mcc-monitor check` says what the sources hold.")
+    say()
+    say(f"{alerts_title}: {len(report['alerts']) or 'none'}", "bold")
+    for alert in report["alerts"]:
+        ended = f", resolved {alert['resolved_at']}" if alert["resolved_at"] else ""
+        colour = "dim" if ended else "red" if alert["severity"] == "page" else "yellow"
+        say(
+            f"  {alert['id']}  {alert['rule']} ({alert['severity']}), fired {alert['fired_at']}{ended}",
+            colour,
+        )
+        say(f"     {alert['summary']}")
+
+
+def _print_events(events: Json, rejects: Sequence[Json]) -> None:
+    counted = {
+        name.replace("_", " "): n for name, n in events.items() if name not in ("read", "rejected") and n
+    }
+    rejected = {"rejected": sum(events["rejected"].values())} if events["rejected"] else {}
+    say(
+        ", ".join(
+            [
+                f"{events['read']:,} events read",
+                *(f"{n:,} {name}" for name, n in (counted | rejected).items()),
+            ]
+        )
+        + "."
+    )
+    for entry in rejects:
+        example = next((f"{s['detail']} ({s['source']} at {s['offset']})" for s in entry["samples"]), "")
+        say(f"  {entry['n']:,} {entry['reason']}: {example}", "yellow")
+
+
+def _print_in_full(model: Json) -> None:
+    say()
+    spans = {"total": model["total"], **model["windows"]}
+    table(
+        [model["model"], *measures.HEADERS], [[f"  {name}", *measures.cells(m)] for name, m in spans.items()]
+    )
+    say()
+    measures.print_matrix(model["total"], indent=2)
+    for remark in _remarks(model):
+        say(f"  {remark}", "dim")
+
+
+def _print_briefly(models: Sequence[Json]) -> None:
+    windows = list(dict.fromkeys(name for model in models for name in model["windows"]))
+
+    def row(model: Json) -> list[Cell]:
+        recent = [
+            measures.mcc(model["windows"][name]) if name in model["windows"] else "" for name in windows
+        ]
+        return [model["model"], *measures.cells(model["total"]), *recent, f"{model['unlabelled']:,}"]
+
+    say()
+    table(["model", *measures.HEADERS, *(f"MCC {name}" for name in windows), "unlabelled"], map(row, models))
+    for model in models:
+        for note in model["notes"]:
+            say(f"{model['model']}: {note}", "dim")
+
+
+def _remarks(model: Json) -> Iterator[str]:
+    if model["unlabelled"]:
+        yield f"{model['unlabelled']:,} predictions have no label yet."
+    yield from model["notes"]

@@ -1,0 +1,49 @@
+"""`status` and `rejects`: what the database says now."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.output import print_json, say
+from monitor.cli.report import print_daemon, print_report
+
+
+def status(config: ConfigFile = None, db: DatabaseUrl = None, as_json: AsJson = False) -> None:
+    """Show every model's MCC, the open alerts and the monitor's health."""
+    from monitor.query import status as query
+
+    with opened(config, db) as (settings, database), database.read() as view:
+        report = query.status(view, settings, time.time())
+    if as_json:
+        print_json(report)
+    else:
+        print_daemon(report)
+        print_report(report)
+
+
+def rejects(
+    reason: Annotated[str | None, typer.Option(help="Show this reason only, with all its samples.")] = None,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what was set aside, and why."""
+    from monitor.query import rejects as query
+
+    with opened(config, db) as (_, database), database.read() as view:
+        found = [entry for entry in query.rejects(view) if reason in (None, entry["reason"])]
+    if as_json:
+        return print_json(found)
+    for entry in found:
+        say(f"{entry['reason']}: {entry['n']:,}", "bold")
+        for sample in entry["samples"][: None if reason else 3]:
+            say(f"  {sample['source']} at {sample['offset']}: {sample['detail']}")
+            if sample["excerpt"]:
+                say(f"    {sample['excerpt']}", "dim")
+    return say(
+        "Mend the configuration, restart the daemon, and `rewind` to read them again."
+        if found
+        else "Nothing was set aside."
+    )

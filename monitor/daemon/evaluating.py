@@ -1,0 +1,73 @@
+"""The leader's evaluation, as a job."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+from monitor.config import Config
+from monitor.daemon.leadership import Leadership
+from monitor.evaluate.evaluator import Evaluator
+from monitor.evaluate.tidy import tidy
+from monitor.store import outbox, progress
+from monitor.store.database import Database
+from monitor.store.leases import Lease, LeaseLost
+from monitor.times import floor
+
+# Between steps, folding rests this many times as long as it took: several batches fold as cheaply as one.
+_REST = 10
+
+
+class Evaluating:
+    def __init__(self, config: Config, database: Database, leadership: Leadership) -> None:
+        self._config, self._database, self._leadership = config, database, leadership
+        self._open: tuple[Lease, Evaluator] | None = None
+        self._rested_at = 0.0
+        self._turn = Lock()
+
+    def is_due(self, complete_to: float | None) -> bool:
+        """Whether a step has ended that is not evaluated yet."""
+        opened = self._open
+        evaluated_to = opened[1].evaluated_to if opened else None
+        return complete_to is not None and floor(complete_to, self._config.step) > (evaluated_to or 0)
+
+    def run(self, stopped: Callable[[], bool], evaluated: Callable[[], None]) -> None:
+        if lease := self._leadership.lease:
+            with self._turn, self._evaluator(lease) as evaluator:
+                while not stopped() and self.is_due(self._complete_to()):
+                    evaluator.advance(evaluator.fold(int(time.time())) or 0, stopped=stopped)
+                    evaluated()
+                    self._rested_at = time.monotonic() + 1
+                if (started := time.monotonic()) >= self._rested_at:
+                    evaluator.fold(int(time.time()))
+                    self._rested_at = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def finish(self, *, caught_up: bool) -> None:
+        """Before the daemon exits, so that what it has read shows in `status`."""
+        if lease := self._leadership.lease:
+            with self._turn, self._evaluator(lease) as evaluator:
+                complete_to = evaluator.fold(int(time.time()))
+                if caught_up and complete_to is not None:
+                    evaluator.finish(complete_to)
+
+    def tidy(self) -> None:
+        if self._leadership.lease:
+            with self._turn, self._leadership.write() as db:
+                tidy(db, self._config, int(time.time()))
+                outbox.prune(db, self._config.channels, time.time())
+
+    def _complete_to(self) -> int | None:
+        with self._database.read() as db:
+            return progress.complete_to(db)
+
+    @contextmanager
+    def _evaluator(self, lease: Lease) -> Iterator[Evaluator]:
+        if not self._open or self._open[0] is not lease:
+            self._open = lease, Evaluator(self._database, lease, self._config)
+        try:
+            yield self._open[1]
+        except LeaseLost:
+            self._leadership.lose(lease)
+        except BaseException:
+            self._open = None
+            raise

@@ -1,0 +1,63 @@
+"""Recurring work, on APScheduler."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
+
+from monitor.daemon.health import Health
+
+# Threads start only as needed. There must be one for every channel, since each may hang.
+_MOST_THREADS = 200
+
+
+class Jobs:
+    """A job that is late still runs, once. One that fails shows in the daemon's health until it succeeds."""
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self._last_time = time.time()
+        self._executor = ThreadPoolExecutor(_MOST_THREADS)
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": self._executor},
+            job_defaults={"misfire_grace_time": None, "coalesce": True},
+        )
+        self._scheduler.start()
+
+    def every(self, seconds: float, name: str, work: Callable[[], object]) -> None:
+        """Replaces any job of that name."""
+
+        def run() -> None:
+            with self._health.watching(name):
+                work()
+
+        trigger = IntervalTrigger(seconds=seconds, timezone=UTC)
+        self._scheduler.add_job(run, trigger, id=name, name=name, replace_existing=True)
+
+    def remove(self, name: str) -> None:
+        self._scheduler.remove_job(name)
+        self._health.succeeded(name)
+
+    def wake(self, name: str) -> None:
+        with suppress(JobLookupError):
+            self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+
+    def mind_the_clock(self) -> None:
+        """The scheduler goes by the wall clock, so when that is set back, it would idle for as long."""
+        last, self._last_time = self._last_time, time.time()
+        for job in self._scheduler.get_jobs() if self._last_time < last else ():
+            self.wake(job.id)
+
+    def close(self) -> None:
+        """Waits for the jobs under way, and starts no more."""
+        if self._scheduler.running:
+            self._scheduler.pause()
+            # Not through the scheduler, which would hold a lock that these jobs need to wake others.
+            self._executor.shutdown()
+            self._scheduler.shutdown(wait=False)

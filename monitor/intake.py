@@ -1,0 +1,124 @@
+"""Counts batches: each is joined, and then committed in one transaction that only appends."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import xxhash
+
+from monitor.config import Config
+from monitor.events import Batch, Position
+from monitor.join.cache import Cache
+from monitor.join.index import Index
+from monitor.join.joiner import Joined, Joiner
+from monitor.store import log, names, progress
+from monitor.store.database import Connection, Database
+from monitor.store.leases import Lease
+
+
+def cache_folder(config: Config, database: Database) -> Path:
+    """Each database has its own, so that two monitors never remove each other's files."""
+    if database.file and not config.cache_dir:
+        return database.file.with_name(f"{database.file.name}.cache")
+    name = str(database.file.resolve()) if database.file else database.name
+    base = config.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "mcc-monitor")
+    return base.expanduser() / f"join-{xxhash.xxh3_64_hexdigest(os.fsencode(name))}"
+
+
+def open_index(config: Config, cache_dir: Path, shard: int = progress.WHOLE) -> Index:
+    return Index(Cache(cache_dir / ("all" if shard == progress.WHOLE else str(shard))), config.horizon)
+
+
+def follow(db: Connection, index: Index, shard: int = progress.WHOLE) -> None:
+    index.follow(log.spans(db, shard), lambda span: log.rows(db, shard, span))
+
+
+class Intake:
+    """What it holds in memory runs ahead of the database, so after any failure a new one must be made."""
+
+    def __init__(
+        self,
+        database: Database,
+        lease: Lease | None,
+        config: Config,
+        index: Index,
+        shard: int = progress.WHOLE,
+    ) -> None:
+        self._database, self._lease, self._config, self._index = database, lease, config, index
+        with database.read() as db:
+            self._shard = progress.shard(db, shard)
+            self._checkpoint = progress.latest(db, shard)
+            self._catalog = names.load(db)
+            follow(db, index, shard)
+        self._joiner = Joiner(config, self._catalog, index)
+        # No event need ever bring the label that a settled prediction takes by default.
+        for model in config.models:
+            if default := config.model(model).default_outcome:
+                self._catalog.labels.number(default)
+
+    @property
+    def positions(self) -> dict[str, Position]:
+        return self._checkpoint.positions
+
+    def count(self, batch: Batch, now: int) -> None:
+        number = self._checkpoint.batch + 1
+        joined = (
+            self._joiner.join(batch.pieces, number, now, self._shard.newest_forgotten)
+            if batch.pieces
+            else None
+        )
+        # Rows, counts and positions share a transaction, so a crash keeps all or none.
+        with self._database.write(self._lease) as db:
+            names.save(db, self._catalog)
+            if joined:
+                self._append(db, joined, number, now)
+            if batch.gaps:
+                log.add_gaps(db, batch.gaps)
+            self._move_on(db, batch, joined, now)
+            if batch.complete_to is not None:
+                self._shard.complete_to = int(batch.complete_to)
+                self._forget(db, self._shard.complete_to - self._config.horizon)
+            self._shard.lag = batch.lag
+            progress.save_shard(db, self._shard)
+        if joined:
+            self._index.settle()
+
+    def declare_complete(self, to: int) -> None:
+        """For a replay, which forgets nothing."""
+        self._shard.complete_to = max(to, self._shard.complete_to or 0)
+        with self._database.write(self._lease) as db:
+            progress.save_shard(db, self._shard)
+
+    def _append(self, db: Connection, joined: Joined, number: int, now: int) -> None:
+        if len(joined.rows):
+            log.save_run(db, self._shard.shard, self._index.add(joined.rows, number, now))
+        log.add_deltas(db, joined.deltas)
+        log.add_samples(db, joined.rejects, now)
+
+    def _move_on(self, db: Connection, batch: Batch, joined: Joined | None, now: int) -> None:
+        last = self._checkpoint
+        positions = {
+            name: at for name, at in (last.positions | batch.positions).items() if name not in batch.dropped
+        }
+        if not joined and positions == last.positions:
+            return
+        for piece in batch.pieces:
+            if piece.source in positions and len(piece.offset):
+                self._shard.first_offsets.setdefault(piece.source, int(piece.offset.min()))
+        for source in batch.dropped:
+            self._shard.first_offsets.pop(source, None)
+        sizes = names.sizes(self._catalog)
+        self._checkpoint = replace(
+            last, batch=last.batch + 1, at=now, positions=positions, catalog_sizes=sizes
+        )
+        if joined:
+            self._checkpoint.tally.add(joined.tally)
+        progress.save_checkpoint(db, self._checkpoint)
+
+    def _forget(self, db: Connection, before: int) -> None:
+        if gone := self._index.forget(before):
+            shard = self._shard
+            shard.newest_forgotten = max(shard.newest_forgotten or 0, *(span.newest for span in gone))
+            shard.forgotten_batch = gone[-1].last
+            log.remove_runs(db, shard.shard, 0, shard.forgotten_batch)
+            progress.keep_checkpoints(db, shard.shard, shard.forgotten_batch, self._checkpoint.batch)

@@ -1,0 +1,138 @@
+"""Turns a batch's events into rows: names become numbers, and what is past a limit is set aside."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from monitor import catalog as limits
+from monitor.catalog import NO_SERIES, VERSION, Catalog, Labeller, Names, Predictor, Series
+from monitor.columns import Column, Ints, distinct, starts
+from monitor.counts import UNLABELLED
+from monitor.events import Coded, Events, Scope, Variant
+from monitor.join.arrivals import Arrivals
+from monitor.join.rows import Rows
+
+T = TypeVar("T", bound=Hashable)
+
+_REFUSED = np.iinfo(np.int32).min
+_UNNAMED_SHADOW = "shadow"
+
+
+def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -> tuple[Rows, Ints]:
+    """The rows, and which arrival each one is."""
+    pieces = arrivals.pieces
+
+    def column(of: Callable[[Events], Column]) -> Column:
+        return np.concatenate([of(piece) for piece in pieces])
+
+    origins = _merged([piece.origin for piece in pieces])
+    origin, model = _origins(origins, catalog, vocabularies, arrivals)
+    label = _labels(_merged([piece.label for piece in pieces]), model, origin != _REFUSED, catalog, arrivals)
+    rows = Rows(
+        high=column(lambda piece: piece.high),
+        low=column(lambda piece: piece.low),
+        at=column(lambda piece: piece.at),
+        origin=origin,
+        label=label,
+        score=column(lambda piece: piece.score),
+        batch=np.full(len(origin), batch, np.int32),
+        segments=_segments(np.where(label == _REFUSED, NO_SERIES, model), catalog, arrivals),
+    )
+    admitted = np.flatnonzero(label != _REFUSED)
+    return (rows if len(admitted) == len(rows) else rows[admitted]), admitted
+
+
+def _merged(columns: Sequence[Coded[T]]) -> Coded[T]:
+    values: Names[T] = Names()
+    codes = [np.array([*map(values.number, part.values)], np.int32)[part.codes] for part in columns]
+    return Coded(np.concatenate(codes), values)
+
+
+def _origins(
+    origins: Coded[Variant | Scope], catalog: Catalog, vocabularies: str, arrivals: Arrivals
+) -> tuple[Column, Column]:
+    """Each row's origin, and for a prediction its model."""
+    numbers, models, overflowing = [], [], []
+    named = {labeller.model for labeller in catalog.labellers}
+    for code, origin in enumerate(origins.values):
+        model, number = NO_SERIES, _REFUSED
+        if isinstance(origin, Scope):
+            if origin.model in named or origin.model in catalog.models or len(named) <= limits.MAX_MODELS:
+                named.add(origin.model)
+                number = ~catalog.labellers.number(Labeller(*origin, vocabularies))
+        elif (model := catalog.admit(Series(origin.model))) != NO_SERIES:
+            name = origin.version or (_UNNAMED_SHADOW if origin.shadow else "")
+            version = catalog.admit(Series(origin.model, VERSION, name)) if name else NO_SERIES
+            if name and version == NO_SERIES:
+                overflowing.append(code)
+            number = catalog.predictors.number(Predictor(model, version, origin.shadow))
+        numbers.append(number)
+        models.append(model)
+    origin_of = np.array(numbers, np.int32)[origins.codes]
+    arrivals.reject(
+        np.flatnonzero(origin_of == _REFUSED),
+        "too_many_models",
+        lambda row: (
+            f"{origins.values[origins.codes[row]].model!r} is past the limit of {limits.MAX_MODELS:,} "
+            "models; check that `model` is mapped to the model's name"
+        ),
+    )
+    if overflowing:
+        arrivals.overflow(np.flatnonzero(np.isin(origins.codes, overflowing)), lambda _: VERSION)
+    return origin_of, np.array(models, np.int32)[origins.codes]
+
+
+def _labels(
+    labels: Coded[str | None], model: Column, wanted: Column, catalog: Catalog, arrivals: Arrivals
+) -> Column:
+    def number(series: int, code: int, is_wanted: bool) -> int:
+        label = labels.values[code]
+        if not is_wanted:
+            return _REFUSED
+        if label is None:
+            return UNLABELLED
+        known = catalog.admit_label(label) if series == NO_SERIES else catalog.admit_class(series, label)
+        return _REFUSED if known is None else known
+
+    rows, kind = distinct(model, labels.codes, wanted)
+    numbers = map(number, model[rows].tolist(), labels.codes[rows].tolist(), wanted[rows].tolist())
+    label_of = np.fromiter(numbers, np.int32)[kind]
+    arrivals.reject(
+        np.flatnonzero((label_of == _REFUSED) & wanted),
+        "too_many_classes",
+        lambda row: too_many_classes(labels.values[labels.codes[row]] or ""),
+    )
+    return label_of
+
+
+def too_many_classes(label: str) -> str:
+    return (
+        f"{label!r} is past the limit of {limits.MAX_CLASSES:,} classes a model; "
+        "check that `prediction` and `actual` are mapped to labels"
+    )
+
+
+def _segments(model: Column, catalog: Catalog, arrivals: Arrivals) -> Column:
+    pieces = arrivals.pieces
+    row = np.concatenate(
+        [piece.segment_row + first for piece, first in zip(pieces, arrivals.first, strict=True)]
+    )
+    segments = _merged([piece.segment for piece in pieces])
+    order = np.argsort(row, kind="stable")
+    order = order[model[row[order]] != NO_SERIES]
+    row, code = row[order], segments.codes[order]
+
+    firsts, kind = distinct(model[row], code)
+    names = zip(model[row[firsts]].tolist(), code[firsts].tolist(), strict=True)
+    numbers = (catalog.admit(Series(catalog.series[whole].model, *segments.values[i])) for whole, i in names)
+    series = np.fromiter(numbers, np.int32)[kind]
+    over = series == NO_SERIES
+    arrivals.overflow(row[over], lambda i: segments.values[code[over][i]][0])
+
+    row, series = row[~over], series[~over]
+    entry = np.arange(len(row))
+    place = entry - np.maximum.accumulate(entry * starts(row))
+    table = np.full((len(model), place.max(initial=-1) + 1), NO_SERIES, np.int32)
+    table[row, place] = series
+    return table

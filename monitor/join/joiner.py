@@ -1,0 +1,123 @@
+"""Joins a batch to what is remembered: the counts change by `resolve(old + new) − resolve(old)`.
+
+Duplicates, early outcomes and corrections therefore need no case of their own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.columns import Ints, Mask, starts
+from monitor.config import Config
+from monitor.counts import Deltas, Flow, Traffic
+from monitor.events import Events, Reject, Tally
+from monitor.join.admit import admit
+from monitor.join.arrivals import Arrivals
+from monitor.join.deltas import difference, flow
+from monitor.join.index import Index
+from monitor.join.meanings import Meanings, Unusable, vocabularies
+from monitor.join.pairing import Refusals, resolve
+from monitor.join.rows import Rows
+from monitor.times import MICROSECONDS
+
+# In place of its arrival, a remembered row is marked by its generation.
+_OLDER, _CURRENT = -2, -1
+
+
+@dataclass(frozen=True)
+class Joined:
+    rows: Rows  # to be remembered
+    deltas: Deltas
+    tally: Tally
+    rejects: list[Reject]
+
+
+class Joiner:
+    def __init__(self, config: Config, catalog: Catalog, index: Index) -> None:
+        self._step = config.step
+        self._vocabularies = vocabularies(config)
+        self._catalog = catalog
+        self._meanings = Meanings(catalog)
+        self._index = index
+
+    def join(self, pieces: Sequence[Events], batch: int, now: int, newest_forgotten: int | None) -> Joined:
+        arrivals = Arrivals(pieces)
+        rows, arrival = self._beside_remembered(
+            *admit(arrivals, self._catalog, self._vocabularies, batch), now
+        )
+        self._meanings.refresh()
+        ids = number_ids(rows)
+        new = arrival >= 0
+        if newest_forgotten is not None:
+            late = new & _might_be_forgotten(rows, ids, ~new, newest_forgotten)
+            arrivals.reject_as_late(arrival[late])
+            new &= ~late
+
+        before = resolve(rows, ids, np.flatnonzero(arrival < 0), self._meanings)
+        chosen = new.copy()
+        chosen[before.essential] = True
+        after = resolve(rows, ids, np.flatnonzero(chosen), self._meanings)
+
+        arrivals.tally.duplicates += arrivals.events_among(arrival[after.repeats[new[after.repeats]]])
+        arrivals.tally.unmatched_outcomes += len(after.unmatched) - len(before.unmatched)
+        self._reject_refused(after.refusals, rows, arrival, arrivals)
+        deltas = difference(rows, before, after, self._meanings, self._step)
+        traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
+        remembered = rows[_to_remember(ids, arrival, before.essential, after.essential)]
+        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.tally, arrivals.rejects)
+
+    def _beside_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
+        """The new rows and the remembered ones of their ids, sorted by id, with each one's arrival."""
+        older, current = self._index.find(np.sort(new.high), self._index.generation(now))
+        rows = Rows.concat([older, current, new])
+        order = rows.order()
+        marks = np.repeat([_OLDER, _CURRENT], [len(older), len(current)])
+        return rows[order], np.concatenate([marks, arrival])[order]
+
+    def _reject_refused(self, refusals: Refusals, rows: Rows, arrival: Ints, arrivals: Arrivals) -> None:
+        """A label that a model cannot take shows when the two meet, and is laid to the later of them."""
+        completing = np.where(
+            arrival[refusals.outcome] >= 0, arrival[refusals.outcome], arrival[refusals.prediction]
+        )
+        for why in (Unusable.UNKNOWN_CLASS, Unusable.TOO_MANY_CLASSES):
+            fresh = (refusals.why == why) & (completing >= 0)
+
+            def detail(of: int, fresh: Mask = fresh) -> str:
+                refusal = refusals[np.flatnonzero(fresh & (completing == of))]
+                predictor, outcome = rows.origin[refusal.prediction[0]], refusal.outcome[0]
+                return self._meanings.why_refused(predictor, ~rows.origin[outcome], rows.label[outcome])
+
+            arrivals.reject(np.unique(completing[fresh]), why.name.lower(), detail)
+
+    def _traffic(self, accepted_at: Ints, arrivals: Arrivals, now: int) -> list[Traffic]:
+        """A rejected event may have no time of its own, so it takes that of the batch's newest."""
+        rejected = sum(arrivals.tally.rejected.values()) - arrivals.expected_rejects
+        at = now * MICROSECONDS if not len(accepted_at) else min(accepted_at.max(), now * MICROSECONDS)
+        return [
+            flow(Flow.ACCEPTED, accepted_at, self._step),
+            flow(Flow.REJECTED, np.array([at]), self._step, rejected),
+        ]
+
+
+def number_ids(rows: Rows) -> Ints:
+    return np.cumsum(starts(rows.high, rows.low)) - 1
+
+
+def _might_be_forgotten(rows: Rows, ids: Ints, remembered: Mask, newest_forgotten: int) -> Mask:
+    """Old events of unknown ids. A recent outcome alone proves nothing: it may correct a forgotten pair."""
+    old = rows.at <= newest_forgotten
+    known = np.zeros(len(rows), bool)
+    known[ids[remembered & (old | (rows.origin >= 0))]] = True
+    return old & ~known[ids]
+
+
+def _to_remember(ids: Ints, arrival: Ints, mattered: Ints, matters: Ints) -> Mask:
+    """The new rows that matter, and what their ids had in older generations, to which a rewind may return."""
+    kept, changed = np.zeros((2, len(ids)), bool)
+    kept[matters[arrival[matters] >= 0]] = True
+    changed[ids[kept]] = True
+    carried = mattered[arrival[mattered] == _OLDER]
+    kept[carried[changed[ids[carried]]]] = True
+    return kept

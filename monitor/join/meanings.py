@@ -1,0 +1,96 @@
+"""What the numbers in rows mean to the pairing rule."""
+
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from monitor.catalog import NO_SERIES, Catalog, Labeller
+from monitor.columns import Column, Ints, distinct
+from monitor.config import Config
+from monitor.config.models import Vocabulary, matching, overlay, specificity
+from monitor.counts import UNLABELLED
+from monitor.join.admit import too_many_classes
+
+
+class Unusable(IntEnum):
+    """Why an outcome gives a model no label. The values are below every label's number."""
+
+    OTHER_MODEL = -1
+    UNKNOWN_CLASS = -2
+    TOO_MANY_CLASSES = -3
+
+
+def vocabularies(config: Config) -> str:
+    """The settings that read labels, to be stored with outcomes: a later change must not reread old ones."""
+    stated = {
+        entry: Vocabulary.model_validate(own).model_dump(exclude_unset=True)
+        for entry, settings in config.models.items()
+        if (own := {key: settings[key] for key in Vocabulary.model_fields if settings.get(key) is not None})
+    }
+    return msgspec.json.encode(stated).decode()
+
+
+class Meanings:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._classes: dict[tuple[int, int, int], int] = {}
+        self._known = (-1, -1)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in what the catalog has gained."""
+        predictors, labellers = self._catalog.predictors, self._catalog.labellers
+        if self._known == (len(predictors), len(labellers)):
+            return
+        self._known = len(predictors), len(labellers)
+        # These are indexed by a predictor.
+        self.model, self.version, shadow = np.array(predictors, np.int64).reshape(-1, 3).T.copy()
+        self.whole = np.where(shadow, NO_SERIES, self.model)
+        # This is indexed by a labeller.
+        self.rank = np.array([10**6 if by.model else specificity(by.pattern) for by in labellers], np.int64)
+        # This is indexed by any origin. Predictions of one model and version contend for one slot.
+        slots = distinct(self.model, self.version)[1]
+        self.slot = np.concatenate([slots, len(slots) + np.arange(len(labellers))[::-1]])
+
+    def classes(self, model: Ints, labeller: Column, label: Column) -> Ints:
+        """The class that each outcome gives a model, or why it gives none."""
+        rows, kind = distinct(model, labeller, label)
+        keys = list(zip(model[rows].tolist(), labeller[rows].tolist(), label[rows].tolist(), strict=True))
+        if len(self._classes) > 500_000:
+            self._classes.clear()
+        self._classes.update({key: self._class(*key) for key in keys if key not in self._classes})
+        return np.fromiter(map(self._classes.__getitem__, keys), np.int64)[kind]
+
+    def why_refused(self, predictor: int, labeller: int, label: int) -> str:
+        text = self._catalog.labels[label]
+        model = self._catalog.series[self.model[predictor]].model
+        try:
+            _vocabulary(self._catalog.labellers[labeller].vocabularies, model).read(text)
+        except ValueError as error:
+            return f"for {model!r}, {error}"
+        return too_many_classes(text)
+
+    def _class(self, model: int, labeller: int, label: int) -> int:
+        name, by = self._catalog.series[model].model, self._catalog.labellers[labeller]
+        if not _applies(by, name):
+            return Unusable.OTHER_MODEL
+        if label == UNLABELLED:
+            return UNLABELLED
+        try:
+            meant = _vocabulary(by.vocabularies, name).read(self._catalog.labels[label])
+        except ValueError:
+            return Unusable.UNKNOWN_CLASS
+        return self._catalog.admit_class(model, meant) or Unusable.TOO_MANY_CLASSES
+
+
+def _applies(by: Labeller, model: str) -> bool:
+    return model == by.model if by.model else model == by.pattern or fnmatchcase(model, by.pattern)
+
+
+@lru_cache(maxsize=20_000)
+def _vocabulary(stored: str, model: str) -> Vocabulary:
+    entries = msgspec.json.decode(stored)
+    return Vocabulary.model_validate(overlay(entries[entry] for entry in matching(entries, model)))

@@ -1,0 +1,123 @@
+"""The pairing rule: what the events about an id contribute to the counts.
+
+- Of an id's predictions by one model and version, the earliest counts.
+- Of the outcomes that apply to the model, the most specific gives the label, and of those the latest.
+- Between events of the very same time, the one read later wins.
+- A pair's label time is the later of its prediction and its first label.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Column, Ints, Mask, Table, distinct, spread, starts
+from monitor.counts import UNLABELLED
+from monitor.join.meanings import Meanings, Unusable
+from monitor.join.rows import Rows
+
+
+@dataclass(frozen=True)
+class Pairs(Table):
+    """The predictions that count, labelled or not."""
+
+    key: Ints  # the id and the slot, ascending
+    row: Ints
+    actual: Ints
+    first_actual: Ints
+    labelled_at: Ints  # microseconds; meaningless without a first label
+
+
+@dataclass(frozen=True)
+class Refusals(Table):
+    """Outcomes whose label a prediction's model cannot take."""
+
+    prediction: Ints
+    outcome: Ints
+    why: Ints
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """Events are named by their row."""
+
+    pairs: Pairs
+    essential: Ints  # the events that can still matter, whatever else comes
+    repeats: Ints  # those that say again what one read earlier said
+    labelled: Ints  # one outcome of each id that has any
+    unmatched: Ints  # those of them whose id has no prediction that an outcome applies to
+    refusals: Refusals
+
+
+def resolve(rows: Rows, ids: Ints, chosen: Ints, meanings: Meanings) -> Resolution:
+    """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
+    key = ids * len(meanings.slot) + meanings.slot[rows.origin]
+    essential, repeats = _sift(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
+    predicts = rows.origin[essential] >= 0
+    predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
+
+    # Every prediction meets every outcome of its id.
+    outcomes_of = np.bincount(ids[outcomes], minlength=len(rows))
+    first_outcome = np.cumsum(outcomes_of) - outcomes_of
+    predicted = ids[predictions]
+    pair, outcome = spread(first_outcome[predicted], outcomes_of[predicted])
+    outcome = outcomes[outcome]
+    model = meanings.model[rows.origin[predictions[pair]]]
+    label = meanings.classes(model, ~rows.origin[outcome], rows.label[outcome])
+
+    matched = np.zeros(len(rows), bool)
+    matched[predicted[pair[label != Unusable.OTHER_MODEL]]] = True
+    labelled = outcomes[starts(ids[outcomes])]
+    refused = np.flatnonzero(label < Unusable.OTHER_MODEL)
+    refusals = Refusals(predictions[pair[refused]], outcome[refused], label[refused])
+
+    at = rows.at[outcome]
+    latest = _best(pair, label >= UNLABELLED, meanings.rank[~rows.origin[outcome]], at)
+    first = _best(pair, label > UNLABELLED, -at)
+    actual, first_actual = np.full((2, len(predictions)), UNLABELLED)
+    actual[pair[latest]] = label[latest]
+    first_actual[pair[first]] = label[first]
+    labelled_at = rows.at[predictions]
+    labelled_at[pair[first]] = np.maximum(labelled_at[pair[first]], at[first])
+
+    pairs = Pairs(key[predictions], predictions, actual, first_actual, labelled_at)
+    return Resolution(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
+
+
+def _sift(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
+    """Of events in key order, the essential ones and the repeats. Most are alone with their key."""
+    alone = starts(key[events])
+    alone[:-1] &= alone[1:].copy()
+    if alone.all():
+        return events, events[:0]
+    rivals = events[~alone]
+    predicts = rows.origin[rivals] >= 0
+    claim = distinct(key[rivals], np.where(predicts, 0, rows.label[rivals]))[1]
+    repeats = np.delete(rivals, np.unique(claim, return_index=True)[1])
+
+    order = np.lexsort((rows.at[rivals], key[rivals]))
+    order = order[_differs(rows[rivals[order]], key[rivals[order]])]
+    order = order[np.argsort(claim[order], kind="stable")]
+    rivals, claim, predicts = rivals[order], claim[order], predicts[order]
+    # Any label's first and last outcome may yet decide, since models differ in the labels that they take.
+    earliest = _best(claim, np.ones_like(predicts), -rows.at[rivals])
+    latest = _best(claim, ~predicts, rows.at[rivals])
+    kept = np.zeros(len(rows), bool)
+    kept[events[alone]] = kept[rivals[earliest]] = kept[rivals[latest]] = True
+    return events[kept[events]], repeats
+
+
+def _differs(rows: Rows, key: Ints) -> Mask:
+    """Marks the rows that are no exact copy of the one before."""
+    return starts(key, rows.at, rows.origin, rows.label, rows.score.view(np.int32), *np.sort(rows.segments).T)
+
+
+def _best(group: Ints, eligible: Mask, *merits: Column) -> Ints:
+    """Of each group's eligible members, the one of the highest merits, and the last of equals."""
+    members = np.flatnonzero(eligible)
+    for merit in (*merits, np.arange(len(group))):
+        first = starts(group[members])
+        if first.all():
+            break
+        highest = np.maximum.reduceat(merit[members], np.flatnonzero(first))
+        members = members[merit[members] == highest[np.cumsum(first) - 1]]
+    return members

@@ -1,0 +1,84 @@
+"""What a batch appends: the join's runs, the deltas that wait to be folded, and samples of rejects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from monitor.counts import Deltas
+from monitor.events import Gap, Reject
+from monitor.join.index import Run, Span
+from monitor.join.rows import Rows
+from monitor.store import bulk
+from monitor.store.schema import deltas, rejects, runs
+
+SAMPLES_KEPT = 20
+_FOLDED_AT_ONCE = 16 * 2**20  # bytes
+
+
+class Sample(NamedTuple):
+    at: int
+    reject: Reject
+
+
+def spans(db: Connection, shard: int) -> list[Span]:
+    query = select(*(runs.c[name] for name in Span._fields)).where(runs.c.shard == shard)
+    return [Span(*row) for row in db.execute(query.order_by(runs.c.first))]
+
+
+def rows(db: Connection, shard: int, span: Span) -> Rows:
+    query = select(runs.c.rows).where(runs.c.shard == shard, runs.c.first == span.first)
+    return Rows.unpack(db.execute(query).scalar_one())
+
+
+def save_run(db: Connection, shard: int, run: Run) -> None:
+    remove_runs(db, shard, run.span.first, run.span.last)
+    db.execute(insert(runs), {"shard": shard, **run.span._asdict(), "rows": run.rows.pack()})
+
+
+def remove_runs(db: Connection, shard: int, first: int, last: int) -> None:
+    db.execute(delete(runs).where(runs.c.shard == shard, runs.c.first.between(first, last)))
+
+
+def add_deltas(db: Connection, counts: Deltas) -> None:
+    db.execute(insert(deltas), {"counts": counts.pack()})
+
+
+def add_gaps(db: Connection, gaps: Sequence[Gap]) -> None:
+    add_deltas(db, replace(Deltas.unpack([]), gaps=gaps))
+
+
+def waiting_deltas(db: Connection) -> list[list[int]]:
+    """The ids of the deltas that wait, in order, in portions that are safe to hold in memory."""
+    portions: dict[int, list[int]] = {}
+    total = 0
+    for number, size in db.execute(select(deltas.c.id, func.length(deltas.c.counts)).order_by(deltas.c.id)):
+        portions.setdefault(total // _FOLDED_AT_ONCE, []).append(number)
+        total += size
+    return list(portions.values())
+
+
+def take_deltas(db: Connection, ids: Sequence[int]) -> Deltas:
+    taken = delete(deltas).where(bulk.among(db, deltas.c.id, ids)).returning(deltas.c.counts)
+    return Deltas.unpack(db.scalars(taken).all())
+
+
+def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:
+    """Keeps the newest few of each reason."""
+    for reason in {sample.reason for sample in samples}:
+        own = [sample for sample in samples if sample.reason == reason][-SAMPLES_KEPT:]
+        db.execute(insert(rejects), [{"at": at, **sample._asdict()} for sample in own])
+        newest = select(rejects.c.id).where(rejects.c.reason == reason).order_by(rejects.c.id.desc())
+        older = rejects.c.id.not_in(newest.limit(SAMPLES_KEPT).correlate(None))
+        db.execute(delete(rejects).where(rejects.c.reason == reason, older))
+
+
+def samples(db: Connection) -> list[Sample]:
+    """Newest first."""
+    query = select(rejects.c.at, *(rejects.c[name] for name in Reject._fields)).order_by(rejects.c.id.desc())
+    return [Sample(at, Reject(*reject)) for at, *reject in db.execute(query)]
+
+
+def remove_samples(db: Connection, since: int) -> None:
+    db.execute(delete(rejects).where(rejects.c.at >= since))

@@ -1,0 +1,87 @@
+"""Score bins, filed by model for each hour, each UTC day and all time, so that a long span is few reads."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+import zstandard
+from sqlalchemy import Connection, delete, select
+
+from monitor.columns import Ints, starts
+from monitor.counts import Clock, Scores
+from monitor.store import bulk, ledgers
+from monitor.store.ledgers import EVER
+from monitor.store.schema import scores
+from monitor.times import DAY, HOUR
+
+_MODELS_AT_ONCE = 200
+
+
+def file(db: Connection) -> None:
+    """Rewriting a model's bins at every fold would cost too much, so they wait in a ledger until this."""
+    unfiled = ledgers.UNFILED_SCORES.take(db)
+    for number in np.unique(unfiled.series // _MODELS_AT_ONCE):
+        added = unfiled[unfiled.series // _MODELS_AT_ONCE == number]
+        for width in (HOUR, DAY, EVER):
+            added = added.summed(width)
+            series, times = np.unique(added.series), np.unique(added.at)
+            taken = delete(scores).where(*_keys(db, width, series, times))
+            filed = _unpack(db.execute(taken.returning(*_COLUMNS)).tuples())
+            _write(db, width, Scores.concat([filed, added]).summed(width))
+
+
+def totals(db: Connection, series: Ints, clock: Clock = Clock.PREDICTION) -> Scores:
+    unfiled = ledgers.UNFILED_SCORES.read(db)
+    unfiled = unfiled[np.isin(unfiled.series, series) & (unfiled.clock == clock)]
+    return Scores.concat([_read(db, EVER, clock, series, np.zeros(1, np.int64)), unfiled])
+
+
+def periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
+    """A model's scores between these whole hours. Each row's time lies in its own period; keys may repeat."""
+    hours = np.arange(edges[0], edges[-1], HOUR)
+    days = hours // DAY * DAY
+    whole = np.searchsorted(edges, days, "right") == np.searchsorted(edges, days + DAY - 1, "right")
+    unfiled = ledgers.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
+    model = np.array([series])
+    return Scores.concat(
+        [
+            _read(db, DAY, clock, model, np.unique(days[whole])),
+            _read(db, HOUR, clock, model, hours[~whole]),
+            unfiled[(unfiled.series == series) & (unfiled.clock == clock)],
+        ]
+    )
+
+
+_COLUMNS = scores.c.at, scores.c.clock, scores.c.series, scores.c.bins
+
+
+def _keys(db: Connection, width: int, series: Ints, times: Ints) -> list[bulk.Condition]:
+    return [
+        scores.c.width == width,
+        bulk.among(db, scores.c.series, series),
+        bulk.among(db, scores.c.at, times),
+    ]
+
+
+def _read(db: Connection, width: int, clock: Clock, series: Ints, times: Ints) -> Scores:
+    query = select(*_COLUMNS).where(scores.c.clock == int(clock), *_keys(db, width, series, times))
+    return _unpack(db.execute(query).tuples())
+
+
+def _unpack(rows: Iterable[tuple[int, int, int, bytes]]) -> Scores:
+    filed = list(rows)
+    if not filed:
+        return Scores.empty()
+    decompress = zstandard.ZstdDecompressor().decompress
+    bins = [np.frombuffer(decompress(row[-1]), "<i8").reshape(4, -1) for row in filed]
+    keys = np.repeat(np.array([row[:-1] for row in filed]).T, [part.shape[1] for part in bins], axis=1)
+    return Scores(*keys, *np.concatenate(bins, axis=1))
+
+
+def _write(db: Connection, width: int, summed: Scores) -> None:
+    first = np.flatnonzero(starts(summed.at, summed.clock, summed.series))
+    bins = np.array([summed.actual, summed.bin, summed.n, summed.excess], "<i8")
+    compress = zstandard.ZstdCompressor(1).compress
+    blobs = [compress(bins[:, a:b].tobytes()) for a, b in pairwise([*first.tolist(), len(summed)])]
+    keys = [column[first].tolist() for column in (summed.series, summed.clock, summed.at)]
+    bulk.upsert(db, scores, [[width] * len(first), *keys, blobs])

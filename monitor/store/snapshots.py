@@ -1,0 +1,50 @@
+"""Snapshots: what the monitor knew of each model's windows at the end of a step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection, delete, select, update
+
+from monitor.columns import Column, Floats, Ints, Table
+from monitor.store import bulk
+from monitor.store.schema import evaluation, snapshots
+from monitor.times import HOUR
+
+
+@dataclass(frozen=True)
+class Snapshots(Table):
+    """In the order of the table's columns. A count of -1 or a NaN is stored as NULL."""
+
+    at: Ints
+    series: Ints
+    window_name: Column
+    n: Ints
+    tp: Ints
+    fp: Ints
+    fn: Ints
+    tn: Ints
+    mcc: Floats
+    mcc_low: Floats
+    mcc_high: Floats
+    undefined: Column
+    cells: Column
+
+
+def save(db: Connection, taken: Snapshots) -> None:
+    bulk.upsert(db, snapshots, [_nullable(column).tolist() for column in taken.columns()])
+
+
+def _nullable(column: Column) -> Column:
+    if column.dtype == object:
+        return column
+    absent = np.isnan(column) if column.dtype.kind == "f" else column < 0
+    return np.where(absent, None, column) if absent.any() else column  # type: ignore[call-overload]
+
+
+def thin(db: Connection, before: int) -> None:
+    """Leaves one an hour."""
+    done = db.scalar(select(evaluation.c.thinned_to)) or 0
+    db.execute(
+        delete(snapshots).where(snapshots.c.at >= done, snapshots.c.at < before, snapshots.c.at % HOUR != 0)
+    )
+    db.execute(update(evaluation).values(thinned_to=before))

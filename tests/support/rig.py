@@ -1,0 +1,131 @@
+"""The daemon's pipeline with no threads and no broker, on a clock that the test moves."""
+
+import json
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import count
+
+from monitor import intake
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.evaluate.evaluator import Evaluator
+from monitor.events import Batch, Position
+from monitor.ingest.decode import Decoder
+from monitor.ingest.records import Records
+from monitor.query.status import status
+from monitor.store.database import Database
+from monitor.times import MICROSECONDS
+
+T = int(datetime(2026, 1, 15, 12, tzinfo=UTC).timestamp())
+# Ten pairs as (prediction, actual), giving [TP, FN, FP, TN] = [4, 1, 2, 3].
+B = dict(
+    zip(
+        [f"b{i}" for i in range(1, 11)],
+        zip(map(int, "1111011000"), map(int, "1111100000"), strict=True),
+        strict=True,
+    )
+)
+B_COUNTS = [4, 1, 2, 3]
+
+_ids = count()
+
+
+def prediction(id, label, ts=T, model="m", **more):
+    return {"id": id, "model": model, "ts": ts, "prediction": label, **more}
+
+
+def outcome(id, label, ts=T + 60, **more):
+    return {"id": id, "ts": ts, "actual": label, **more}
+
+
+def b_predictions(prefix="", ts=T, **more):
+    return [prediction(prefix + id, predicted, ts, **more) for id, (predicted, _) in B.items()]
+
+
+def b_outcomes(prefix="", ts=T + 60, **more):
+    return [outcome(prefix + id, actual, ts, **more) for id, (_, actual) in B.items()]
+
+
+def base_set(prefix="", ts=T, **more):
+    return b_predictions(prefix, ts, **more) + b_outcomes(prefix, ts + 60)
+
+
+def pairs(counts, ts=T, model="m", **more):
+    """Ready-joined events with new ids, from [TP, FN, FP, TN] or from {(actual, predicted): n}."""
+    cells = (
+        counts
+        if isinstance(counts, dict)
+        else dict(zip([(1, 1), (1, 0), (0, 1), (0, 0)], counts, strict=True))
+    )
+    return [
+        prediction(f"pair-{next(_ids)}", predicted, ts, model, actual=actual, **more)
+        for (actual, predicted), n in cells.items()
+        for _ in range(n)
+    ]
+
+
+def cells(measure):
+    """{(actual, predicted): n}, without the zeros."""
+    rows = zip(measure["labels"], measure["matrix"], strict=True)
+    return +Counter({(a, p): n for a, row in rows for p, n in zip(measure["labels"], row, strict=True)})
+
+
+def four(measure):
+    """[TP, FN, FP, TN]."""
+    found = cells(measure)
+    assert {label for cell in found for label in cell} <= {"0", "1"}
+    return [found["1", "1"], found["1", "0"], found["0", "1"], found["0", "0"]]
+
+
+def encoded(event):
+    return json.dumps(event).encode() if isinstance(event, dict) else event
+
+
+class Rig:
+    def __init__(self, url, now=T + 1800, **settings):
+        self.now = now
+        self.config = Config.model_validate({"database": url, **settings})
+        self.database = Database(url)
+        self.database.prepare()
+        self.restart()
+
+    def restart(self, **settings):
+        """Forgets all that was in memory. Any settings replace the former ones."""
+        if settings:
+            self.config = Config.model_validate({"database": self.config.database, **settings})
+        index = intake.open_index(self.config, intake.cache_folder(self.config, self.database))
+        self.intake = intake.Intake(self.database, None, self.config, index)
+        self.evaluator = Evaluator(self.database, None, self.config)
+
+    def send(self, events, **source):
+        """Counts the events (dictionaries, bytes or None) as one batch. Keywords are their source's settings."""
+        first = self.intake.positions.get("events/0", Position("", 0)).offset
+        records = Records.of([*map(encoded, events)], first=first, at=self.now * MICROSECONDS)
+        piece = Decoder(Source(**source), self.config).decode(records, self.now)
+        self.intake.count(Batch([piece], {"events/0": Position("memory", first + len(records))}), self.now)
+        return self
+
+    def advance(self, to=None):
+        """Moves the clock, finds the counts complete to then, and evaluates the steps that have ended."""
+        self.now = self.now if to is None else to
+        self.intake.count(Batch([], {}, complete_to=self.now), self.now)
+        self.evaluator.advance(self.evaluator.fold(self.now))
+        return self
+
+    def status(self):
+        self.evaluator.fold(self.now)
+        with self.database.read() as db:
+            return status(db, self.config, self.now, all_alerts=True)
+
+    def model(self, name="m"):
+        return next(model for model in self.status()["models"] if model["model"] == name)
+
+    def counts(self, name="m"):
+        return four(self.model(name)["total"])
+
+    def rejected(self):
+        return self.status()["events"]["rejected"]
+
+    def sql(self, query):
+        with self.database.read() as db:
+            return [tuple(row) for row in db.exec_driver_sql(query)]
