@@ -39,7 +39,7 @@ class Kafka:
 
     def __init__(self, broker):
         self.address = broker.address
-        self.admin = KafkaAdminClient(bootstrap_servers=self.address, reconnect_backoff_max_ms=200)
+        self.admin = KafkaAdminClient(bootstrap_servers=self.address)
         # The `kafka` section of a configuration.
         self.options = {"bootstrap_servers": self.address, "group_id": self.name("group")}
         self._topics = set()
@@ -49,10 +49,16 @@ class Kafka:
         return self
 
     def __exit__(self, *_):
+        self.reconnect()
         for topic in list(self._topics):
             self.delete(topic)
         self._close_producers()
         self.admin.close()
+
+    def reconnect(self):
+        """For after a restart of the broker, when the old admin client fails until its back-off ends."""
+        self.admin.close()
+        self.admin = KafkaAdminClient(bootstrap_servers=self.address)
 
     @staticmethod
     def name(stem="topic"):
