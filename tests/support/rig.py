@@ -98,7 +98,7 @@ class Rig:
         self.evaluator = Evaluator(self.database, None, self.config)
 
     def send(self, events, **source):
-        """Counts the events (dictionaries, bytes or None) as one batch. Keywords are their source's settings."""
+        """Counts the events (dictionaries, bytes or None) as a batch. Keywords are settings of a source."""
         first = self.intake.positions.get("events/0", Position("", 0)).offset
         records = Records.of([*map(encoded, events)], first=first, at=self.now * MICROSECONDS)
         piece = Decoder(Source(**source), self.config).decode(records, self.now)
