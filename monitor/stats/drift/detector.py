@@ -156,7 +156,7 @@ class Detector:
         due = np.flatnonzero((state.progress >= state.due).any(axis=0))
         if len(due):
             part = state if len(due) == len(last) else state[due]
-            learning.refresh(part, stretch.settings.min_drop[due], self._step)
+            learning.refresh(part, drop.is_suspected(last)[due], stretch.settings.min_drop[due], self._step)
             if part is not state:
                 state[due] = part
         return last + 1, findings

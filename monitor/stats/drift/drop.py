@@ -62,6 +62,10 @@ class DropRule:
         changed = np.flatnonzero(at_step(self.changes, step)).tolist()
         return [finding for series in changed for finding in self._change(series, step[series])]
 
+    def is_suspected(self, step: Ints) -> Mask:
+        """Whether the model has some of the evidence for a drop at each series' step."""
+        return np.asarray(at_step(self._stretch.evidence[MODEL], step).max(axis=0) >= self._threshold / 2)
+
     def _follow(self) -> _Course:
         stretch, state, steps = self._stretch, self._stretch.state, self._stretch.steps
         trips, drop = _open_part(state, self._trips), _open_part(state, stretch.windows.drop)
@@ -78,11 +82,12 @@ class DropRule:
         gains = well * steps.n - _open_part(state, self._loss)
         recovery, since = climb(gains, steps.at, state.recovery, state.recovery_from)
         calm = self._calm_needed(size, since)
-        window = np.searchsorted(LIVES, calm / steps.seconds / 2) - 1
+        steps_a_second = steps.progress[0] / steps.progress[2]
+        window = np.searchsorted(LIVES[1:], calm * steps_a_second / 2)
         resolves = (
             (recovery >= self._recovery_needed(np.maximum(size, well)))
             & (steps.at + steps.seconds - since >= calm)
-            & (_in_window(drop, np.minimum(window, len(LIVES) - 1)) < well)
+            & (_in_window(drop, window) < well)
         )
         return _Course(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
 

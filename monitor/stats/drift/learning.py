@@ -64,28 +64,31 @@ def forget_noise(state: State, series: Mask) -> None:
         values[..., series] = 0
 
 
-def refresh(state: State, min_drop: Floats, step: int) -> None:
+def refresh(state: State, suspect: Mask, min_drop: Floats, step: int) -> None:
     """Puts what was gathered to use, and arms or freezes the series that are ready."""
     state.due = state.progress + state.progress // 8 + 1
     state.due[0] = np.minimum(state.due[0], state.progress[0] + LONGEST_STRETCH)
     state.dispersion = np.maximum(ratio(*state.jumps), 1)
-    if state.frozen.all():
-        return
-    learning = ~state.frozen
     span = state.learnt_to - state.learnt_from
-    state.baseline = state.gathered.copy()
+    # A drop that is not yet certain must not become the baseline, or pass for wobble. So what was gathered
+    # waits until the doubt is gone, or has lasted as long as all before it.
+    learning = ~state.frozen & ~(suspect & (state.days >= 1) & (span < 2 * DAY * state.days))
+    if not learning.any():
+        return
+    state.baseline[..., learning] = state.gathered[..., learning]
     state.wobble[..., learning] = _wobble(state, step)[..., learning]
     state.days[learning] = span[learning] / DAY
 
     baseline = Baseline.of(state.baseline)
     state.armed |= (
-        (state.learnt_steps >= ARMING_STEPS)
+        learning
+        & (state.learnt_steps >= ARMING_STEPS)
         & (span >= ARMING_SPAN * step)
         & (baseline.minority[:, 0] >= ARMING_MINORITY * state.dispersion)
     )
     # Precise enough, at a tenth of the least drop, that more pairs could only absorb a slow decay.
     precise = state.dispersion * baseline.variances.sum(axis=0)[:, 0] / (min_drop / 10) ** 2
-    state.frozen |= state.armed & (span >= FREEZING_DAYS * DAY) & (baseline.pairs[:, 0] >= precise)
+    state.frozen |= learning & state.armed & (span >= FREEZING_DAYS * DAY) & (baseline.pairs[:, 0] >= precise)
     state.wanted[0] = np.where(state.armed, FREEZING_DAYS * DAY, ARMING_SPAN * step)
     state.wanted[1] = np.where(state.armed, np.minimum(precise, 1e18), 0)
 

@@ -20,7 +20,9 @@ class UndefinedRule:
     def __init__(self, stretch: Stretch) -> None:
         self._stretch = stretch
         runs, was = stretch.runs, stretch.state.undefined[..., None]
-        self._always = runs.pairs >= 0.95 * stretch.steps.progress[1]
+        _, pairs, seconds = stretch.steps.progress
+        before = runs.start - stretch.state.first_at[:, None]
+        self._always = (runs.pairs >= 0.95 * pairs) & (before <= 0.05 * seconds)
         sides = self._has_collapsed() | self._never_varied() | (was[:MISMATCH] & ~runs.broken)
         mismatch = self._labels_differ()
         self._open = np.concatenate([sides & ~mismatch, mismatch[None]])
