@@ -9,6 +9,7 @@ MAX_LENGTH = 200
 # A database refuses NUL and lone surrogates, and a terminal obeys the other control characters.
 UNSTORABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
+_LARGEST = 10**MAX_LENGTH
 _TRUTHS = {"true": "1", "false": "0"}
 # Codes such as "007" and "1e5" are names, not numbers.
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.\d*|\.\d+)(?:e[+-]?\d{1,3})?|\d+e-\d{1,3})|\+[1-9]\d*", re.ASCII)
@@ -17,6 +18,9 @@ _PAIRS = (("1", "0"), ("1", "-1"), ("yes", "no"))
 
 class FractionError(ValueError):
     """What was given as a label is more likely a score."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is a fraction, not a label; map it to `score`"
 
 
 def canonical(value: object) -> str:
@@ -32,10 +36,10 @@ def canonical(value: object) -> str:
 
 
 def _whole(number: float | Decimal) -> str:
-    if number != number or not -(10**MAX_LENGTH) < number < 10**MAX_LENGTH:
+    if number != number or not -_LARGEST < number < _LARGEST:
         raise ValueError(f"{number} is not a label")
     if number != int(number):
-        raise FractionError(f"{number} is a fraction, not a label; map it to `score`")
+        raise FractionError(number)
     return str(int(number))
 
 

@@ -60,7 +60,11 @@ def _place(name: str, place: object) -> object:
 def _segments(places: object) -> object:
     """A path to an object of segments, or each segment's place by its name."""
     if isinstance(places, list | tuple):
-        paths = [_path(str(path)) for path in places if path != "version"]  # which always is a segment
+        if not all(isinstance(path, str) for path in places):
+            raise ValueError(
+                "segments must be a list of paths, or names with a path each: {land: user.country}"
+            )
+        paths = [_path(path) for path in places if path != "version"]  # which always is a segment
         names = [steps(path)[-1] for path in paths]
         places = {n if names.count(n) == 1 else path: path for n, path in zip(names, paths, strict=True)}
     if not isinstance(places, dict):
@@ -118,11 +122,23 @@ class Source(Settings):
     decimal: Literal[".", ","] | None = None
     # For some formats.
     registry: Registry | None = None
+    scales: dict[str, int] = Field(default_factory=dict)  # of Connect's decimals, where no schema is sent
     deletes_withdraw: bool = False  # whether a row that Debezium reports deleted takes its label back
 
     @property
     def name(self) -> str:
         return self.topic or self.topic_pattern or self.file or ""
+
+    @property
+    def paths(self) -> list[str]:
+        """Each path that `fields` and `where` name."""
+        segments = self.fields.get("segments")
+        places = (
+            *self.fields.values(),
+            *(segments.values() if isinstance(segments, dict) else ()),
+            *self.where,
+        )
+        return list(dict.fromkeys(place for place in places if isinstance(place, str)))
 
     @field_validator("topic")
     @classmethod
@@ -159,7 +175,7 @@ class Source(Settings):
     def _are_places(cls, fields: dict[str, Any]) -> dict[str, Any]:
         checked = dict(fields)
         for name, place in fields.items():
-            _known(name, (*EVENT_FIELDS, "row"), "a field")
+            _known(name, (*EVENT_FIELDS, "probabilities", "row"), "a field")
             if place is not None:  # null has a field ignored
                 checked[name] = _segments(place) if name == "segments" else _place(name, place)
         if isinstance(checked.get("id"), dict):

@@ -12,6 +12,12 @@ from monitor.events import NO_TIME
 Headers = Sequence[tuple[str, bytes | None]]
 
 
+class Refused(ValueError):
+    """Why an event is set aside: a stable reason, then the cause and the way out."""
+
+    args: tuple[str, str]
+
+
 @dataclass(frozen=True)
 class Records:
     """Records that lie in one buffer, found by position so that no object is made for each."""

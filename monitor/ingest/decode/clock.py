@@ -16,7 +16,7 @@ from monitor.ingest.decode import dates, stamps
 from monitor.ingest.decode.coding import code, each
 from monitor.ingest.decode.rows import Rows
 from monitor.ingest.decode.stamps import EPOCH, EPOCH_SIZES, MICROSECOND, NANOSECONDS, UNREAD
-from monitor.ingest.decode.values import blank, quoted
+from monitor.ingest.decode.values import blank, missing, quoted
 from monitor.times import HOUR, MICROSECONDS
 
 _FEW = 16  # below this many values, NumPy's fixed costs outweigh its speed
@@ -25,6 +25,8 @@ _BAD = -1
 
 
 def event_times(rows: Rows, values: list[Any], clock: "Clock", now: float) -> Ints:
+    if rows.wrapping_ts is not None:
+        values = [outer if missing(own) else own for own, outer in zip(values, rows.wrapping_ts, strict=True)]
     stated = clock.read_all(values)
     rows.reject(stated == _BAD, "bad_time", lambda row: clock.fault(values[row]))
     at = np.where(stated == NO_TIME, np.maximum(rows.at, NO_TIME), stated)

@@ -21,7 +21,7 @@ def hashed_ids(rows: Rows, values: list[Any], parts: list[Any] | None, joined: M
     """The two halves of each id's hash. `parts` numbers the rows of a request; `joined` rows need no id."""
     ids = _texts(values)
     together = "".join(ids)
-    if rows.from_table and "." in together:  # a column of numbers with a gap in it is saved as 7.0
+    if rows.numbers_as_text and "." in together:  # a column of numbers with a gap in it is saved as 7.0
         ids = [whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in ids]
     if _BAD in together or not (together.isascii() or together.isprintable()):
         bad = np.array([bool(_UNREADABLE.search(text)) for text in ids])

@@ -19,12 +19,6 @@ KEPT, SKIPPED, TOMBSTONE = "kept", "skipped", "tombstone"
 _WEIGHTS = {SKIPPED: 0, TOMBSTONE: 0, KEPT: 1}
 
 
-class Refused(ValueError):
-    """Why an event is set aside: a stable reason, then the cause and the way out."""
-
-    args: tuple[str, str]
-
-
 @dataclass
 class Ledger:
     """Records are known by their position in the piece. One with several events is noted for each."""

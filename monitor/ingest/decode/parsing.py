@@ -1,45 +1,16 @@
-"""JSON as producers really write it."""
+"""Plain JSON events, parsed straight into the structs of the wanted paths."""
 
-import json
-import re
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from monitor.ingest.decode.ledger import Refused
+from monitor.ingest.formats.message import BEYOND_JSON, FAULTS, as_object, loads, not_json
+from monitor.ingest.records import Refused
 
-# What Python and JavaScript write but JSON forbids: bare NaN and Infinity, half an emoji, a byte-order mark.
-_BEYOND_JSON = re.compile(rb"NaN|Infinity|\\u[dD]|\xef\xbb\xbf")
-FAULTS = (ValueError, RecursionError)
-
-
-def loads(data: bytes) -> Any:
-    try:
-        try:
-            return msgspec.json.decode(data)
-        except msgspec.DecodeError as error:
-            if not isinstance(error, msgspec.ValidationError) and not _BEYOND_JSON.search(data):
-                raise
-        return json.loads(data.decode("utf-8-sig"))
-    except FAULTS as error:
-        raise _not_json(data, error) from None
-
-
-def _not_json(data: bytes, error: Exception) -> Refused:
-    if data.startswith(b"\0") and len(data) > 5:
-        hint = "it looks framed for a Schema Registry, so set `format` to avro, protobuf or json_schema"
-    else:
-        hint = "send one JSON object, or set the source's `format`"
-    cause = "nested too deeply" if isinstance(error, RecursionError) else error
-    return Refused("bad_json", f"the value is not JSON ({cause}); {hint}")
-
-
-def as_object(document: object) -> dict[str, Any]:
-    if not isinstance(document, dict):
-        kind = "null" if document is None else f"a {type(document).__name__}"
-        raise Refused("bad_json", f"the value is {kind}, not an object; send one object for each event")
-    return document
+# Stands for NaN in a field that is skipped, and fails anywhere else: its line breaks are not allowed in
+# text, and it is too large a number to be read.
+_STAND_IN = b"\n1e999999\n"
 
 
 class Parser:
@@ -53,43 +24,36 @@ class Parser:
         """The structs of the values that are JSON objects, and the positions of the others."""
         structs: list[Any] = []
         bad: list[int] = []
-        rest = map(self._decode, values)
+        rest, patching = map(self._decode, values), False
         while True:
             try:
                 structs.extend(rest)  # keeps what it took before a fault, and resumes after it
                 return structs, bad
             except FAULTS as error:
                 at = len(structs) + len(bad)
-                if (struct := self._leniently(values[at], error)) is None:
+                if not (BEYOND_JSON.search(values[at]) or "out of range" in str(error)):
                     bad.append(at)
+                elif not patching:  # a producer that writes NaN once will do so again
+                    rest, patching = map(self._decode, map(_without_nan, values[at:])), True
                 else:
-                    structs.append(struct)
+                    try:
+                        structs.append(self._leniently(values[at]))
+                    except Refused:
+                        bad.append(at)
 
     def fault(self, value: bytes) -> str:
         try:
-            self.fit(loads(value))
+            self._leniently(value)
         except Refused as refused:
             return refused.args[1]
-        return _not_json(value, RecursionError()).args[1]
+        return not_json(value, RecursionError()).args[1]
 
-    def fit(self, document: object) -> Any:
-        """The struct of a document that is already parsed."""
+    def _leniently(self, value: bytes) -> Any:
         try:
-            return msgspec.convert(as_object(document), self._struct)
+            return msgspec.convert(as_object(loads(value)), self._struct)
         except (msgspec.ValidationError, UnicodeError) as error:
-            raise Refused("bad_json", f"the event cannot be read ({error}); check `fields`") from None
+            raise not_json(value, error) from None
 
-    def _leniently(self, value: bytes, error: Exception) -> Any:
-        if not _BEYOND_JSON.search(value) and "out of range" not in str(error):
-            return None
-        # Mostly the NaN is in a field that is skipped. The stand-in fails anywhere else: its line breaks
-        # are not allowed in text, and it is too large a number to be read.
-        patched = value.replace(b"NaN", b"\n1e999\n").replace(b"-Infinity", b"Infinity")
-        try:
-            return self._decode(patched.replace(b"Infinity", b"\n1e999\n"))
-        except FAULTS:
-            pass
-        try:
-            return self.fit(loads(value))
-        except Refused:
-            return None
+
+def _without_nan(value: bytes) -> bytes:
+    return value.replace(b"NaN", _STAND_IN).replace(b"-Infinity", _STAND_IN).replace(b"Infinity", _STAND_IN)

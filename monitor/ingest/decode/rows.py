@@ -8,7 +8,9 @@ import numpy as np
 
 from monitor.columns import Ints, Mask
 from monitor.events import Coded
-from monitor.ingest.decode.ledger import KEPT, SKIPPED, Ledger, Refused
+from monitor.ingest.decode.ledger import KEPT, SKIPPED, Ledger
+from monitor.ingest.decode.values import ABSENT
+from monitor.ingest.records import Refused
 
 
 @dataclass
@@ -20,7 +22,10 @@ class Rows:
     record: Ints  # which of the piece's records each row came from
     at: Ints  # the time of a row that states none
     columns: Mapping[str, list[Any]]
-    from_table: bool = False
+    wrapping_ts: list[Any] | None = None  # a better time for such a row, where its format gives one
+    awaiting: Mask | bool = False  # where a null `actual` is a label that has not come yet
+    deleted: Mask | None = None  # rows that withdraw their label, whatever they hold
+    numbers_as_text: bool = False
     day_first: bool | None = None
     kept: Mask = field(init=False)
 
@@ -33,6 +38,12 @@ class Rows:
     @property
     def offset(self) -> Ints:
         return self.ledger.offset.take(self.record)
+
+    def column(self, place: str | Mapping[str, Any] | None) -> list[Any]:
+        """The values at a path, or of a constant."""
+        if isinstance(place, str) and place in self.columns:
+            return self.columns[place]
+        return [place["value"] if isinstance(place, Mapping) else ABSENT] * len(self)
 
     def close(self) -> None:
         self.ledger.note(KEPT, self.record[self.kept])

@@ -1,7 +1,9 @@
 """Segments: the names and values by which a prediction is sliced."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,9 @@ from monitor.columns import Column, Ints, Mask
 from monitor.events import Coded
 from monitor.ingest.decode.coding import code, code_exactly, constant, each, gather, zipped
 from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.values import blank, missing, name, quoted
+from monitor.ingest.decode.values import ABSENT, blank, missing, name, quoted
 
+_FEW = 16
 _NONE: dict[str, Any] = {}
 _WAY_OUT = "list the ones to keep, as in `fields: {segments: [country]}`"
 
@@ -36,14 +39,22 @@ def from_objects(rows: Rows, values: list[Any], field: str, among: Mask) -> list
     """Segments that come as an object of names and values. Anything else is one segment, named `field`."""
     if missing(values[0]) and len(code(values).values) == 1:
         return []
-    objects = [v if type(v) is dict else _NONE if blank(v) else {field: v} for v in values]
+    if (columns := _alike(values)) is not None:
+        return from_columns(rows, columns, among)
+    objects = [v if type(v) is dict else _NONE if v is ABSENT or blank(v) else {field: v} for v in values]
     names = list(chain.from_iterable(objects))
     cells = list(chain.from_iterable(map(dict.values, objects)))
-    usual = list(objects[0])
-    if len(names) == len(usual) * len(objects) and names == usual * len(objects) and len(usual) <= 16:
-        return from_columns(rows, {key: cells[i :: len(usual)] for i, key in enumerate(usual)}, among)
     owner = np.repeat(np.arange(len(objects)), np.fromiter(map(len, objects), np.int64, len(objects)))
     return [_checked(rows, owner, code(names), code_exactly(cells), among)]
+
+
+def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
+    """A column for each name, if all are objects with the same few names, as they mostly are."""
+    first = objects[0]
+    with suppress(TypeError, KeyError):
+        if type(first) is dict and 0 < len(first) <= _FEW and set(map(len, objects)) == {len(first)}:
+            return {key: list(map(itemgetter(key), objects)) for key in first}
+    return None
 
 
 def _checked(rows: Rows, owner: Ints, names: Coded[Any], values: Coded[Any], among: Mask) -> Segments:

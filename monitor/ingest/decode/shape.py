@@ -1,7 +1,8 @@
 """The wanted paths of a document, as a typed struct, so that all else is skipped and never built."""
 
 from collections.abc import Collection, Iterable, Mapping
-from operator import attrgetter
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -31,17 +32,24 @@ class Shape:
 
     def columns(self, structs: list[Any]) -> dict[str, list[Any]]:
         """The values at each path, ABSENT where a document does not reach that far."""
+        try:
+            flat = _end_to_end(structs)
+        except TypeError:
+            empty = self.struct()
+            flat = _end_to_end([found if type(found) is self.struct else empty for found in structs])
         columns = {}
-        for slot, (_, inner) in self._slots.items():
-            try:
-                values = list(map(attrgetter(slot), structs))
-            except AttributeError:
-                values = [getattr(struct, slot, ABSENT) for struct in structs]
+        for n, (_, inner) in enumerate(self._slots.values()):
+            values = flat[n :: len(self._slots)]
             if isinstance(inner, Shape):
                 columns.update(inner.columns(values))
             else:
                 columns.update({path: follow(values, rest) for path, rest in inner.items()})
         return columns
+
+
+def _end_to_end(structs: list[Any]) -> list[Any]:
+    # Slicing this is twice as fast as fetching each attribute by name.
+    return reduce(iadd, map(msgspec.structs.astuple, structs), [])
 
 
 def follow(values: list[Any], steps: Iterable[str]) -> list[Any]:

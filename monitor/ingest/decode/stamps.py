@@ -50,7 +50,7 @@ def _epochs(numbers: Column) -> Column:
     if numbers.dtype.kind == "f":
         # Past 2**53 a float's digits are its shortest spelling's, which only the rule for one value reads.
         exact = np.where((unit > 0) & (numbers < 2**53), numbers, 0)
-        return np.rint(exact * (unit / 1000)).astype(np.int64)
+        return np.asarray(np.rint(exact * (unit / 1000)), np.int64)
     return np.where(unit == 1, numbers // 1000, numbers * (unit // 1000))
 
 
@@ -95,7 +95,7 @@ def _of_layout(layout: bytes, chars: Column, zone: tzinfo) -> Column:
         seconds -= (hours * HOUR + minutes * MINUTE) * (-1 if found[2].startswith(b"-") else 1)
         valid &= (hours < 24) & (minutes < 60)
     fraction = digits[slice(*found.span(1))][:6]
-    return (seconds * MICROSECONDS + _number(fraction) * 10 ** (6 - len(fraction))) * valid
+    return np.where(valid, seconds * MICROSECONDS + _number(fraction) * 10 ** (6 - len(fraction)), UNREAD)
 
 
 def _number(digits: Column) -> Ints:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 
-from monitor.labels import MAX_LENGTH, UNSTORABLE
+from monitor.labels import MAX_LENGTH, UNSTORABLE, canonical
 
 # A field that is not there. Unlike a null, it never withdraws a label.
 ABSENT: Any = msgspec.UNSET
@@ -49,8 +49,23 @@ def name(value: object) -> str:
     return text
 
 
-def quoted(value: object) -> str:
-    return reprlib.repr(value)
+def loosely(value: object) -> str | None:
+    """A spelling under which values are equal as labels are, but for fractions and blanks too."""
+    for rule in (canonical, spelt):
+        try:
+            return rule(value)
+        except ValueError:
+            continue
+    return None
+
+
+def quoted(value: object, length: int = 50) -> str:
+    """A value in about so many characters, however large or deep it is."""
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = short.maxlong = length
+    short.maxdict = short.maxlist = length // 10
+    short.maxlevel = 3
+    return short.repr(value)
 
 
 def storable(text: str, limit: int) -> str:

@@ -1,0 +1,1 @@
+"""Wire formats: layers that unwrap a record to the plain events within it."""
