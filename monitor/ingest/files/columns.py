@@ -10,6 +10,7 @@ from monitor.ingest.files.content import BadFile
 from monitor.ingest.files.grid import plain
 from monitor.ingest.guess import likely
 
+_PREDICTION = {"prediction", "score"}
 _SHOWN = 30  # columns, in a message
 
 
@@ -40,30 +41,35 @@ def locate(paths: list[str], header: list[str]) -> dict[str, int]:
 def require(
     source: Source, fields: Mapping[str, Any], header: list[str], found: Mapping[str, int], needs_id: bool
 ) -> list[str]:
-    """Refuses a table that lacks a column it needs, and names the stated columns that it can do without.
-
-    One source may read a table of predictions and another of outcomes, each with only its own columns.
-    """
+    """Refuses a table that lacks a column it needs, and names the stated columns that it can do without."""
     has = {field for field, place in fields.items() if isinstance(place, dict) or place in found}
     spare = [name for index, name in enumerate(header) if name and index not in found.values()]
-    predicts, labels = bool(has & {"prediction", "score"}), "actual" in has
     absent = {field: place for field, place in _stated(source).items() if place not in found}
+    lacking = _lacking(has, needs_id)
+    # One source may read a table of predictions and another of outcomes, each with only its own columns.
     needed = {
         field: place
         for field, place in absent.items()
-        if field.partition(".")[0] in ("id", "where")
-        or (predicts and field != "actual")
+        if lacking
+        or field.startswith("where.")
+        or field == "id"
+        or (has & _PREDICTION and field != "actual")
         or _near(place, spare)
-    }
-    if "id" not in has and not (predicts and labels):
-        needed |= absent
-    if not needed and not (predicts or labels):
-        needed = absent or {field: field for field in ("prediction", "score", "actual")}
-    if not needed and "id" not in has and (needs_id or not (predicts and labels)):
-        needed = {"id": "id"}
+    } or {field: field for field in lacking}
     if needed:
-        raise BadFile(_missing(needed, has, header, spare))
+        said = f"it has no column {' or '.join(needed.values())}; its columns are {_listed(header)}"
+        raise BadFile(f"{said}. {_way_out(needed, has, spare, needs_id)}")
     return list(absent.values())
+
+
+def _lacking(has: set[str], needs_id: bool) -> list[str]:
+    """The fields of which a table needs one more, before its rows can count."""
+    predicts, labels = bool(has & _PREDICTION), "actual" in has
+    if not (predicts or labels):
+        return ["prediction", "score", "actual"]
+    if "id" in has or (predicts and labels and not needs_id):
+        return []
+    return ["id"] if needs_id else ["id", "actual"] if predicts else ["id", "prediction", "score"]
 
 
 def _stated(source: Source) -> dict[str, str]:
@@ -79,23 +85,21 @@ def _near(path: str, spare: list[str]) -> list[str]:
     return [names[name] for name in get_close_matches(plain(path), names, cutoff=0.8)]
 
 
-def _missing(needed: Mapping[str, str], has: set[str], header: list[str], spare: list[str]) -> str:
+def _listed(header: list[str]) -> str:
+    named = [name[:60] for name in header if name]
+    return ", ".join(named[:_SHOWN]) + (f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else "")
+
+
+def _way_out(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:
+    fields = [field for field in needed if "." not in field]
+    if not fields:
+        return "Mend the name under the source's `segments` or `where`"
     mends: dict[str, str] = {}
-    also = (
-        ("actual", "score", "prediction", "ts")
-        if "id" not in has or not has & {"prediction", "score", "actual"}
-        else ()
-    )
-    for field in dict.fromkeys([*(field for field in needed if "." not in field), *also]):
+    for field in dict.fromkeys([*fields, *(["actual", "id", "ts"] if _lacking(has, needs_id) else [])]):
         left = [name for name in spare if name not in mends.values()]
         if field not in has and (names := _near(needed.get(field, field), left) or likely(field, left)):
             mends[field] = names[0]
     if not mends.keys() & needed.keys():
-        mends = {next(iter(needed)).partition(".")[0]: "COLUMN"} | mends
-    named = [name[:60] for name in header if name]
-    columns = ", ".join(named[:_SHOWN]) + (f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else "")
-    said = f"it has no column {' or '.join(needed.values())}; its columns are {columns}."
-    if "where" in mends:
-        return f"{said} Mend `where`"
+        mends[fields[0]] = "COLUMN"
     options = " ".join(f"--field {shlex.quote(f'{field}={name}')}" for field, name in mends.items())
-    return f"{said} Say which is which under the source's `fields`, or for replay as in {options}"
+    return f"Say which is which under the source's `fields`, or for replay as in {options}"

@@ -77,8 +77,8 @@ class Text:
         self.stream = stream
         self._text = io.TextIOWrapper(io.BufferedReader(stream, _OPENING), encoding, "surrogateescape")
 
-    def read(self, size: int = BLOCK) -> str:
-        return self._text.read(size)
+    def read(self, size: int = 0) -> str:
+        return self._text.read(size or BLOCK)
 
     def line(self) -> str:
         line = self._text.readline(MAX_LINE)

@@ -12,7 +12,7 @@ from monitor.ingest.decode import dates
 from monitor.ingest.files.content import BadFile, setting
 
 _OPEN_ORDER = r"^([0-9]{1,2}[-/. ][0-9]{1,2}[-/. ](?:[0-9]{4}|[0-9]{2}))(?:[T,\s]|$)"  # as in 01/02/2026
-_CLOCK = r"^[T,\s]+([0-9]{1,2}:[0-9]{2})(:[0-9]{2})?$"
+_CLOCKS = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _SERIAL = r"^[2-7][0-9]{4}([.,][0-9]+)?$"  # days as spreadsheets count them, from 1954 to 2119
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 _ONLY_AN_ORDER = re.compile(r"%(d[-/.]%m|m[-/.]%d)[-/.]%[Yy]( %H:%M(:%S)?)?")
@@ -36,14 +36,13 @@ class Dates:
         return self._in_order(column) if column.str.contains(_OPEN_ORDER).any() else column
 
     def _in_order(self, column: pl.Series) -> pl.Series:
+        """Dates repeat where whole cells do not, so each is read once."""
         spelt, known = column.str.extract(_OPEN_ORDER), {}
-        for text in spelt.drop_nulls().unique():
+        for text in spelt.drop_nulls().unique().to_list():
             with suppress(ValueError):
                 known[text] = dates.parse(text, self._day_first).date().isoformat()
-        rest = column.str.strip_prefix(spelt)
-        clock = rest.str.replace(_CLOCK, "${1}${2}:00").str.replace(r"^([0-9]):", "0${1}:").str.head(8)
-        rest = (" " + clock).zip_with(rest.str.contains(_CLOCK), rest)
-        return (spelt.replace_strict(known, default=None, return_dtype=pl.String) + rest).fill_null(column)
+        day = spelt.replace_strict(known, default=None, return_dtype=pl.String).cast(pl.String)
+        return (day + _clocks(column.str.strip_prefix(spelt))).fill_null(column)
 
     @cached_property
     def _day_first(self) -> bool | None:
@@ -71,6 +70,16 @@ class Dates:
             f"the dates in column {self._name}, such as {example!r}, could start with {between}; state "
             f'{setting("date_format", _format(example, one))}, or else "{_format(example, other)}"'
         )
+
+
+def _clocks(rest: pl.Series) -> pl.Series:
+    """Where all times of day are spelt in one usual way, as the decoder reads them fastest."""
+    if rest.str.contains(r"^( \d\d:\d\d:\d\d)?$").all():
+        return rest
+    for layout in _CLOCKS:
+        if rest.head(20).str.to_time(layout, strict=False).count():
+            return rest.str.to_time(layout, strict=False, cache=False).dt.to_string(" %T").fill_null(rest)
+    return rest
 
 
 def _from_serials(column: pl.Series) -> pl.Series:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from monitor.ingest.files.content import BadFile
+
 ROW = "row"  # its number, as the user sees it
 FAULT = "fault"  # why the row cannot be trusted, or null
 
@@ -45,11 +47,13 @@ def plain(name: str) -> str:
 
 def find_header(rows: Sequence[list[str]], wanted: Collection[str]) -> Header:
     """The header among a table's first rows, which may hold a title or notes above it."""
+    if any(len(cells) > MAX_COLUMNS for cells in rows):
+        raise BadFile(f"it is over the limit of {MAX_COLUMNS:,} columns; export only those that are needed")
     names = set(map(plain, wanted))
     candidates = (
         Header(
-            known=len(names.intersection(map(plain, cells[:MAX_COLUMNS]))),
-            words=sum(cell.strip()[:1].isalpha() for cell in cells[:MAX_COLUMNS]),
+            known=len(names.intersection(map(plain, cells))),
+            words=sum(cell.strip()[:1].isalpha() for cell in cells),
             height=-index,
             cells=[cell.strip() for cell in cells],
         )

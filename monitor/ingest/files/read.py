@@ -17,7 +17,16 @@ from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.events import Events
 from monitor.ingest.decode import Decoder
-from monitor.ingest.files.content import BadFile, Content, CutShort, copied, digest, name_of, setting
+from monitor.ingest.files.content import (
+    MAX_LINE,
+    BadFile,
+    Content,
+    CutShort,
+    copied,
+    digest,
+    name_of,
+    setting,
+)
 from monitor.ingest.files.json_text import find_events
 from monitor.ingest.files.piece import Origin, Piece
 from monitor.ingest.records import Records
@@ -53,7 +62,7 @@ def read_file(
         if not stored.is_file():  # a pipe can be read only once
             stored = stack.enter_context(copied(stack.enter_context(stored.open("rb"))))
         size, told = stored.stat().st_size, 0
-        origin = Origin(name, digest(stored, size))
+        origin = Origin(name, f"{size} {digest(stored, min(size, MAX_LINE))}")
         for piece in read_pieces(stored, origin, source, config, now):
             yield piece.events
             progress(int(piece.done * size) - told)

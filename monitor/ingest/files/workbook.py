@@ -1,10 +1,12 @@
 """Excel workbooks."""
 
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
@@ -13,6 +15,8 @@ from monitor.ingest.files.content import BLOCK, MB, BadFile, CutShort, check_siz
 from monitor.ingest.files.grid import CHUNK, HEADER_WITHIN, Grid, Header, Rows, find_header, numbered
 
 MAX_UNPACKED = 1000 * MB  # a sheet is read whole
+MAX_CELLS = 30_000_000
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,9})"[^<>/]*>')
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 
 
@@ -30,11 +34,26 @@ def _check_unpacked(path: Path) -> None:
 
     with zipfile.ZipFile(path) as archive:
         check_size(path.stat().st_size, sum(part.file_size for part in archive.infolist()), MAX_UNPACKED)
-        # The sizes that an archive states may be false. Reading it through proves them.
         for part in archive.infolist():
             with archive.open(part) as stream:
-                while stream.read(BLOCK):
-                    pass
+                if _area(stream) > MAX_CELLS:
+                    raise BadFile(
+                        f"a sheet spans more than the limit of {MAX_CELLS:,} cells; "
+                        "delete any stray cell far from the table, or save it as CSV"
+                    )
+
+
+def _area(sheet: IO[bytes]) -> int:
+    """The cells up to the last filled row and column. The reader takes memory for each, empty or not."""
+    height = width = 0
+    block = b""
+    while more := sheet.read(BLOCK):
+        block = block[-200:] + more
+        if found := _FILLED_CELL.findall(block):
+            letters, rows = map(set, zip(*found, strict=True))
+            width = max(width, *(reduce(lambda n, letter: 26 * n + letter - 64, name, 0) for name in letters))
+            height = max(height, *map(int, rows))
+    return height * width
 
 
 def _choose(
