@@ -57,6 +57,13 @@ class Reason(StrEnum):
     RULE_OFF = "rule_off"
 
 
+class Subject(NamedTuple):
+    """A model, one segment of it, or with neither, the feed as a whole."""
+
+    model: str | None = None
+    segment: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Alert:
     id: int = 0  # given when it is stored
@@ -85,6 +92,10 @@ class Alert:
     @property
     def kind(self) -> Kind:
         return self.rule.kind
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.model, self.segment)
 
     @property
     def collapse(self) -> bool:

@@ -84,4 +84,5 @@ def _row(alert: Alert) -> Json:
 
 def _alert(row: Row[Any]) -> Alert:
     names = {"model": row.model or None, "segment": row.segment or None}
-    return Alert(**row._asdict() | names | {"rule": Rule(row.rule), "reason": Reason(row.reason)})
+    fields: Json = row._asdict() | names | {"rule": Rule(row.rule), "reason": Reason(row.reason)}
+    return Alert(**fields)

@@ -1,5 +1,7 @@
 """Silences, retirements and orders for baselines: how other processes speak to the daemon."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection, Table, delete, insert, select
 
 from monitor.alerts.alert import Rule
@@ -14,7 +16,7 @@ def add_silence(db: Connection, silence: Silence) -> int:
 
 def silences_at(db: Connection, now: int) -> list[Silence]:
     rows = db.execute(select(silences).where(silences.c.until > now).order_by(silences.c.id))
-    return [Silence(**row._asdict() | {"rule": row.rule and Rule(row.rule)}) for row in rows]
+    return [replace(Silence(**row._asdict()), rule=row.rule and Rule(row.rule)) for row in rows]
 
 
 def remove_silence(db: Connection, number: int) -> None:

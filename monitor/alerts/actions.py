@@ -1,0 +1,126 @@
+"""What people do about alerts, from a command or the dashboard. The daemon follows at its next step."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import filter as matching
+
+import numpy as np
+
+from monitor.alerts.alert import Alert, Subject
+from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.wishes import Order, Silence
+from monitor.config import Config
+from monitor.errors import UsageError
+from monitor.stats.mcc import Matrices, summarise
+from monitor.stats.measure import Measure
+from monitor.store import alerts, counts, names, wishes
+from monitor.store.database import Connection
+from monitor.times import rfc3339
+
+
+def alert(db: Connection, number: int) -> Alert:
+    if found := alerts.get(db, number):
+        return found
+    raise UsageError(f"There is no alert {number}. `mcc-monitor alerts --all` lists them")
+
+
+def acknowledge(db: Connection, number: int, now: float, by: str | None = None) -> Alert:
+    """Marks the alert, and the others of its incident, as being looked at until it gets worse."""
+    found = alert(db, number)
+    if found.resolved_at is not None:
+        raise UsageError(
+            f"Alert {number} was resolved at {rfc3339(found.resolved_at)}, and needs nothing more"
+        )
+    alerts.acknowledge(db, found.incident, int(now), by)
+    return alert(db, number)
+
+
+def silence(db: Connection, config: Config, wish: Silence) -> Silence:
+    known = _models(Watchlist(config, names.load(db)))
+    if wish.model not in ("*", *known) and not matching(known, wish.model):
+        raise _unknown("model", wish.model, known)
+    if wish.segment:
+        series_of(Watchlist(config, names.load(db)), Subject(wish.model, wish.segment))
+    return replace(wish, id=wishes.add_silence(db, wish))
+
+
+def end_silence(db: Connection, number: int, now: float) -> None:
+    if number not in (wish.id for wish in wishes.silences_at(db, int(now))):
+        raise UsageError(f"No silence {number} is in force. `mcc-monitor silence` lists them")
+    wishes.remove_silence(db, number)
+
+
+def retire(db: Connection, config: Config, model: str, now: float) -> None:
+    """Its alerts end, and it raises no more. Its counts are kept, and go on."""
+    if model not in (known := _models(Watchlist(config, names.load(db)))):
+        raise _unknown("model", model, known)
+    wishes.retire(db, model, int(now))
+
+
+def reinstate(db: Connection, model: str) -> None:
+    if model not in (retired := wishes.retired(db)):
+        raise _unknown("retired model", model, sorted(retired))
+    wishes.reinstate(db, model)
+
+
+def relearn(db: Connection, config: Config, model: str, segment: str | None = None) -> None:
+    """Accepts the new level: the baseline is learnt afresh, and the alerts against the old one end."""
+    series_of(Watchlist(config, names.load(db)), Subject(model, segment))
+    wishes.add_order(db, Order(model=model, segment=segment))
+
+
+def pin_period(
+    db: Connection, config: Config, model: str, start: int, end: int, segment: str | None = None
+) -> None:
+    watchlist = Watchlist(config, names.load(db))
+    series = series_of(watchlist, Subject(model, segment))
+    cells = counts.between(db, watchlist.clock(model), [series], start, max(start, end)).total()
+    matrix = Matrices(1, np.zeros_like(cells.n), cells.actual, cells.predicted, cells.n)
+    if summarise(matrix).undefined[0]:
+        raise UsageError(
+            f"{model} has no MCC from {rfc3339(start)} to {rfc3339(end)}, on {cells.n.sum():,} pairs. "
+            "Choose a period in which it had labels, with two or more classes on each side"
+        )
+    wishes.add_order(db, Order(model=model, segment=segment, period=(start, end)))
+
+
+def pin_matrix(
+    db: Connection, config: Config, model: str, measure: Measure, segment: str | None = None
+) -> None:
+    """It waits for a model that the configuration names, and that has yet to appear."""
+    watchlist = Watchlist(config, names.load(db))
+    if segment or model not in _models(watchlist):
+        series_of(watchlist, Subject(model, segment))
+    if measure["undefined"]:
+        raise UsageError("A baseline needs an MCC: give a matrix with two or more classes on each side")
+    labels = measure["labels"]
+    if (seen := watchlist.classes(model)) and len(set(labels) & set(seen)) < min(len(seen), 2):
+        raise UsageError(
+            f"The matrix has the labels {', '.join(labels[:10])}, and {model} has {', '.join(seen[:10])}. "
+            "Name its rows with --labels"
+        )
+    rows = zip(labels, measure["matrix"], strict=True)
+    cells = [
+        (actual, predicted, n) for actual, row in rows for predicted, n in zip(labels, row, strict=True) if n
+    ]
+    wishes.add_order(db, Order(model=model, segment=segment, cells=cells))
+
+
+def _models(watchlist: Watchlist) -> list[str]:
+    return sorted({*watchlist.catalog.models, *watchlist.named})
+
+
+def series_of(watchlist: Watchlist, subject: Subject) -> int:
+    if subject in watchlist.numbers:
+        return watchlist.numbers[subject]
+    if family := watchlist.families[subject.model]:
+        segments = [watchlist.subjects[series].segment or "" for series in family[1:]]
+        raise _unknown(f"segment of {subject.model}", subject.segment or "", segments)
+    raise _unknown("model with events", subject.model or "", list(watchlist.catalog.models))
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> UsageError:
+    nearest = get_close_matches(name, known, n=1, cutoff=0)
+    return UsageError(
+        f"No {kind} is called {name!r}; " + (f"the nearest is {nearest[0]!r}" if known else "there is none")
+    )

@@ -1,0 +1,160 @@
+"""Gathers what someone who is paged needs to know: what changed, since when, where, and after what."""
+
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from monitor.alerts import causes, wording
+from monitor.alerts.alert import Json, Rule
+from monitor.alerts.causes import Contrast
+from monitor.alerts.signal import Raised
+from monitor.alerts.watchlist import Watchlist
+from monitor.catalog import VERSION
+from monitor.counts import Cells, Clock, Delays, Predictions
+from monitor.stats.mcc import Matrices
+from monitor.stats.measure import measures
+from monitor.times import DAY, HOUR, rfc3339
+
+# A larger matrix is no use to a reader, and too much for a message.
+_CLASSES_SHOWN = 100
+_LOOK_BACK = 3 * HOUR
+
+
+class Evidence(Protocol):
+    """The stored past."""
+
+    def baseline(self, series: int, before: int) -> Cells: ...
+    def pairs(self, series: list[int], start: int, end: int, clock: Clock = Clock.JUDGED) -> Cells: ...
+    def predictions(self, model: int, start: int, end: int) -> Predictions: ...
+    def delays(self, model: int, start: int, end: int) -> Delays: ...
+
+
+class Diagnosis(NamedTuple):
+    summary: str
+    details: list[str]
+    facts: Json
+    before: Json | None
+    since: Json | None
+
+
+def diagnose(signal: Raised, watchlist: Watchlist, evidence: Evidence) -> Diagnosis:
+    if signal.rule.kind != "model":
+        return describe(signal)
+    facts, before, since = _Inquiry(signal, watchlist, evidence).run()
+    return describe(replace(signal, facts=facts), before, since)
+
+
+def describe(signal: Raised, before: Json | None = None, since: Json | None = None) -> Diagnosis:
+    case = wording.Case(signal, signal.facts, before, since)
+    return Diagnosis(wording.summary(case), wording.details(case), signal.facts, before, since)
+
+
+class _Inquiry:
+    def __init__(self, signal: Raised, watchlist: Watchlist, evidence: Evidence) -> None:
+        self.signal, self.watchlist, self.evidence = signal, watchlist, evidence
+        self.series = watchlist.numbers[signal.subject]
+        self.model, *self.segments = watchlist.families[signal.subject.model]
+        self.settings = watchlist.settings(signal.subject.model)
+        self.positive = watchlist.positive(signal.subject.model or "")
+        self.labels = watchlist.catalog.labels
+        self.start, self.end = signal.began_at, signal.at
+
+    def run(self) -> tuple[Json, Json | None, Json | None]:
+        facts = dict(self.signal.facts)
+        if self.signal.rule in (Rule.PREDICTION_SHIFT, Rule.ESTIMATED_DROP):
+            before = self.evidence.baseline(self.series, self.start)
+            return facts | self._threshold(self.start), self._measure(before), None
+        since = self._since()
+        before = self.evidence.baseline(self.series, self.start)
+        contrast = Contrast(before, since) if len(before) and len(since) else None
+        if contrast:
+            facts |= self._change(contrast)
+        if self.series == self.model:
+            made_from, made_to = self._when_predicted()
+            facts |= {"predicted_from": rfc3339(made_from), "predicted_to": rfc3339(made_to)}
+            facts |= self._threshold(made_from) | (self._segments(contrast) if contrast else {})
+        return facts, self._measure(before), self._measure(since)
+
+    def _since(self) -> Cells:
+        if not (self.signal.rule is Rule.FLOOR and self.settings.floor):
+            return self.evidence.pairs([self.series], self.start, self.end)
+        window = self.settings.floor.window or self.settings.windows[0]
+        clock = self.watchlist.clock(self.signal.subject.model)
+        for span in [window.seconds] if window.seconds else [HOUR, DAY, 30 * DAY, self.end]:
+            cells = self.evidence.pairs([self.series], self.end - span, self.end, clock).summed()
+            if cells.n.sum() >= window.pairs:
+                break
+        if window.pairs and cells.n.sum() > window.pairs:
+            from_here_on = cells.n[::-1].cumsum()[::-1]
+            cells = cells[cells.at >= cells.at[from_here_on >= window.pairs][-1]]
+        self.start = int(cells.at.min(initial=self.start))
+        return cells
+
+    def _measure(self, cells: Cells) -> Json | None:
+        if not len(total := cells.total()):
+            return None
+        matrix = Matrices(1, np.zeros_like(total.n), total.actual, total.predicted, total.n)
+        costs = (self.settings.costs.fp, self.settings.costs.fn) if self.settings.costs else None
+        measure = dict(measures(matrix, self.labels, positive=self.settings.positive, costs=costs)[0])
+        too_large = len(np.union1d(total.actual, total.predicted)) > _CLASSES_SHOWN
+        return measure | {"labels": [], "matrix": [], "per_class": {}} if too_large else measure
+
+    def _change(self, contrast: Contrast) -> Json:
+        """The class that is most to blame: how often it is got wrong or, for `class_mix`, how often seen."""
+        mix = self.signal.rule is Rule.CLASS_MIX
+        row = contrast.most_changed_class() if mix else contrast.worst_class()
+        squares = contrast.before, contrast.since
+        if mix:
+            usual, now = (square[row].sum() / square.sum() for square in squares)
+        else:
+            usual, now = (1 - m[row, row] / m[row].sum() if m[row].any() else 0 for m in squares)
+        surplus = (contrast.since - contrast.expected)[row]
+        surplus[row] = -np.inf
+        change = {
+            "class": self.labels[contrast.labels[row]],
+            "taken_for": self.labels[contrast.labels[surplus.argmax()]],
+            "positive": self.positive if len(contrast.labels) == 2 else None,
+            "usual": float(usual),
+            "now": float(now),
+        }
+        return {"change": change, "lost_to_mix": contrast.lost_to_mix()}
+
+    def _when_predicted(self) -> tuple[int, int]:
+        if self.settings.settle is not None:
+            return self.start - self.settings.settle - HOUR, self.end - self.settings.settle
+        delays = self.evidence.delays(self.model, max(self.start, self.end - _LOOK_BACK), self.end)
+        if not delays.n.sum():
+            return self.start, self.end
+        short, long = np.quantile(delays.delay, [0.1, 0.9], weights=delays.n.clip(0), method="inverted_cdf")
+        return self.start - round(2 ** (long / 4) - 1), self.end - round(2 ** (short / 4) - 1)
+
+    def _threshold(self, around: int) -> Json:
+        made = self.evidence.predictions(self.model, around - _LOOK_BACK, min(around + _LOOK_BACK, self.end))
+        if not (switch := causes.threshold_change(made)):
+            return {}
+        moved = {
+            "scores": [switch.low, switch.high],
+            "give": self.labels[switch.label],
+            "at": rfc3339(switch.at),
+        }
+        return {"threshold": moved}
+
+    def _segments(self, contrast: Contrast) -> Json:
+        names = self.watchlist.catalog.series
+        segments = [series for series in self.segments if series not in self.watchlist.shadows]
+        lately = self.start - max(DAY, 3 * (self.end - self.start))
+        before = self.evidence.pairs(segments, lately, self.start)
+        since = self.evidence.pairs(segments, self.start, self.end)
+        facts: Json = {}
+        if culprit := contrast.culprit(before, since):
+            facts["mostly"] = {"segment": self.watchlist.subjects[culprit[0]].segment, "share": culprit[1]}
+        versions = [series for series in segments if names[series].segment == VERSION]
+        if len(before) and (new := causes.release(versions, before, since)):
+            replaced = None if new.replaced is None else names[new.replaced].value
+            facts["release"] = {
+                "version": names[new.version].value,
+                "replaced": replaced,
+                "at": rfc3339(new.seen_at),
+            }
+        return facts

@@ -1,0 +1,83 @@
+"""One incident, one page: compares an incident's open alerts with what was last sent about it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from monitor.alerts.alert import Alert, Rule, Severity
+from monitor.times import DAY, HOUR
+
+# So soon after a page, the same person is still looking at it.
+_FEW_STEPS = 10
+# Segments have less traffic than their model, and take longer to show that they have recovered too.
+_STRAGGLERS = 6 * HOUR
+
+
+class Told(Struct):
+    """What the channels know of an incident."""
+
+    severity: Severity | None = None  # None: it is not firing, as far as they know
+    channels: list[str] = field(default_factory=list)
+    owed: list[int] = field(default_factory=list)  # the alerts sent as firing, and not yet as resolved
+    paged_at: int = 0
+    leader: int = 0
+    summary: str = ""
+    size: int = 0
+    escalations: dict[int, int] = field(default_factory=dict)
+    rests_until: int = 0
+
+
+class Firing(NamedTuple):
+    leader: Alert
+    page: bool  # otherwise it only updates what was said
+
+
+def is_history(alert: Alert, watching_since: int) -> bool:
+    """Whether it is about a model that had fallen silent before the monitor was first started."""
+    silent = alert.no_data or alert.rule is Rule.NO_PREDICTIONS
+    urgent = alert.kind == "model" and alert.severity == "page"
+    return silent and not urgent and alert.fired_at < watching_since - DAY
+
+
+def ending(told: Told, members: Sequence[Alert], now: int) -> tuple[Told, list[int]]:
+    """An incident ends with its last alert of the severity sent. Gives the alerts to send as resolved."""
+    if any(told.severity != "page" or alert.severity == "page" for alert in members):
+        return told, []
+    still_open = {alert.id for alert in members}
+    owed = [number for number in told.owed if number in still_open]
+    rest = Told(channels=told.channels, owed=owed, rests_until=now + _STRAGGLERS)
+    return rest, [number for number in told.owed if number not in still_open]
+
+
+def firing(told: Told, audible: Sequence[Alert], now: int, step: int) -> Firing | None:
+    """What there is to say about these open alerts, which are in order of precedence."""
+    leader = audible[0]
+    if told.severity is None:
+        return Firing(leader, True) if leader.severity == "page" or now >= told.rests_until else None
+    if leader.severity != told.severity:
+        return Firing(leader, True) if leader.severity == "page" else None
+    for alert in audible:
+        # Among a storm of segments, only the one that was named is followed.
+        followed = alert.severity == told.severity and (alert.segment is None or alert.id == told.leader)
+        if followed and alert.escalations > told.escalations.get(alert.id, 0):
+            return Firing(alert, now - told.paged_at > _FEW_STEPS * step)
+    changed = (leader.id, leader.summary) != (told.leader, told.summary)
+    return Firing(leader, False) if changed or len(audible) >= 2 * told.size else None
+
+
+def having_sent(told: Told, sent: Firing, audible: Sequence[Alert], channels: list[str], now: int) -> Told:
+    # A channel that has yet to hear of the incident takes an update for its first page.
+    heard_as_page = sent.page or not set(channels) <= set(told.channels)
+    return replace(
+        told,
+        severity=sent.leader.severity,
+        channels=list(dict.fromkeys([*told.channels, *channels])),
+        owed=list(dict.fromkeys([*told.owed, sent.leader.id])) if heard_as_page else told.owed,
+        paged_at=now if sent.page else told.paged_at,
+        leader=sent.leader.id,
+        summary=sent.leader.summary,
+        size=len(audible),
+        escalations={alert.id: alert.escalations for alert in audible if alert.escalations},
+    )

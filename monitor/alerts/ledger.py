@@ -1,0 +1,120 @@
+"""The open alerts, and how signals change them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from monitor.alerts.alert import Alert, Reason, Rule, Subject
+from monitor.alerts.diagnosis import Diagnosis
+from monitor.alerts.message import new_key
+from monitor.alerts.signal import Raised
+from monitor.alerts.watchlist import Watchlist
+from monitor.times import DAY
+
+SILENCES = (Rule.NO_PREDICTIONS, Rule.NO_OUTCOMES)
+LABELLED_RULES = (Rule.UNDEFINED, Rule.DROP, Rule.FLOOR, Rule.CLASS_MIX)
+# Onsets are estimates, so those within so many steps of an alert may have the same cause.
+_STEPS_APART = 60
+
+Key = tuple[str | None, Rule]  # a segment and a rule
+
+
+class Ledger:
+    """Its methods return an alert as it should become. `keep` makes it so."""
+
+    def __init__(self, watchlist: Watchlist, open_alerts: Iterable[Alert]) -> None:
+        self._watchlist = watchlist
+        self.open: dict[int, Alert] = {}  # in the order that they fired
+        self._by_model: dict[str | None, dict[Key, Alert]] = defaultdict(dict)
+        for alert in open_alerts:
+            self.keep(alert)
+
+    def keep(self, alert: Alert) -> None:
+        if alert.resolved_at is None:
+            self.open[alert.id] = self._by_model[alert.model][alert.segment, alert.rule] = alert
+        else:
+            del self.open[alert.id], self._by_model[alert.model][alert.segment, alert.rule]
+
+    def find(self, subject: Subject, rule: Rule) -> Alert | None:
+        return self._by_model[subject.model].get((subject.segment, rule))
+
+    def of_model(self, model: str | None) -> list[Alert]:
+        return list(self._by_model[model].values())
+
+    def against_baselines(self, series: list[int]) -> list[Alert]:
+        """The open alerts that compare these series with their own past."""
+        rules = [rule for rule in Rule if rule.kind == "model" and rule is not Rule.FLOOR]
+        found = (self.find(self._watchlist.subjects[number], rule) for number in series for rule in rules)
+        return [alert for alert in found if alert]
+
+    def opened(self, signal: Raised, diagnosis: Diagnosis) -> Alert:
+        settings = self._watchlist.settings(signal.subject.model)
+        alert = Alert(
+            **signal.subject._asdict(),
+            **diagnosis._asdict(),
+            rule=signal.rule,
+            severity=self._watchlist.severity(signal.subject, signal.rule, signal.severity),
+            began_at=signal.began_at,
+            fired_at=signal.at,
+            incident=new_key(),
+            tags=settings.tags,
+            runbook=settings.runbook,
+        )
+        host = next(self._feed_hosts(alert) if alert.kind == "feed" else self._model_hosts(alert), None)
+        if host is None:
+            return alert
+        fresh_drop = alert.rule is Rule.DROP and not self._began_with(alert, host)
+        worse = (alert.collapse or fresh_drop) and not self._collapsed(alert.model)
+        return replace(alert, incident=host.incident, escalations=int(worse))
+
+    def worsened(self, alert: Alert, signal: Raised, diagnosis: Diagnosis) -> Alert:
+        severity = min(alert.severity, self._watchlist.severity(signal.subject, signal.rule, signal.severity))
+        changed = replace(alert, **diagnosis._asdict(), severity=severity)
+        if changed.collapse > alert.collapse:
+            reason = Reason.COLLAPSED
+        elif severity != alert.severity:
+            reason = Reason.SEVERITY_ROSE
+        else:
+            reason = Reason.DROP_DOUBLED if alert.rule is Rule.DROP else Reason.CHANGED
+        worse = reason is not Reason.CHANGED and not self._collapsed(alert.model)
+        return replace(changed, reason=reason, escalations=alert.escalations + worse)
+
+    def starved(self, model: str | None) -> Iterator[Alert]:
+        """The model's alerts whose mark for no data differs from the state of its feeds."""
+        silent = {rule for rule in SILENCES if self.find(Subject(model), rule)}
+        for alert in self.of_model(model):
+            # A floor goes by its own window.
+            if alert.rule not in (Rule.FLOOR, Rule.NO_PREDICTIONS) and model:
+                no_data = bool(silent) if alert.rule in LABELLED_RULES else Rule.NO_PREDICTIONS in silent
+                if no_data != alert.no_data:
+                    yield replace(alert, no_data=no_data)
+
+    def _model_hosts(self, alert: Alert) -> Iterator[Alert]:
+        """The open alerts whose incident a model's new one may join, the best first."""
+        causes = [Rule.NO_OUTCOMES] if alert.rule in LABELLED_RULES else []
+        for rule in (*causes, *(rule for rule in Rule if rule.kind == "model")):
+            whole = self.find(Subject(alert.model), rule)
+            if whole and whole.severity == "page":
+                yield whole
+        latest = next((a for a in reversed(self._by_model[alert.model].values()) if a.kind == "model"), None)
+        if latest and self._began_with(alert, latest):
+            yield latest
+
+    def _feed_hosts(self, alert: Alert) -> Iterator[Alert]:
+        """Feeds that fail together are one incident for all the models that have the same channels."""
+        # Outcomes go on coming after their predictions have stopped, and only then find none.
+        earliest = alert.began_at - (DAY if alert.rule is Rule.UNMATCHED else 0)
+        for other in reversed(self.open.values()):
+            if other.fired_at < earliest:
+                return
+            models = (alert.model, other.model)
+            routes = [self._watchlist.channels(model, alert.severity) for model in models]
+            if other.kind == "feed" and (None in models or routes[0] == routes[1]):
+                yield other
+
+    def _began_with(self, alert: Alert, other: Alert) -> bool:
+        return alert.began_at <= other.fired_at + _STEPS_APART * self._watchlist.config.step
+
+    def _collapsed(self, model: str | None) -> bool:
+        whole = (self.find(Subject(model), rule) for rule in (Rule.UNDEFINED, Rule.PREDICTION_SHIFT))
+        return any(alert and alert.collapse and alert.severity == "page" for alert in whole)

@@ -1,0 +1,51 @@
+"""`no_predictions` before there has been any: at all, or from a model that the configuration names."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from monitor.alerts.alert import Rule, Subject
+from monitor.alerts.rules.memory import FEED, Memory
+from monitor.alerts.rules.rhythm import grace
+from monitor.alerts.signal import Cleared, Raised, Signal
+from monitor.alerts.watchlist import Watchlist
+from monitor.evaluate.block import Block
+from monitor.times import ceil
+
+_ANY = ""
+
+
+class Waits(Struct):
+    started: bool = False
+    since: dict[str, int] = field(default_factory=dict)  # by model
+    overdue: set[str] = field(default_factory=set)
+
+
+class Awaited:
+    def __init__(self, watchlist: Watchlist) -> None:
+        self.watchlist = watchlist
+        self.memory = Memory(Waits)
+
+    def review(self, block: Block, live: bool) -> Iterator[Signal]:
+        """Named models are awaited only once the daemon is live, since a file need not hold them all."""
+        waits = self.memory.edit(FEED)
+        if not waits.started:
+            first = int(block.predictions.at[0]) if len(block.predictions) else None
+            yield from self._wait(waits, _ANY, block, first)
+            waits.started = first is not None
+        elif live:
+            absent = {name for name in self.watchlist.named if name not in self.watchlist.catalog.models}
+            for name in sorted(absent | waits.since.keys()):
+                yield from self._wait(waits, name, block, None if name in absent else block.end - block.step)
+
+    def _wait(self, waits: Waits, name: str, block: Block, first: int | None) -> Iterator[Signal]:
+        subject, since = Subject(name or None), waits.since.setdefault(name, block.start)
+        patience = self.watchlist.settings(name).no_predictions.expect_every or grace(since)
+        due = max(ceil(since + patience, block.step), block.start)
+        if name not in waits.overdue and due <= (first or block.end):
+            waits.overdue.add(name)
+            yield Raised(due, subject, Rule.NO_PREDICTIONS, since, "ticket", {"started": False})
+        if first:
+            del waits.since[name]
+            waits.overdue.discard(name)
+            yield Cleared(first + block.step, subject, Rule.NO_PREDICTIONS)

@@ -1,0 +1,97 @@
+"""`floor`: a window's MCC stays below a stated limit."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+from msgspec import Struct
+
+from monitor.alerts.alert import Rule
+from monitor.alerts.rules.memory import Memory
+from monitor.alerts.signal import Cleared, Raised, Signal, Starved
+from monitor.alerts.watchlist import Watchlist
+from monitor.columns import Ints, starts
+from monitor.config.rules import Floor
+from monitor.evaluate.block import Readings
+from monitor.times import ceil
+
+
+class Zone(IntEnum):
+    CLEAR = 0
+    BETWEEN = 1  # above the floor, but not by enough to resolve
+    BELOW = 2
+    UNDEFINED = 3
+    THIN = 4  # too few pairs to say
+
+
+class Stay(Struct):
+    """A series' time in any zone but the clear one."""
+
+    zone: Zone = Zone.CLEAR
+    since: int = 0
+    due: int | None = None  # when it fires, if it is still below by then
+    mcc: float = 0  # the latest, while it is due
+
+
+class Floors:
+    def __init__(self, watchlist: Watchlist) -> None:
+        self.watchlist = watchlist
+        self.memory = Memory(Stay)
+        self._limits = np.empty((0, 3))
+
+    def review(self, readings: Readings, end: int) -> Iterator[Signal]:
+        zones = self._zones(readings)
+        first = starts(readings.series)
+        before = np.roll(zones, 1)
+        stays = map(self.memory.get, readings.series[first].tolist())
+        before[first] = [stay.zone if stay else Zone.CLEAR for stay in stays]
+        for row in np.flatnonzero(zones != before).tolist():
+            series, at = int(readings.series[row]), int(readings.at[row])
+            yield from self._fire_if_due(series, readings, at - 1)
+            yield from self._enter(series, Zone(zones[row]), at, float(readings.mcc[row]))
+        for series in [series for series, stay in self.memory.items() if stay.due]:
+            yield from self._fire_if_due(series, readings, end)
+
+    def forget_unset(self) -> None:
+        self.memory.forget([series for series in self.memory if not self.watchlist.settings_of(series).floor])
+
+    def _floor(self, series: int) -> Floor:
+        return self.watchlist.settings_of(series).floor or Floor(mcc=-1)
+
+    def _zones(self, readings: Readings) -> Ints:
+        if len(readings) and (new := range(len(self._limits), len(self.watchlist.subjects))):
+            limits = [(floor.mcc, floor.clears_at, floor.min_pairs) for floor in map(self._floor, new)]
+            self._limits = np.vstack([self._limits, limits])
+        floor, clear, min_pairs = self._limits[readings.series].T
+        mcc = readings.mcc.round(12)  # so that a value exactly at a limit counts as at it
+        return np.select(
+            [readings.n < min_pairs, np.isnan(mcc), mcc < floor, mcc < clear],
+            [Zone.THIN, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
+            Zone.CLEAR,
+        )
+
+    def _enter(self, series: int, zone: Zone, at: int, mcc: float) -> Iterator[Signal]:
+        subject, stay = self.watchlist.subjects[series], self.memory.edit(series)
+        if Zone.THIN in (stay.zone, zone):
+            yield Starved(at, subject, Rule.FLOOR, zone is Zone.THIN)
+        stay.zone, stay.since, stay.due = zone, at, None
+        if zone is Zone.BELOW:
+            stay.due, stay.mcc = ceil(at + self._floor(series).hold, self.watchlist.config.step), mcc
+        elif zone is Zone.CLEAR:
+            self.memory.forget([series])
+            yield Cleared(at, subject, Rule.FLOOR)
+
+    def _fire_if_due(self, series: int, readings: Readings, now: int) -> Iterator[Signal]:
+        stay = self.memory.get(series)
+        if not (stay and stay.due):
+            return
+        self.memory.edit(series)
+        own = readings[slice(*np.searchsorted(readings.series, [series, series + 1]))]
+        if taken := np.searchsorted(own.at, min(stay.due, now), "right"):
+            stay.mcc = float(own.mcc[taken - 1])
+        if stay.due <= now:
+            floor = self._floor(series)
+            window = floor.window or self.watchlist.settings_of(series).windows[0]
+            facts = {"mcc": stay.mcc, "floor": floor.mcc, "clear": floor.clears_at, "window": window.name}
+            yield Raised(stay.due, self.watchlist.subjects[series], Rule.FLOOR, stay.since, "page", facts)
+            stay.due = None

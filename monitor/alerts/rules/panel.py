@@ -1,0 +1,111 @@
+"""All the rules together."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.alerts.alert import Reason
+from monitor.alerts.rules.awaited import Awaited
+from monitor.alerts.rules.estimate import Estimator, LabelledScores
+from monitor.alerts.rules.floor import Floors
+from monitor.alerts.rules.looks import Looks
+from monitor.alerts.rules.memory import Memory, Stored
+from monitor.alerts.rules.quality import Quality
+from monitor.alerts.rules.shift import Shifts
+from monitor.alerts.rules.silence import Silences
+from monitor.alerts.rules.traffic import Wastage
+from monitor.alerts.signal import Cleared, Signal
+from monitor.alerts.watchlist import Watchlist
+from monitor.counts import Cells
+from monitor.errors import UsageError
+from monitor.evaluate.block import Block
+
+# The memories that commands read as well.
+BASELINES, PINS, FEEDS = "baselines", "pins", "feeds"
+
+
+class Pin(Struct):
+    """A pinned baseline. Its labels are text, so that it can outlive a rewind."""
+
+    cells: list[tuple[str, str, int]] = field(default_factory=list)
+    period: tuple[int, int] | None = None
+
+
+class Panel:
+    def __init__(self, watchlist: Watchlist) -> None:
+        self._watchlist = watchlist
+        self.quality, self.pins, self.floors = Quality(watchlist), Memory(Pin), Floors(watchlist)
+        self._looks, self._shifts = Looks(watchlist.config.step), Shifts(watchlist)
+        self._estimator = Estimator(watchlist)
+        self.silences, self._awaited, self.wastage = (
+            Silences(watchlist),
+            Awaited(watchlist),
+            Wastage(watchlist),
+        )
+        self.memories: dict[str, Stored] = {
+            BASELINES: self.quality.detector,
+            PINS: self.pins,
+            "floors": self.floors.memory,
+            "looks": self._looks,
+            "runs": self._shifts.runs,
+            "mixes": self._shifts.memory,
+            "outlooks": self._estimator.memory,
+            "calibrations": self._estimator.calibrations,
+            FEEDS: self.silences.memory,
+            "awaited": self._awaited.memory,
+            "waste": self.wastage.memory,
+        }
+
+    def review(self, block: Block, scores: LabelledScores, *, live: bool) -> Iterator[Signal]:
+        """A block's signals in time order. Each is to be dealt with before the next is asked for."""
+        feeds = [
+            *self.silences.review(block),
+            *self._awaited.review(block, live),
+            *self.wastage.review(block),
+        ]
+        retirements = [s for s in feeds if isinstance(s, Cleared) and s.reason is Reason.RETIRED]
+        start = block.start
+        # A model that is retired starts afresh from that very step, so the block is cut there.
+        for end in sorted({block.end, *(signal.at for signal in retirements)}):
+            signals = [*self._models(block, start, end, scores), *(s for s in feeds if s.at <= end)]
+            yield from sorted(signals, key=lambda signal: signal.order)
+            for model in (signal.subject.model for signal in retirements if signal.at == end):
+                self.relearn(self._watchlist.families[model])
+            start, feeds = end, [signal for signal in feeds if signal.at > end]
+
+    def relearn(self, series: list[int]) -> None:
+        """Forgets what was usual for these series, but not the rhythm of their feeds."""
+        for number in series:
+            self.quality.detector.relearn(number)
+            self._shifts.runs.relearn(number)
+        for memory in (self.pins, self._shifts.memory, self._estimator.memory, self._estimator.calibrations):
+            memory.forget(series)
+        self._looks.forget(np.array(series))
+
+    def forget(self, series: list[int]) -> None:
+        self.relearn(series)
+        self.floors.memory.forget(series)
+        self.silences.memory.forget(series)
+
+    def pin(self, cells: Cells, period: tuple[int, int] | None) -> None:
+        """A series that has no MCC in these cells is left to learn its own."""
+        labels = self._watchlist.catalog.labels
+        for series in np.unique(cells.series).tolist():
+            with suppress(UsageError):
+                self.quality.detector.pin(series, own := cells[cells.series == series])
+                total, pin = own.total(), self.pins.edit(series)
+                rows = zip(total.actual, total.predicted, total.n.tolist(), strict=True)
+                pin.cells, pin.period = [(labels[a], labels[p], n) for a, p, n in rows], period
+
+    def _models(self, block: Block, start: int, end: int, scores: LabelledScores) -> Iterator[Signal]:
+        pairs, predictions, floors = block.pairs, block.predictions, block.floors
+        if (start, end) != (block.start, block.end):
+            pairs, predictions = pairs.between(start, end), predictions.between(start, end)
+            floors = floors[(floors.at > start) & (floors.at <= end)]
+        looks = self._looks.take(predictions, start, end)
+        yield from self.quality.review(pairs)
+        yield from self.floors.review(floors, end)
+        yield from self._shifts.review(predictions, looks, end)
+        yield from self._estimator.review(looks, scores)

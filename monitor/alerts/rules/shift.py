@@ -1,0 +1,97 @@
+"""`prediction_shift`: the mix of predicted classes leaves its range, or one class is all that is left."""
+
+from collections.abc import Iterator
+from math import sin, sqrt
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.alerts.alert import Json, Rule
+from monitor.alerts.rules.looks import Look
+from monitor.alerts.rules.memory import Memory
+from monitor.alerts.rules.usual import Usual
+from monitor.alerts.signal import Cleared, Raised, Signal
+from monitor.alerts.watchlist import Watchlist
+from monitor.counts import Cells, Predictions
+from monitor.stats.drift import Change, Detector, Finding
+
+# On the arcsine scale, where noise is the same at every share: 50% to 55%, or 1% to 2.2%.
+_LEAST_SHIFT = 0.05
+# Where labels are prompt, `undefined` has this long to tell of a collapse first, with more to say.
+_STEPS_FOR_LABELS = 5
+
+
+class Collapse(Struct):
+    began_at: int
+    due: int | None  # None once it has been raised
+    facts: Json
+
+
+class Mix(Struct):
+    usual: Usual = field(default_factory=Usual)
+    collapse: Collapse | None = None
+    recovered_at: int = 0
+
+
+class Shifts:
+    def __init__(self, watchlist: Watchlist) -> None:
+        self.watchlist = watchlist
+        self.memory = Memory(Mix)
+        # Shown predictions as if all were right, its test for undefined MCC finds runs of one class.
+        self.runs = Detector(watchlist.config.step)
+
+    def review(self, predictions: Predictions, looks: list[Look], end: int) -> Iterator[Signal]:
+        as_pairs = Cells(
+            predictions.at, predictions.series, predictions.predicted, predictions.predicted, predictions.n
+        )
+        runs = [found for found in self.runs.observe(as_pairs.summed()) if found.rule == Rule.UNDEFINED.value]
+        events: list[Finding | Look] = [*runs, *looks]
+        for event in sorted(events, key=lambda event: event.at):
+            mix = self.memory.edit(event.series)
+            yield from self._raise_if_due(event.series, mix, event.at - 1)
+            yield from self._look(mix, event) if isinstance(event, Look) else self._run(mix, event)
+        for series, mix in self.memory.items():
+            if mix.collapse:
+                yield from self._raise_if_due(series, mix, end)
+
+    def _run(self, mix: Mix, found: Finding) -> Iterator[Signal]:
+        if found.change is Change.RESOLVED and mix.collapse:
+            if not mix.collapse.due:
+                mix.usual.outside, mix.usual.against = False, []
+                yield Cleared(found.at, self.watchlist.subjects[found.series], Rule.PREDICTION_SHIFT)
+            mix.collapse, mix.recovered_at = None, found.at
+        elif found.change is Change.BEGAN and found.label is not None and not found.always:
+            facts = {"collapse": True, "label": self.watchlist.catalog.labels[found.label], "n": found.pairs}
+            mix.collapse = Collapse(
+                found.onset, found.at + _STEPS_FOR_LABELS * self.watchlist.config.step, facts
+            )
+
+    def _raise_if_due(self, series: int, mix: Mix, now: int) -> Iterator[Signal]:
+        if (collapse := mix.collapse) and collapse.due and collapse.due <= now:
+            subject = self.watchlist.subjects[series]
+            yield Raised(
+                collapse.due, subject, Rule.PREDICTION_SHIFT, collapse.began_at, "page", collapse.facts
+            )
+            self.memory.edit(series)
+            collapse.due = None
+
+    def _look(self, mix: Mix, look: Look) -> Iterator[Signal]:
+        if mix.collapse or look.start < mix.recovered_at:
+            return
+        labels, label_of = np.unique(look.predictions.predicted, return_inverse=True)
+        made = np.bincount(label_of, look.predictions.n)
+        angles = dict(zip(labels.tolist(), np.arcsin(np.sqrt(made / made.sum())).tolist(), strict=True))
+        if not mix.usual.learnt:
+            mix.usual.learn(angles, look.start, look.at)
+        elif turn := mix.usual.judge(angles, look.start, noise=0.5 / sqrt(made.sum()), least=_LEAST_SHIFT):
+            subject = self.watchlist.subjects[look.series]
+            if mix.usual.outside:
+                share, low, high = (sin(angle) ** 2 for angle in (turn.value, turn.low, turn.high))
+                facts = {
+                    "label": self.watchlist.catalog.labels[turn.key],
+                    "share": share,
+                    "usual": [low, high],
+                }
+                yield Raised(look.at, subject, Rule.PREDICTION_SHIFT, turn.since, "ticket", facts)
+            else:
+                yield Cleared(look.at, subject, Rule.PREDICTION_SHIFT)

@@ -1,0 +1,148 @@
+"""`no_predictions` and `no_outcomes`: a feed has stopped, or has never started."""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.alerts.alert import Reason, Rule, Subject
+from monitor.alerts.rules.memory import Memory
+from monitor.alerts.rules.rhythm import LULL, NIGHT, TERM, Rhythm, grace
+from monitor.alerts.signal import Cleared, Raised, Signal
+from monitor.alerts.watchlist import Watchlist
+from monitor.columns import Ints, distinct, starts
+from monitor.config.rules import Silence
+from monitor.evaluate.block import Block
+from monitor.times import ceil
+
+_LATE = 1.5  # times `expect_every`
+
+
+class Feeds(Struct, array_like=True):
+    predictions: Rhythm = field(default_factory=Rhythm)
+    outcomes: Rhythm = field(default_factory=Rhythm)
+    no_predictions: bool = False
+    no_outcomes: bool = False
+    resumed_at: int = 0  # when predictions last came back from an outage or a long pause
+    retired: bool = False  # by `retire_after`, until it predicts again
+
+
+class Spell(NamedTuple):
+    """Steps in which a model was heard from, with no silence between them that could matter."""
+
+    series: int
+    start: int
+    predicting: bool  # otherwise, outcomes came
+    end: int
+
+
+class Silences:
+    def __init__(self, watchlist: Watchlist) -> None:
+        self.watchlist = watchlist
+        self.memory = Memory(Feeds)
+        self._step = watchlist.config.step
+        settings = map(watchlist.settings, ["*", *watchlist.config.models])
+        stated = [
+            (s.no_predictions.expect_every, s.no_outcomes.expect_every, s.retire_after) for s in settings
+        ]
+        self._shortest = min([LULL, *(seconds for row in stated for seconds in row if seconds)])
+
+    def review(self, block: Block) -> Iterator[Signal]:
+        """A model that `retire_after` retires gives a `no_predictions` cleared for that reason."""
+        predicted = _active_steps(block.predictions.series, block.predictions.at)
+        pairs = block.pairs[self.watchlist.catalog.model_of[block.pairs.series] == block.pairs.series]
+        labelled = _active_steps(pairs.series, pairs.at)
+        spells = merge(self._spells(*labelled, predicting=False), self._spells(*predicted, predicting=True))
+        for series, own in groupby(spells, lambda spell: spell.series):
+            feeds = self.memory.edit(series)
+            for spell in own:
+                yield from self._wait(series, feeds, spell.start, predicted, block.start)
+                yield from self._hear(feeds, spell)
+        for series, feeds in self.memory.items():
+            yield from self._wait(series, feeds, block.end, predicted, block.start)
+
+    @property
+    def last_prediction(self) -> int:
+        return max((feeds.predictions.last for feeds in self.memory.values()), default=0)
+
+    def _spells(self, series: Ints, at: Ints, *, predicting: bool) -> Iterator[Spell]:
+        first = starts(series, at // TERM)
+        first[1:] |= np.diff(at) - self._step >= self._shortest
+        ends = at[np.roll(first, -1)] + self._step
+        for number, start, end in zip(series[first].tolist(), at[first].tolist(), ends.tolist(), strict=True):
+            yield Spell(number, start, predicting, end)
+
+    def _hear(self, feeds: Feeds, spell: Spell) -> Iterator[Signal]:
+        at, subject = spell.start + self._step, self.watchlist.subjects[spell.series]
+        if spell.predicting:
+            if feeds.no_predictions:
+                yield Cleared(at, subject, Rule.NO_PREDICTIONS)
+            paused = feeds.predictions.last <= min(feeds.outcomes.last, spell.start - NIGHT)
+            if feeds.no_predictions or paused:
+                feeds.resumed_at = at
+            if feeds.retired:
+                feeds.predictions, feeds.outcomes = Rhythm(), Rhythm()
+            feeds.no_predictions = feeds.retired = False
+            feeds.predictions.hear(spell.start, spell.end)
+        else:
+            if feeds.no_outcomes:
+                yield Cleared(at, subject, Rule.NO_OUTCOMES)
+            feeds.no_outcomes = False
+            feeds.outcomes.hear(spell.start, spell.end)
+
+    def _wait(
+        self, series: int, feeds: Feeds, now: int, predicted: tuple[Ints, Ints], earliest: int
+    ) -> list[Signal]:
+        """What falls due up to `now`, if nothing more is heard."""
+        last_prediction = feeds.predictions.last
+        last_outcome = feeds.outcomes.last or feeds.predictions.first
+        if feeds.retired or not last_prediction or now - min(last_prediction, last_outcome) < self._shortest:
+            return []
+        subject, settings = self.watchlist.subjects[series], self.watchlist.settings_of(series)
+        retires = ceil(last_prediction + settings.retire_after, self._step) if settings.retire_after else None
+        signals: list[Signal] = []
+        if not feeds.no_outcomes:
+            due = self._due(feeds.outcomes, last_outcome, settings.no_outcomes)
+            # A hole in the predictions comes back as a hole in their labels.
+            due = max(due, feeds.resumed_at + NIGHT)
+            # Outcomes are missed only while predictions go on. Otherwise there is nothing to label.
+            if due < now and due < last_prediction and (at := _next_step(predicted, series, due, now)):
+                feeds.no_outcomes = True
+                signals.append(
+                    _silent(at + self._step, subject, Rule.NO_OUTCOMES, feeds.outcomes, last_outcome)
+                )
+        if not feeds.no_predictions:
+            due = max(self._due(feeds.predictions, last_prediction, settings.no_predictions), earliest)
+            if due <= min(now, retires or now):
+                feeds.no_predictions = True
+                signals.append(_silent(due, subject, Rule.NO_PREDICTIONS, feeds.predictions, last_prediction))
+        if retires and retires <= now:
+            feeds.retired, feeds.no_predictions, feeds.no_outcomes = True, False, False
+            signals.append(Cleared(max(retires, earliest), subject, Rule.NO_PREDICTIONS, Reason.RETIRED))
+        if signals:
+            self.memory.edit(series)
+        return signals
+
+    def _due(self, rhythm: Rhythm, last: int, settings: Silence) -> int:
+        if settings.expect_every:
+            return ceil(last + _LATE * settings.expect_every, self._step)
+        return ceil(last + (rhythm.patience(self._step) if rhythm.last else grace(last)), self._step)
+
+
+def _active_steps(series: Ints, at: Ints) -> tuple[Ints, Ints]:
+    rows, _ = distinct(series, at)
+    return series[rows], at[rows]
+
+
+def _next_step(active: tuple[Ints, Ints], series: int, start: int, end: int) -> int | None:
+    own = active[1][slice(*np.searchsorted(active[0], [series, series + 1]))]
+    found = own[np.searchsorted(own, start) :][:1]
+    return int(found[0]) if len(found) and found[0] < end else None
+
+
+def _silent(at: int, subject: Subject, rule: Rule, rhythm: Rhythm, last: int) -> Raised:
+    facts = {"started": bool(rhythm.last), "longest_silence": rhythm.longest if rhythm.known else None}
+    return Raised(at, subject, rule, last, "page" if rhythm.last else "ticket", facts)

@@ -1,0 +1,38 @@
+"""What a rule says at the end of a step. The ledger turns it into the life of an alert."""
+
+from dataclasses import dataclass, field
+
+from monitor.alerts.alert import Json, Reason, Rule, Severity, Subject
+
+
+@dataclass(frozen=True)
+class Signal:
+    at: int
+    subject: Subject
+    rule: Rule
+
+    @property
+    def order(self) -> tuple[int, bool, int]:
+        """Within a step, a cause goes before its symptoms, and a model before its segments."""
+        return self.at, self.subject.segment is not None, self.rule.rank
+
+
+@dataclass(frozen=True)
+class Raised(Signal):
+    """Something is wrong, or is now worse."""
+
+    began_at: int
+    severity: Severity  # unless the settings state another
+    facts: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cleared(Signal):
+    reason: Reason = Reason.RECOVERED
+
+
+@dataclass(frozen=True)
+class Starved(Signal):
+    """The rule has run out of data to judge by, or has some again."""
+
+    no_data: bool

@@ -1,0 +1,62 @@
+"""Keeps the ledger of open alerts and the stored alerts in step."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from monitor.alerts.alert import Alert, Reason, Rule, Transition
+from monitor.alerts.diagnosis import Diagnosis, Evidence, diagnose
+from monitor.alerts.ledger import SILENCES, Ledger
+from monitor.alerts.signal import Cleared, Raised, Signal, Starved
+from monitor.alerts.watchlist import Watchlist
+from monitor.store import alerts
+from monitor.store.database import Connection
+
+
+class Docket:
+    def __init__(self, db: Connection, watchlist: Watchlist) -> None:
+        self._watchlist = watchlist
+        # The monitor's own alert goes by the wall clock, and is the watchdog's.
+        self.ledger = Ledger(watchlist, (a for a in alerts.find(db, open_only=True) if a.kind != "monitor"))
+
+    def apply(self, db: Connection, signal: Signal, evidence: Evidence) -> None:
+        alert = self.ledger.find(signal.subject, signal.rule)
+        match signal:
+            case Cleared(reason=Reason.RETIRED):
+                self.resolve(db, self.ledger.of_model(signal.subject.model), signal.at, Reason.RETIRED)
+            case Cleared() if alert:
+                self.resolve(db, [alert], signal.at, signal.reason)
+            case Starved() if alert:
+                self._save(db, [replace(alert, no_data=signal.no_data)])
+            case Raised(rule=Rule.FLOOR) if alert:
+                pass  # crossed again, without having cleared in between
+            case Raised() if self._watchlist.watches(signal.subject, signal.rule):
+                self.raise_(db, signal, diagnose(signal, self._watchlist, evidence))
+        if signal.rule in SILENCES:
+            self._save(db, list(self.ledger.starved(signal.subject.model)))
+
+    def raise_(self, db: Connection, signal: Raised, diagnosis: Diagnosis) -> None:
+        if alert := self.ledger.find(signal.subject, signal.rule):
+            alert = self.ledger.worsened(alert, signal, diagnosis)
+        else:
+            alert = self.ledger.opened(signal, diagnosis)
+            number = alerts.add(db, alert)
+            alert = replace(alert, id=number, url=self._watchlist.url(number))
+        self._save(db, [alert])
+        alerts.note(db, [Transition(alert.id, signal.at, alert.reason, alert.summary)])
+
+    def resolve(self, db: Connection, ended: Iterable[Alert], at: int, reason: Reason) -> None:
+        resolved = [replace(a, resolved_at=max(at, a.fired_at), reason=reason, no_data=False) for a in ended]
+        self._save(db, resolved)
+        alerts.note(db, [Transition(a.id, max(at, a.fired_at), reason, a.summary) for a in resolved])
+
+    def withdraw(self, db: Connection, mistaken: list[Alert]) -> None:
+        """Removes open alerts as if they had never fired."""
+        for alert in mistaken:
+            self.ledger.keep(replace(alert, resolved_at=alert.fired_at))
+            self._save(db, list(self.ledger.starved(alert.model)))
+        alerts.remove(db, [alert.id for alert in mistaken])
+
+    def _save(self, db: Connection, changed: list[Alert]) -> None:
+        for alert in changed:
+            self.ledger.keep(alert)
+        alerts.save(db, changed)
