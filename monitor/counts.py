@@ -129,7 +129,7 @@ class Deltas:
     first_labels: Cells  # a step wide: pairs that had no label before
     predictions: Predictions  # a step wide
     scores: Scores  # an hour wide
-    delays: Delays  # an hour wide
+    delays: Delays  # a step wide
     traffic: Traffic  # a step wide
     gaps: Sequence[Gap] = ()
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from monitor.columns import Floats, Ints, Table
-from monitor.counts import Cells, Predictions, Traffic
+from monitor.counts import Cells, Delays, Predictions, Traffic
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,6 @@ class Block:
     step: int
     pairs: Cells  # of every series, with their first labels, or settled ones under `settle`
     predictions: Predictions  # of whole models
+    delays: Delays  # of whole models' first labels, as they came, settled or not
     traffic: Traffic
     floors: Readings  # of each series that has a floor: whenever its window changes, and at `end`

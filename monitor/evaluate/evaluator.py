@@ -23,11 +23,10 @@ from monitor.store import counts, ledgers, log, names, progress
 from monitor.store import snapshots as stored_snapshots
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
-from monitor.times import ceil, floor
+from monitor.times import HOUR, ceil, floor
 
 C = TypeVar("C", bound=Counts)
 
-_WAITING = ledgers.WAITING_PAIRS, ledgers.WAITING_PREDICTIONS, ledgers.WAITING_TRAFFIC
 _COUNTS_IN_A_BLOCK = 500_000
 
 
@@ -73,7 +72,7 @@ class Evaluator:
 
     def _run(self, until: int, announce: bool, stopped: Callable[[], bool]) -> None:
         with self._database.read() as db:
-            waiting = sorted(chunk for ledger in _WAITING for chunk in ledger.outline(db))
+            waiting = sorted(chunk for ledger in ledgers.WAITING for chunk in ledger.outline(db))
         step = self._config.step
         since = self.evaluated_to or floor(waiting[0][0] if waiting else until, step)
         start = since = min(since, until - step)
@@ -98,16 +97,18 @@ class Evaluator:
         settled = coming_of_age(db, roster, self.evaluated_to or start, end)
         pairs = due(Cells.concat([labelled[~roster.settles[labelled.series]], settled]))
         predictions = due(ledgers.WAITING_PREDICTIONS.take(db, end))
+        delays = due(ledgers.WAITING_DELAYS.take(db, end))
         traffic = due(ledgers.WAITING_TRAFFIC.take(db, end))
         counts.add(db, Clock.JUDGED, pairs, start)
         ledgers.PREDICTIONS.add(db, predictions)
+        ledgers.DELAYS.add(db, delays.summed(HOUR))
         ledgers.TRAFFIC.add(db, traffic)
 
         floors = self._slide(db, start, end, since, until)
         self.evaluated_to = end
         progress.save_evaluated_to(db, end)
         self._judge.catalog = roster.catalog
-        self._judge.review(db, Block(first_step, end, step, pairs, predictions, traffic, floors))
+        self._judge.review(db, Block(first_step, end, step, pairs, predictions, delays, traffic, floors))
 
     def _slide(self, db: Connection, start: int, end: int, since: int, until: int) -> Readings:
         """Moves every window to `end`, stores its snapshots, and returns what the floors need."""

@@ -10,7 +10,7 @@ def fold(db: Connection, deltas: Deltas, evaluated_to: int | None) -> None:
     counts.add(db, Clock.PREDICTION, deltas.by_prediction_time, evaluated_to)
     ledgers.TOTALS.add(db, deltas.by_prediction_time.total())
     ledgers.UNFILED_SCORES.add(db, deltas.scores)
-    ledgers.DELAYS.add(db, deltas.delays)
     ledgers.WAITING_PAIRS.add(db, deltas.first_labels)
     ledgers.WAITING_PREDICTIONS.add(db, deltas.predictions)
+    ledgers.WAITING_DELAYS.add(db, deltas.delays)
     ledgers.WAITING_TRAFFIC.add(db, deltas.traffic)

@@ -40,7 +40,7 @@ def difference(rows: Rows, before: Resolution, after: Resolution, meanings: Mean
         first_labels=added.cells(first, added.labelled_at, new.first_actual, step),
         predictions=added.predictions(np.flatnonzero(had < _PREDICTED), step),
         scores=Scores.concat(scores for side in sides for scores in side.scores()).summed(),
-        delays=added.delays(first),
+        delays=added.delays(first, step),
         traffic=Traffic.concat(
             flow(kind, rows.at[outcomes], step, sign)
             for resolution, sign in ((after, +1), (before, -1))
@@ -105,10 +105,10 @@ class _Side:
         keys = [self.predicted, band(self.score)]
         return self._count(Predictions, chosen, self.predicted_at, self.model, keys, step)
 
-    def delays(self, chosen: Ints) -> Delays:
+    def delays(self, chosen: Ints, step: int) -> Delays:
         waited = np.maximum(self.labelled_at - self.predicted_at, 0).astype(np.float32)
         delay = (4 * np.log2(waited + 1)).astype(np.int32)
-        return self._count(Delays, chosen, self.labelled_at, self.model, [delay], HOUR)
+        return self._count(Delays, chosen, self.labelled_at, self.model, [delay], step)
 
     def scores(self) -> list[Scores]:
         scored = np.flatnonzero(~np.isnan(self.score) & (self.model != NO_SERIES))

@@ -1,5 +1,6 @@
 """Counts that only the monitor reads, kept as chunks of columns: a step of 10,000 series is one row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -48,6 +49,10 @@ class Ledger(Generic[C]):
         self.forget(db, EVER)
         self._write(db, counts)
 
+    def rewrite(self, db: Connection, change: Callable[[C], C]) -> None:
+        for number in db.scalars(select(chunks.c.id).where(self._own)).all():
+            self._write(db, change(self._remove(db, chunks.c.id == number)))
+
     def forget(self, db: Connection, before: int) -> None:
         """Drops the chunks that hold nothing newer."""
         db.execute(delete(chunks).where(self._own, chunks.c.last < before))
@@ -79,12 +84,15 @@ class Ledger(Generic[C]):
 # What the rules have yet to see.
 WAITING_PAIRS = Ledger("waiting pairs", Cells)
 WAITING_PREDICTIONS = Ledger("waiting predictions", Predictions)
+WAITING_DELAYS = Ledger("waiting delays", Delays)
 WAITING_TRAFFIC = Ledger("waiting traffic", Traffic)
+WAITING: list[Ledger[Any]] = [WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS, WAITING_TRAFFIC]
 # The recent past, a step wide.
 STEPS = {Clock.LABEL: Ledger("steps by label", Cells), Clock.JUDGED: Ledger("steps judged", Cells)}
 PREDICTIONS = Ledger("predictions", Predictions)
 TRAFFIC = Ledger("traffic", Traffic)
 BY_THE_STEP: list[Ledger[Any]] = [*STEPS.values(), PREDICTIONS, TRAFFIC]
+# The last week, an hour wide.
 DELAYS = Ledger("delays", Delays)
 # Every series over all time, with its unlabelled predictions.
 TOTALS = Ledger("totals", Cells)
