@@ -63,6 +63,14 @@ def newest_hour(db: Connection, clock: Clock, series: int) -> int | None:
     return newest
 
 
+def extent(db: Connection, clock: Clock, series: int, start: int = 0) -> tuple[int, int] | None:
+    """The first and the last hour from `start` on in which a series has counts."""
+    own = counts.c.series == series, counts.c.clock == int(clock), counts.c.hour >= start
+    ends = (select(end(counts.c.hour)).where(*own).scalar_subquery() for end in (func.min, func.max))
+    first, last = db.execute(select(*ends)).one()
+    return None if first is None else (first, last)
+
+
 def totals(db: Connection) -> Cells:
     """Every series over all time, with its unlabelled predictions."""
     return ledgers.TOTALS.read(db).summed()

@@ -1,0 +1,87 @@
+"""The HTTP server, on a thread of its own, so that neither its start nor its failure holds up reading."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable
+from threading import Event, Thread
+from typing import TYPE_CHECKING
+
+from monitor.config.http import Http
+
+if TYPE_CHECKING:
+    import uvicorn
+    from starlette.types import ASGIApp
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 2
+
+
+class HttpServer:
+    """Starts at once. `make_app` is called on the server's thread, since its imports are slow."""
+
+    def __init__(self, http: Http, make_app: Callable[[], "ASGIApp"]) -> None:
+        self.url: str | None = None
+        self.listening = Event()
+        self._http, self._make_app = http, make_app
+        self._closing = Event()
+        self._server: uvicorn.Server | None = None
+        self._thread = Thread(target=self._run, name="http", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._server:
+            self._server.should_exit = True
+        self._thread.join(5)
+
+    def _run(self) -> None:
+        try:
+            if listener := self._listen():
+                with listener:
+                    self._serve(listener)
+        except Exception:
+            log.exception("The HTTP server has failed. Monitoring goes on", extra={"action": "http_failed"})
+
+    def _listen(self) -> socket.socket | None:
+        """Waits for the address: its holder may be a worker that this one is to replace."""
+        family, said = socket.AF_INET6 if ":" in self._http.address[0] else socket.AF_INET, False
+        while True:
+            try:
+                return socket.create_server(self._http.address, family=family)
+            except OSError as error:
+                if not said:
+                    log.warning(
+                        "Cannot listen on %s: %s. Monitoring goes on, and the dashboard and API start "
+                        "once it is free; `http.listen` names another address",
+                        self._http.listen,
+                        os.strerror(error.errno) if (error.errno or 0) > 0 else "the host is unknown",
+                        extra={"action": "http_waiting"},
+                    )
+                said = True
+            if self._closing.wait(_RETRY_SECONDS):
+                return None
+
+    def _serve(self, listener: socket.socket) -> None:
+        import uvicorn
+
+        # Or each small answer would wait 40 ms for the client's acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        settings = uvicorn.Config(
+            self._make_app(),
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(settings)
+        if not self._closing.is_set():
+            self.url = f"http://{self._http.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+            log.info("The dashboard is at %s", self.url, extra={"action": "http_listening", "url": self.url})
+            self.listening.set()
+            self._server.run([listener])

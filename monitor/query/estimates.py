@@ -1,0 +1,86 @@
+"""The MCC to expect of a period once its missing labels have come."""
+
+from functools import cached_property
+from typing import TypedDict
+
+import numpy as np
+
+from monitor.columns import Ints, distinct
+from monitor.counts import UNLABELLED, Cells, Scores
+from monitor.query.subject import Subject
+from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
+from monitor.stats.mcc import sums
+from monitor.stats.measure import records
+from monitor.stats.score_metrics import Histograms
+from monitor.stats.scores import BINS
+from monitor.store import scores as stored
+
+# Two levels past the bins, for pairs whose label is known.
+_SURELY_NEGATIVE, _SURELY_POSITIVE = BINS, BINS + 1
+_FEWEST_OF_A_CLASS = 30
+
+
+class Estimate(TypedDict):
+    """From scores, not labels: it holds only while scores mean what they used to."""
+
+    mcc: float
+    low: float
+    high: float
+
+
+class Estimator:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+
+    def estimates(self, cells: Cells, scores: Scores, edges: Ints) -> dict[int, Estimate]:
+        """For those periods that wait for labels, and have a score for every prediction that does."""
+        subject, count = self._subject, len(edges) - 1
+        open_cells, open_scores = cells.actual == UNLABELLED, scores.actual == UNLABELLED
+        if subject.default_outcome != UNLABELLED:
+            # The labels that have come are of one class, so they are no fair sample of a young period.
+            young = edges[1:] > subject.settled_to
+            open_cells, open_scores = young[cells.series], young[scores.series]
+        if not open_cells.any() or self._calibration is None:
+            return {}
+        waiting, known, scores = cells[open_cells], cells[~open_cells], scores[open_scores]
+        wanted = sums(waiting.series, waiting.n, count)
+        flagged = sums(waiting.series, waiting.n * (waiting.predicted == subject.positive), count)
+        settled = (
+            known.series,
+            np.where(known.actual == subject.positive, _SURELY_POSITIVE, _SURELY_NEGATIVE),
+            known.predicted == subject.positive,
+            known.n,
+        )
+        columns = map(np.concatenate, zip(settled, *_split(scores, flagged), strict=True))
+        found = estimate_from_bins(self._calibration, Unlabelled(count, *columns))
+        usable = (wanted > 0) & (wanted == sums(scores.series, scores.n, count)) & ~np.isnan(found.mcc)
+        rows = records({"mcc": found.mcc, "low": found.low, "high": found.high})
+        return {place: rows[place] for place in np.flatnonzero(usable).tolist()}
+
+    @cached_property
+    def _calibration(self) -> Calibration | None:
+        """What all the model's settled labels have shown."""
+        subject = self._subject
+        scores = stored.totals(subject.view.db, np.array([subject.series]))
+        if (extent := subject.extent()) and extent[1] > subject.settled_to:
+            young = subject.scores(np.array([max(subject.settled_to, extent[0]), extent[1]]))
+            scores = Scores.concat([scores, young.but(n=-young.n, excess=-young.excess)])
+        scores = scores.but(actual=subject.with_default(scores.actual))
+        scores = scores[scores.actual != UNLABELLED]
+        positive = scores.actual == subject.positive
+        if min(scores.n[positive].sum(), scores.n[~positive].sum()) < _FEWEST_OF_A_CLASS:
+            return None
+        learnt = calibrate(Histograms(1, 0 * scores.series, scores.bin, positive, scores.n, scores.excess))
+        return learnt and Calibration(np.append(learnt.n, [0, 0]), np.append(learnt.chance, [0, 1]))
+
+
+def _split(scores: Scores, flagged: Ints) -> list[tuple[Ints, ...]]:
+    """Bins do not record the prediction, so a period's `flagged` ones are taken to have its top scores."""
+    first, index = distinct(scores.series, -scores.bin)
+    period, level, n = scores.series[first], scores.bin[first], sums(index, scores.n, len(first))
+    totals = sums(period, n, len(flagged))
+    above = np.cumsum(n) - n - (np.cumsum(totals) - totals)[period]
+    on_top = np.clip(flagged[period] - above, 0, n)
+    return [
+        (period, level, np.full(len(n), side), part) for side, part in ((True, on_top), (False, n - on_top))
+    ]

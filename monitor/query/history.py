@@ -1,0 +1,120 @@
+"""A model's history: a measure for each period, summed from the hourly counts."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+
+from monitor.columns import Ints
+from monitor.counts import UNLABELLED, Cells, Clock
+from monitor.errors import MonitorError
+from monitor.query.estimates import Estimate, Estimator
+from monitor.query.listing import Listed, listed
+from monitor.query.measuring import add_scores
+from monitor.query.periods import Calendar, When, hours_between, time_zone
+from monitor.query.subject import Subject
+from monitor.query.view import View
+from monitor.stats.mcc import sums
+from monitor.store import counts
+from monitor.times import HOUR, rfc3339
+
+# A period has up to 2,300 rows of scores, and a few dozen periods stay in the processor's cache.
+_PERIODS_AT_ONCE = 48
+
+
+class Period(Listed):
+    period: str  # its name in the time zone
+    start: str
+    end: str
+    partial: bool  # the range cuts it short, or the counts do not reach its end yet
+    provisional: bool  # it is younger than the model's `settle`
+    # These three are None on the label clock, on which a prediction with no label has no place.
+    predictions: int | None
+    unlabelled: int | None
+    labelled_share: float | None
+    estimate: Estimate | None
+
+
+def history(
+    view: View,
+    model: str,
+    *,
+    start: When = None,
+    end: When = None,
+    every: str = "day",
+    tz: str = "UTC",
+    clock: str = "prediction",
+    segment: str | None = None,
+    scores: bool = True,
+) -> list[Period]:
+    """A range that is left open runs as far as the counts do. Without `scores`, it is quicker."""
+    subject, calendar = Subject.named(view, model, segment, clock), Calendar.of(every, time_zone(tz))
+    first, last = hours_between(start, end, view.now, calendar.zone)
+    if not (own := subject.extent()) and counts.extent(view.db, subject.clock, subject.series):
+        raise MonitorError(
+            f"The events of {model!r} have no times, so it has a total and no history. "
+            "`status` shows the total; `--field ts=COLUMN` tells `replay` where the times are"
+        )
+    begin = own[0] if first is None and own else first
+    finish = own[1] if last is None and own else last
+    if begin is None or finish is None or begin >= finish:
+        return []
+    whole, names = calendar.periods(max(begin, HOUR), max(finish, 2 * HOUR))
+    edges = np.clip(whole, max(first or 0, HOUR), last and max(last, 2 * HOUR))
+    periods = _periods(subject, edges, names, scores)
+    for place in (0, -1):
+        periods[place]["partial"] |= bool(edges[place] != whole[place])
+    return periods
+
+
+def overall(
+    view: View,
+    model: str,
+    *,
+    start: When = None,
+    end: When = None,
+    tz: str = "UTC",
+    clock: str = "prediction",
+    segment: str | None = None,
+    scores: bool = True,
+) -> Period:
+    """The whole of a range as one period."""
+    subject = Subject.named(view, model, segment, clock)
+    return _periods(subject, np.array(subject.span(start, end, tz)), ["overall"], scores)[0]
+
+
+def _periods(subject: Subject, edges: Ints, names: Sequence[str], scores: bool) -> list[Period]:
+    cells = subject.cells(edges)
+    periods = cast(list[Period], listed(subject, cells, len(names)))
+    made = sums(cells.series, cells.n, len(names)).tolist()
+    waiting = sums(cells.series, cells.n * (cells.actual == UNLABELLED), len(names)).tolist()
+    known, settled_to = subject.clock == Clock.PREDICTION, subject.settled_to
+    complete_to = subject.view.evaluated_to or 0
+    times = list(map(rfc3339, edges.tolist()))
+    for i, (period, end) in enumerate(zip(periods, edges[1:].tolist(), strict=True)):
+        period |= {
+            "period": names[i],
+            "start": times[i],
+            "end": times[i + 1],
+            "partial": end > complete_to,
+            "provisional": end > settled_to,
+            "predictions": made[i] if known else None,
+            "unlabelled": waiting[i] if known else None,
+            "labelled_share": 1 - waiting[i] / made[i] if known and made[i] else None,
+            "estimate": None,
+        }
+    if scores and subject.is_whole and subject.positive is not None:
+        _add_scores(subject, periods, edges, cells)
+    return periods
+
+
+def _add_scores(subject: Subject, periods: list[Period], edges: Ints, cells: Cells) -> None:
+    estimator = Estimator(subject)
+    for first, last in pairwise([*range(0, len(periods), _PERIODS_AT_ONCE), len(periods)]):
+        some, own = periods[first:last], cells.but(series=cells.series - first).of(range(last - first))
+        if not len(own) or not len(scores := subject.scores(edges[first : last + 1])):
+            continue
+        add_scores(some, scores.but(actual=subject.with_default(scores.actual)), subject.view.catalog)
+        for place, estimate in estimator.estimates(own, scores, edges[first : last + 1]).items():
+            some[place]["estimate"] = estimate

@@ -1,0 +1,92 @@
+"""A model or a segment on one clock: its counts and scores, as its settings say to read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from monitor.columns import Ints
+from monitor.config.models import Model
+from monitor.counts import UNLABELLED, Cells, Clock, Scores
+from monitor.errors import UsageError
+from monitor.evaluate.past import settled_to
+from monitor.labels import positive_among
+from monitor.query.periods import When, hours_between, time_zone
+from monitor.query.view import View
+from monitor.store import counts, scores
+from monitor.store.ledgers import EVER
+from monitor.times import HOUR
+
+_CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
+
+
+@dataclass(frozen=True)
+class Subject:
+    view: View
+    series: int
+    clock: Clock
+
+    @classmethod
+    def named(cls, view: View, model: str, segment: str | None = None, clock: str = "prediction") -> Self:
+        if clock.lower() not in _CLOCKS:
+            raise UsageError(f"{clock[:60]!r} is not a clock; give prediction or label")
+        return cls(view, view.series(model, segment), _CLOCKS[clock.lower()])
+
+    @property
+    def model(self) -> str:
+        return self.view.catalog.series[self.series].model
+
+    @property
+    def settings(self) -> Model:
+        return self.view.config.model(self.model)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.view.catalog.series[self.series].segment
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The number of the model's positive class."""
+        catalog = self.view.catalog
+        whole = catalog.models[self.model]
+        used = [catalog.labels[label] for series, label in catalog.classes if series == whole]
+        name = positive_among(used, self.settings.positive)
+        return catalog.labels.numbers.get(name) if name else None
+
+    @property
+    def settled_to(self) -> int:
+        """From this hour on, figures are provisional."""
+        settle = self.settings.settle
+        return EVER if settle is None else settled_to(self.view.evaluated_to or 0, settle)
+
+    @property
+    def default_outcome(self) -> int:
+        stated = self.settings.default_outcome if self.settings.settle is not None else None
+        return self.view.catalog.labels.numbers.get(stated or "", UNLABELLED)
+
+    def with_default(self, actual: Ints) -> Ints:
+        """The labels as they will stand if no more come."""
+        return np.where(actual == UNLABELLED, self.default_outcome, actual)
+
+    def extent(self) -> tuple[int, int] | None:
+        """From the first hour with counts to the end of the last. Rows with no times lie in hour 0."""
+        hours = counts.extent(self.view.db, self.clock, self.series, start=HOUR)
+        return hours and (hours[0], hours[1] + HOUR)
+
+    def span(self, start: When, end: When, tz: str) -> tuple[int, int]:
+        """A range in whole hours. Left open, it takes in all the counts, also those with no times."""
+        first, last = hours_between(start, end, self.view.now, time_zone(tz))
+        own = self.extent() or (0, HOUR)
+        first = 0 if first is None else first
+        return first, max(own[1] if last is None else last, first + HOUR)
+
+    def cells(self, edges: Ints) -> Cells:
+        """The counts between these hours, with the number of each period in place of the series."""
+        found = counts.hours(self.view.db, self.clock, [self.series], int(edges[0]), int(edges[-1]))
+        return found.but(series=np.searchsorted(edges, found.at, "right") - 1).total()
+
+    def scores(self, edges: Ints) -> Scores:
+        """Likewise. Only whole models have any."""
+        found = scores.periods(self.view.db, self.clock, self.series, edges)
+        return found.but(series=np.searchsorted(edges, found.at, "right") - 1)

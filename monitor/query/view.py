@@ -1,0 +1,66 @@
+"""What every question is asked of, and how it names a model or a segment."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Self
+
+from monitor.catalog import Catalog, Series
+from monitor.config import Config
+from monitor.errors import UsageError
+from monitor.labels import MAX_LENGTH
+from monitor.store import names, progress
+from monitor.store.database import Connection
+
+
+class NotFound(UsageError):
+    """There is no such model, segment or alert."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One transaction, with the settings and the time by which to read it."""
+
+    db: Connection
+    config: Config
+    catalog: Catalog
+    now: float
+
+    @classmethod
+    def of(cls, db: Connection, config: Config, now: float) -> Self:
+        return cls(db, config, names.load(db), now)
+
+    @cached_property
+    def evaluated_to(self) -> int | None:
+        return progress.evaluated_to(self.db)
+
+    def series(self, model: str, segment: str | None = None) -> int:
+        """The number of a model, or of its segment `NAME=VALUE`."""
+        if model not in self.catalog.models:
+            raise NotFound(f"There is no model {_nearest(model, self.catalog.models)}")
+        if not segment:
+            return self.catalog.models[model]
+        known = self.segments(model)
+        for spelling in (segment, "=".join(part.strip() for part in segment.split("=", 1))):
+            if spelling in known:
+                return known[spelling]
+        raise NotFound(f"The model {model!r} has no segment {_nearest(segment, known)}")
+
+    def segments(self, model: str) -> dict[str, int]:
+        """A model's segments as `NAME=VALUE`, with their numbers."""
+        return {
+            segment_name(series): number
+            for number, series in enumerate(self.catalog.series)
+            if series.model == model and series.segment
+        }
+
+
+def segment_name(series: Series) -> str:
+    return f"{series.segment}={series.value}"
+
+
+def _nearest(name: str, known: Collection[str]) -> str:
+    name, folded = name[: 2 * MAX_LENGTH], {each.casefold(): each for each in known}
+    close = get_close_matches(name.casefold(), folded, n=1) or get_close_matches(name, folded, n=1, cutoff=0)
+    return f"{name!r}; " + (f"the nearest is {folded[close[0]]!r}" if close else "none has appeared yet")

@@ -1,0 +1,51 @@
+"""How a request that fails is answered: `{"error": "…"}` for a program, and a page for a person."""
+
+import logging
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from monitor.errors import MonitorError, Unavailable, UsageError
+from monitor.query.view import NotFound
+
+log = logging.getLogger(__name__)
+
+_FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz", "/readyz")
+_STATUSES = {NotFound: 404, UsageError: 400, Unavailable: 503, MonitorError: 409}
+
+
+def is_page(request: Request) -> bool:
+    return not request.scope["path"].startswith(_FOR_PROGRAMS)
+
+
+def failure(request: Request, status: int, message: str) -> Response:
+    error_page = getattr(request.app.state, "error_page", None)
+    if error_page and is_page(request):
+        page: Response = error_page(request, status, message)
+        return page
+    return JSONResponse({"error": message}, status)
+
+
+def handle_failures(app: FastAPI) -> None:
+    for kind in (MonitorError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, MonitorError):
+        return failure(
+            request, next(s for kind, s in _STATUSES.items() if isinstance(error, kind)), str(error)
+        )
+    if isinstance(error, HTTPException):
+        response = failure(request, error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, RequestValidationError):
+        mistakes = (f"{mistake['loc'][-1]}: {mistake['msg']}" for mistake in error.errors())
+        return failure(request, 400, "; ".join(mistakes))
+    log.error(
+        "A request for %r failed", request.scope["path"], exc_info=error, extra={"action": "request_failed"}
+    )
+    return failure(request, 500, "The monitor failed to answer. Its log says why")

@@ -1,0 +1,73 @@
+"""What a route is given: the daemon's settings, database and health, and the time."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request
+
+from monitor.catalog import Catalog
+from monitor.config import Config
+from monitor.errors import DatabaseAway
+from monitor.query.view import View
+from monitor.store import leases, names
+from monitor.store.database import Connection, Database
+from monitor.store.migrate import State
+
+
+class Site:
+    def __init__(
+        self,
+        config: Callable[[], Config],
+        database: Database,
+        troubles: Callable[[], list[str]] = list,
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        self.database, self.troubles, self.now = database, troubles, now
+        self._config = config
+        self._prepared = False
+        self._names = -1, Catalog()
+
+    @property
+    def config(self) -> Config:
+        """As last reloaded."""
+        return self._config()
+
+    @contextmanager
+    def read(self) -> Iterator[View]:
+        self._require_tables()
+        with self.database.read() as db:
+            yield self._view(db)
+
+    @contextmanager
+    def write(self) -> Iterator[View]:
+        self._require_tables()
+        with self.database.write() as db:
+            yield self._view(db)
+
+    def _require_tables(self) -> None:
+        self._prepared = self._prepared or self.database.state() == State.CURRENT
+        if not self._prepared:
+            raise DatabaseAway("The daemon is still preparing its database")
+
+    def _view(self, db: Connection) -> View:
+        # A rewind raises the epoch, and may give the same numbers to other names.
+        (known, catalog), epoch = self._names, leases.look(db, leases.LEADER).epoch
+        catalog = names.refresh(db, catalog) if known == epoch else names.load(db)
+        self._names = epoch, catalog
+        return View(db, self.config, catalog, self.now())
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+CurrentSite = Annotated[Site, Depends(_site)]
+FormFields = Annotated[dict[str, str], Depends(_form)]
