@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import calc, replay, run, status
+from monitor.cli import alerts, baseline, calc, replay, run, status
 from monitor.cli.output import printable
 from monitor.errors import MonitorError, UsageError
 
@@ -17,7 +17,18 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
-for command in (run.run, replay.replay, status.status, status.rejects, calc.calc):
+for command in (
+    run.run,
+    replay.replay,
+    status.status,
+    alerts.alerts,
+    alerts.ack,
+    alerts.silence,
+    baseline.baseline,
+    alerts.retire,
+    status.rejects,
+    calc.calc,
+):
     app.command()(command)
 
 

@@ -93,11 +93,13 @@ def _print_briefly(models: Sequence[Json]) -> None:
     say()
     table(["model", *measures.HEADERS, *(f"MCC {name}" for name in windows), "unlabelled"], map(row, models))
     for model in models:
-        for note in model["notes"]:
+        unwatched = model["baseline"]["state"] in ("learning", "retired")
+        for note in [model["baseline"]["note"]] * unwatched + model["notes"]:
             say(f"{model['model']}: {note}", "dim")
 
 
 def _remarks(model: Json) -> Iterator[str]:
     if model["unlabelled"]:
         yield f"{model['unlabelled']:,} predictions have no label yet."
+    yield model["baseline"]["note"]
     yield from model["notes"]

@@ -52,6 +52,9 @@ class StoredEvidence:
         return Predictions.concat([earlier, self._of_block(self._block.predictions, [model], start, end)])
 
     def delays(self, model: int, start: int, end: int) -> Delays:
+        """The stored ones are an hour wide, and hold the block's too."""
+        if start >= self._block.start:
+            return self._of_block(self._block.delays, [model], start, end)
         return self._steps(ledgers.DELAYS, [model], floor(start, HOUR), end)
 
     def scores(self, model: int, start: int, end: int) -> Scores:

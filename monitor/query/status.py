@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.alerts.standing import standings
 from monitor.catalog import Catalog
 from monitor.columns import Ints
 from monitor.config import Config
@@ -73,6 +74,7 @@ def models(
     window_names = {window.name for name in chosen for window in config.model(name).windows}
     windows = {name: measures_of(ledgers.window(name).read(db)) for name in window_names}
     unlabelled = _sum_by_series(everything[everything.actual == UNLABELLED], catalog)
+    baselines = standings(db, catalog, series.tolist())
 
     entries = [
         {
@@ -80,6 +82,7 @@ def models(
             "tags": config.model(name).tags,
             "unlabelled": int(unlabelled[number]),
             "provisional": int(provisional[number]),
+            "baseline": baselines[i],
             "total": totals[i],
             "windows": {window.name: windows[window.name][i] for window in config.model(name).windows},
         }

@@ -53,8 +53,7 @@ class Silences:
     def review(self, block: Block) -> Iterator[Signal]:
         """A model that `retire_after` retires gives a `no_predictions` cleared for that reason."""
         predicted = _active_steps(block.predictions.series, block.predictions.at)
-        pairs = block.pairs[self.watchlist.catalog.model_of[block.pairs.series] == block.pairs.series]
-        labelled = _active_steps(pairs.series, pairs.at)
+        labelled = _active_steps(block.delays.series, block.delays.at)
         spells = merge(self._spells(*labelled, predicting=False), self._spells(*predicted, predicting=True))
         for series, own in groupby(spells, lambda spell: spell.series):
             feeds = self.memory.edit(series)

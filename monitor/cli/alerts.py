@@ -1,0 +1,179 @@
+"""`alerts`, `ack`, `silence` and `retire`: see what is wrong, and say what is being done about it."""
+
+import getpass
+import time
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from monitor.alerts.alert import Alert, Rule, Transition
+from monitor.alerts.wishes import Silence
+from monitor.cli import measures
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.output import Cell, print_json, say, table
+from monitor.errors import UsageError
+from monitor.times import YEAR, parse_duration, rfc3339
+
+if TYPE_CHECKING:
+    from monitor.stats.measure import Measure
+    from monitor.store.database import Connection
+
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are, if not your login name.")]
+Segment = Annotated[str | None, typer.Option(metavar="NAME=VALUE", help="This segment only.")]
+OneRule = Annotated[Rule | None, typer.Option("--rule", metavar="RULE", help="This rule only.")]
+
+
+def alerts(
+    number: Annotated[int | None, typer.Argument(metavar="[ID]", help="Show this one in full.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Include those that are resolved.")] = False,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="This model only.")] = None,
+    rule: OneRule = None,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the open alerts, or explain one."""
+    from monitor.store import alerts as stored
+    from monitor.store import wishes
+
+    with opened(config, db) as (_, database), database.read() as view:
+        if number is not None:
+            return _show(view, number, as_json)
+        found = stored.find(view, open_only=not everything, model=model, rule=rule)
+        silences = wishes.silences_at(view, int(time.time()))
+    if as_json:
+        return print_json([alert.to_json() for alert in found])
+    if not found:
+        return say("No alerts." if everything else "No open alerts.")
+    rows: list[list[Cell]] = [
+        [str(a.id), _state(a, silences), a.rule.value, rfc3339(a.fired_at), a.summary] for a in found
+    ]
+    return table(["id", "state", "rule", "fired", "summary"], rows, left=5)
+
+
+def _state(alert: Alert, silences: list[Silence]) -> Cell:
+    if alert.resolved_at is not None:
+        return "resolved", "dim"
+    marks = {
+        "acked": alert.acknowledged_at,
+        "silenced": any(silence.covers(alert) for silence in silences),
+        "no data": alert.no_data,
+    }
+    words = [alert.severity, *(word for word, applies in marks.items() if applies)]
+    return ", ".join(words), "red" if words == ["page"] else "yellow"
+
+
+def _show(view: "Connection", number: int, as_json: bool) -> None:
+    from monitor.alerts import actions
+    from monitor.store import alerts as stored
+
+    alert, history = actions.alert(view, number), stored.history(view, number)
+    if as_json:
+        changes = [{"at": rfc3339(at), "reason": reason, "summary": text} for _, at, reason, text in history]
+        return print_json(alert.to_json() | {"history": changes})
+    say(f"{alert.rule} ({alert.severity}, {alert.state}): {alert.summary}", "bold")
+    for sentence in alert.details:
+        say(f"  {sentence}")
+    for title, measure in (("Before", alert.before), ("Since", alert.since)):
+        if measure:
+            say()
+            say(title, "bold")
+            measures.print_matrix(cast("Measure", measure), indent=2)
+    say()
+    return table(["", ""], _course(alert, history), left=2)
+
+
+def _course(alert: Alert, history: list[Transition]) -> list[list[str]]:
+    events = [
+        (alert.began_at, "began"),
+        *((change.at, change.reason.replace("_", " ")) for change in history),
+    ]
+    if alert.acknowledged_at:
+        events.append((alert.acknowledged_at, f"acknowledged by {alert.acknowledged_by or 'someone'}"))
+    links = [[name, url] for name, url in (("page", alert.url), ("runbook", alert.runbook)) if url]
+    return [*([rfc3339(at), what] for at, what in sorted(events, key=lambda event: event[0])), *links]
+
+
+def ack(
+    number: Annotated[int, typer.Argument(metavar="ID")],
+    by: By = None,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say that someone is looking at an alert. It is sent again if it gets worse."""
+    from monitor.alerts import actions
+
+    with opened(config, db) as (_, database), database.write() as change:
+        alert = actions.acknowledge(change, number, time.time(), by or _login())
+    return print_json(alert.to_json()) if as_json else say(f"Acknowledged {alert.id}: {alert.summary}")
+
+
+def silence(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="A name or a pattern; '*' is everything.")
+    ] = None,
+    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long.")] = "2h",
+    rule: OneRule = None,
+    segment: Segment = None,
+    comment: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
+    by: By = None,
+    end: Annotated[int | None, typer.Option(metavar="ID", help="End this silence now.")] = None,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send nothing about a model for a time, and list the silences. Alerts are still recorded."""
+    from monitor.alerts import actions
+    from monitor.store import wishes
+
+    now = int(time.time())
+    with opened(config, db) as (settings, database):
+        if model is not None or end is not None:
+            with database.write() as change:
+                if end is not None:
+                    actions.end_silence(change, end, now)
+                if model is not None:
+                    what = Silence(model=model, segment=segment, rule=rule, until=now + _seconds(length))
+                    actions.silence(change, settings, replace(what, by=by or _login(), comment=comment))
+        with database.read() as view:
+            found = [asdict(s) | {"until": rfc3339(s.until)} for s in wishes.silences_at(view, now)]
+    if as_json:
+        return print_json(found)
+    rows = [[str(value or "") for value in entry.values()] for entry in found]
+    return table(list(found[0]), rows, left=len(rows[0])) if found else say("No silence is in force.")
+
+
+def _seconds(length: str) -> int:
+    try:
+        seconds = parse_duration(length)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"--for: {error}") from None
+    if not 0 < seconds <= YEAR:
+        raise UsageError('--for runs from 1s to 1y. To be rid of a rule for good, set its severity to "off"')
+    return seconds
+
+
+def _login() -> str | None:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    return None
+
+
+def retire(
+    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    undo: Annotated[bool, typer.Option("--undo", help="Watch it again, learning afresh.")] = False,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+) -> None:
+    """Stop watching a model. Its alerts end, and its history is kept."""
+    from monitor.alerts import actions
+
+    with opened(config, db) as (settings, database), database.write() as change:
+        if undo:
+            actions.reinstate(change, model)
+        else:
+            actions.retire(change, settings, model, time.time())
+    say(f"{model} is {'watched again' if undo else 'retired'} from the daemon's next step.")

@@ -1,0 +1,127 @@
+"""`baseline`: what a model is compared with, and how to change it."""
+
+import json
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.cli import measures
+from monitor.cli.alerts import Segment
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.output import print_json, say, table
+from monitor.errors import UsageError
+from monitor.times import parse_duration
+
+if TYPE_CHECKING:
+    from monitor.config import Config
+    from monitor.stats.measure import Measure
+    from monitor.store.database import Connection
+
+_WHEN = "a date, a time or an age such as 7d"
+
+
+def baseline(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="Without one, all are shown.")
+    ] = None,
+    segment: Segment = None,
+    relearn: Annotated[
+        bool, typer.Option("--relearn", help="Accept the new level, and learn afresh.")
+    ] = False,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="T", help=f"Pin to a period: {_WHEN}.")
+    ] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="T", help="Its end; by default, now.")] = None,
+    matrix: Annotated[
+        str | None,
+        typer.Option(metavar="JSON", help="Pin to a validation matrix, with actual labels as rows."),
+    ] = None,
+    labels: Annotated[str | None, typer.Option(metavar="A,B", help="The names of its rows: 0,1,…")] = None,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the baseline that drops are measured from, relearn it, or pin it."""
+    from monitor.alerts import actions
+
+    changes = relearn + (start is not None) + (matrix is not None)
+    if changes > 1 or (end and not start) or (labels and not matrix):
+        raise UsageError("Give only one of --relearn, --from with --to, and --matrix with --labels")
+    if model is None and (changes or segment):
+        raise UsageError("Name the model, as in `mcc-monitor baseline fraud --relearn`")
+    with opened(config, db) as (settings, database):
+        if model is not None and changes:
+            with database.write() as change:
+                if start is not None:
+                    actions.pin_period(change, settings, model, _when(start), _when(end or "0s"), segment)
+                elif matrix is not None:
+                    actions.pin_matrix(change, settings, model, _measure(matrix, labels), segment)
+                else:
+                    actions.relearn(change, settings, model, segment)
+            if not as_json:
+                return say(f"{model} gets its new baseline at the daemon's next step.")
+            return print_json({"model": model, "segment": segment, "pending": True})
+        with database.read() as view:
+            found = _baselines(view, settings, model, segment)
+    return print_json(found) if as_json else _print(found)
+
+
+def _baselines(
+    view: "Connection", config: "Config", model: str | None, segment: str | None
+) -> list[dict[str, Any]]:
+    """Of every model, or of one with its segments, or of one segment."""
+    from monitor.alerts.actions import series_of
+    from monitor.alerts.alert import Subject
+    from monitor.alerts.standing import standings
+    from monitor.alerts.watchlist import Watchlist
+    from monitor.store import names
+
+    watchlist = Watchlist(config, catalog := names.load(view))
+    if model is None:
+        series = [number for _, number in sorted(catalog.models.items())]
+    else:
+        named = series_of(watchlist, Subject(model, segment))
+        series = [named] if segment else watchlist.families[model]
+    found = zip(series, standings(view, catalog, series), strict=True)
+    return [watchlist.subjects[number]._asdict() | standing for number, standing in found]
+
+
+def _print(found: list[dict[str, Any]]) -> None:
+    if not found:
+        return say("No model has appeared yet.")
+    rows = [
+        [
+            f"{entry['model']} {entry['segment'] or ''}".strip(),
+            entry["state"] + (", to be replaced" if entry["pending"] else ""),
+            measures.figure(entry["mcc"]),
+            f"{entry['pairs']:,}",
+            f"{entry['start']} to {entry['end']}" if entry["start"] else "",
+            ", ".join(entry["waits_for"]),
+        ]
+        for entry in found
+    ]
+    return table(["series", "baseline", "MCC", "pairs", "period", "waits for"], rows, left=6)
+
+
+def _when(text: str) -> int:
+    try:
+        if text.strip()[-1:].lower() in "ywdhms":
+            return max(int(time.time()) - parse_duration(text), 0)
+        stated = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{text!r} is not a time; give 2026-03-01, 2026-03-01T12:00Z or an age such as 7d"
+        ) from None
+    return int(stated.replace(tzinfo=stated.tzinfo or UTC).timestamp())
+
+
+def _measure(matrix: str, labels: str | None) -> "Measure":
+    from monitor.stats.measure import measure
+
+    try:
+        rows = json.loads(matrix)
+    except (ValueError, RecursionError):
+        raise UsageError("--matrix is not JSON; give its rows as in '[[900, 20], [30, 50]]'") from None
+    return measure(rows, labels=labels.split(",") if labels else None)
