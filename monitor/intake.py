@@ -21,7 +21,8 @@ def cache_folder(config: Config, database: Database) -> Path:
     if database.file and not config.cache_dir:
         return database.file.with_name(f"{database.file.name}.cache")
     name = str(database.file.resolve()) if database.file else database.name
-    base = config.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "mcc-monitor")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "mcc-monitor")
+    base = config.cache_dir or Path(os.environ.get("MCC_MONITOR_CACHE_DIR") or usual)
     return base.expanduser() / f"join-{xxhash.xxh3_64_hexdigest(os.fsencode(name))}"
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,36 @@ def chromium():
     """The browser's path."""
     found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     return found or pytest.skip("There is no Chromium on PATH (on Debian, chromium)")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """A monitor on PostgreSQL keeps its join index in the user's cache folder unless told otherwise."""
+    os.environ["MCC_MONITOR_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def rig(tmp_path):
+    yield from _rig(f"sqlite:///{tmp_path / 'monitor.db'}")
+
+
+@pytest.fixture
+def any_rig(database):
+    yield from _rig(database)
+
+
+def _rig(url):
+    from tests.support.rig import Rig
+
+    rig = Rig(url)
+    yield rig
+    rig.database.close()
+
+
+@pytest.fixture
+def host_in_new_york():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "America/New_York")
+        time.tzset()
+        yield
+    time.tzset()

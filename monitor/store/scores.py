@@ -1,7 +1,8 @@
 """Score bins, filed by model for each hour, each UTC day and all time, so that a long span is few reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import zstandard
@@ -26,7 +27,7 @@ def file(db: Connection) -> None:
             added = added.summed(width)
             series, times = np.unique(added.series), np.unique(added.at)
             taken = delete(scores).where(*_keys(db, width, series, times))
-            filed = _unpack(db.execute(taken.returning(*_COLUMNS)).tuples())
+            filed = _unpack(db.execute(taken.returning(*_COLUMNS)))
             _write(db, width, Scores.concat([filed, added]).summed(width))
 
 
@@ -65,10 +66,10 @@ def _keys(db: Connection, width: int, series: Ints, times: Ints) -> list[bulk.Co
 
 def _read(db: Connection, width: int, clock: Clock, series: Ints, times: Ints) -> Scores:
     query = select(*_COLUMNS).where(scores.c.clock == int(clock), *_keys(db, width, series, times))
-    return _unpack(db.execute(query).tuples())
+    return _unpack(db.execute(query))
 
 
-def _unpack(rows: Iterable[tuple[int, int, int, bytes]]) -> Scores:
+def _unpack(rows: Iterable[Sequence[Any]]) -> Scores:
     filed = list(rows)
     if not filed:
         return Scores.empty()
