@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from pydantic import ValidationError
 
@@ -15,7 +16,7 @@ from monitor.config.sources import Source
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
-from monitor.events import NO_TIME, Batch, Events
+from monitor.events import NO_TIME, Batch, Events, Position
 from monitor.store import leases
 from monitor.store.database import Database
 from monitor.times import MICROSECONDS, floor
@@ -84,7 +85,8 @@ def _count(
     now, newest = int(time.time()), NO_TIME
     counter = intake.Intake(database, lease, config, intake.open_index(config, folder))
     for batch in _batches(pieces):
-        counter.count(Batch(batch, {}), now)
+        # A position that no source can serve again, so that a rewind leaves these counts alone.
+        counter.count(Batch(batch, {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
     evaluator = Evaluator(database, lease, config, snapshots=snapshots)
     evaluator.fold(now)

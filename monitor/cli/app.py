@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import alerts, baseline, calc, replay, run, status
+from monitor.cli import alerts, baseline, calc, replay, rewind, run, status
 from monitor.cli.output import printable
 from monitor.errors import MonitorError, UsageError
 
@@ -27,6 +27,7 @@ for command in (
     baseline.baseline,
     alerts.retire,
     status.rejects,
+    rewind.rewind,
     calc.calc,
 ):
     app.command()(command)

@@ -7,19 +7,17 @@ import hashlib
 import mmap
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from io import BufferedRandom, BufferedReader
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
 from monitor.errors import Unavailable
-from monitor.join.rows import Rows
-
-_MERGED_AT_ONCE = 60_000
+from monitor.join.rows import Rows, side_by_side
 
 
 class Cache:
@@ -46,12 +44,13 @@ class Cache:
     def write(self, name: str, runs: Sequence[Rows]) -> Rows:
         """Merges runs, oldest first, into one file."""
         width = max(run.width for run in runs)
+        pieces = (Rows.concat(parts).sorted() for parts in side_by_side(runs, 60_000))
         try:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             handle, unfinished = tempfile.mkstemp(".run", f"{name}.", self._folder)
             try:
                 with os.fdopen(handle, "r+b") as file:
-                    _fill(file, _merged(runs), sum(map(len, runs)), width)
+                    _fill(file, runs if len(runs) == 1 else pieces, sum(map(len, runs)), width)
                     # The rows are mapped either way, should the folder be deleted meanwhile.
                     with suppress(FileNotFoundError):
                         Path(unfinished).replace(self._folder / f"{name}.{width}.{_checksum(file)}.run")
@@ -69,18 +68,6 @@ class Cache:
             for path in self._folder.glob(f"{name}.*.run"):
                 with suppress(OSError):
                     path.unlink()
-
-
-def _merged(runs: Sequence[Rows]) -> Iterator[Rows]:
-    """In pieces. Hashes are uniform, so equal ranges of them hold about equally many rows."""
-    if len(runs) == 1:
-        yield runs[0]
-        return
-    pieces = sum(map(len, runs)) // _MERGED_AT_ONCE + 1
-    edges = np.arange(pieces, dtype=np.uint64) * np.uint64((2**64 - 1) // pieces)
-    cuts = [pairwise([*np.searchsorted(run.high, edges).tolist(), len(run)]) for run in runs]
-    for spans in zip(*cuts, strict=True):
-        yield Rows.concat(run[slice(*span)] for run, span in zip(runs, spans, strict=True)).sorted()
 
 
 def _row_sizes(width: int) -> list[int]:

@@ -1,7 +1,8 @@
 """What is remembered of events: fixed-width rows, sorted by the hash of their id."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -61,3 +62,12 @@ class Rows(Table):
 
     def sorted(self) -> Self:
         return self[self.order()]
+
+
+def side_by_side(runs: Sequence[Rows], size: int) -> Iterator[list[Rows]]:
+    """Each run's part of one range of ids after another. Hashes are uniform, so a range has about `size`."""
+    pieces = sum(map(len, runs)) // size + 1
+    edges = np.arange(pieces, dtype=np.uint64) * np.uint64((2**64 - 1) // pieces)
+    cuts = [pairwise([*np.searchsorted(run.high, edges).tolist(), len(run)]) for run in runs]
+    for spans in zip(*cuts, strict=True):
+        yield [run[slice(*span)] for run, span in zip(runs, spans, strict=True)]

@@ -102,3 +102,15 @@ UNFILED_SCORES = Ledger("unfiled scores", Scores)
 def window(name: str) -> Ledger[Cells]:
     """What a window held at the last evaluation."""
     return Ledger(f"window {name}", Cells)
+
+
+def of_the_rules(db: Connection) -> list[Ledger[Any]]:
+    """The ledgers, by series, of what evaluation has seen or is about to."""
+    windows = db.scalars(select(chunks.c.ledger).where(chunks.c.ledger.startswith("window ")).distinct())
+    seen: list[Ledger[Any]] = [
+        STEPS[Clock.JUDGED],
+        PREDICTIONS,
+        DELAYS,
+        *(Ledger(name, Cells) for name in windows),
+    ]
+    return [*seen, WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS]

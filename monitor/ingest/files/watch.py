@@ -165,3 +165,17 @@ def _ends_in_mid_line(file: File) -> bool:
     with content.stream() as stream:
         is_text = not stream.gzipped and kind_of(content) in (Kind.CSV, Kind.JSON)
     return is_text and _byte_before(file, file.stamp.size) not in b"\n\r\0}]"
+
+
+def still_holds(config: Config, now: float) -> Callable[[str, Position], bool]:
+    """Whether a watched file still begins with the content that a position was about."""
+    listing = Listing(config.sources)
+    listing.refresh(now)
+
+    def holds(name: str, position: Position) -> bool:
+        file = listing.files.get(name)
+        return (
+            file is not None and digest(file.path, Version.of(position).size) == Version.of(position).digest
+        )
+
+    return holds
