@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from monitor.config.registry import Registry
 from monitor.config.values import OneOrMore, Settings
 
 # Each is looked for under its own name, unless `fields` says otherwise.
@@ -22,6 +23,7 @@ FORMATS = (
     *("debezium", "kserve", "seldon", "sagemaker"),
 )
 _RIVALS = (FORMATS[1:5], FORMATS[6:])
+_ENVELOPED = {"cloudevents", "debezium", "kserve", "seldon"}
 _BESIDE_THE_VALUE = re.compile(r"\$key([.\[].+)?|\$(header|envelope)\..+")
 
 
@@ -72,36 +74,6 @@ def _segments(places: object) -> object:
     return {str(name): _place(f"segments.{name}", place) for name, place in places.items()}
 
 
-class Registry(Settings):
-    """A Schema Registry, and how to sign in to it."""
-
-    url: SecretStr  # it may hold a password
-    username: str | None = None
-    password: SecretStr | None = None
-    token: SecretStr | None = None
-    headers: dict[str, SecretStr] = Field(default_factory=dict)
-    ca_file: FilePath | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_url(cls, value: object) -> object:
-        return {"url": value} if isinstance(value, str) else value
-
-    @field_validator("url")
-    @classmethod
-    def _is_http(cls, url: SecretStr) -> SecretStr:
-        try:
-            parts = urlsplit(url.get_secret_value())
-            whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:  # its message would quote the address
-            whole = False
-        if not whole or "@" in parts.path + parts.query + parts.fragment:
-            raise ValueError(
-                "give an address such as https://registry:8081, and any password under `password`"
-            )
-        return url
-
-
 class Source(Settings):
     """How to read events. One that names no topic or file serves a replay."""
 
@@ -114,6 +86,8 @@ class Source(Settings):
         Annotated[str, AfterValidator(_path)], Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)]
     ] = Field(default_factory=dict)
     applies_to: str = Field("*", min_length=1)
+    id_prefix: str = ""  # taken off the ids that have it
+    id_case: Literal["keep", "lower"] = "keep"
     timezone: str = "UTC"
     date_format: str | None = None
     # For tables in files.
@@ -193,11 +167,13 @@ class Source(Settings):
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, zone: str) -> str:
-        try:
+        with suppress(KeyError, ValueError, OSError):
             return zone if zone == "UTC" else ZoneInfo(zone).key
-        except (KeyError, ValueError, OSError):
-            nearest = get_close_matches(zone.title(), available_timezones(), n=1) or ["Europe/Amsterdam"]
-            raise ValueError(f"{zone!r} is not a time zone; give a name such as {nearest[0]}") from None
+        zones = {name.lower(): name for name in available_timezones()}
+        if zone.lower() in zones:
+            return zones[zone.lower()]
+        nearest = get_close_matches(zone.lower(), zones, n=1) or ["europe/amsterdam"]
+        raise ValueError(f"{zone!r} is not a time zone; give a name such as {zones[nearest[0]]}")
 
     @field_validator("encoding")
     @classmethod
@@ -225,6 +201,11 @@ class Source(Settings):
             raise ValueError("a source has one of `topic`, `topic_pattern` and `file`; make it two sources")
         if self.registry is None and (framed := {"avro", "protobuf"}.intersection(self.format)):
             raise ValueError(f"{framed.pop()} needs its schemas; add `registry: https://HOST:8081`")
+        for path in self.paths:
+            if self.file and path.startswith(("$key", "$header")):
+                raise ValueError(f"a file has no keys or headers; in place of {path}, name a field or column")
+            if path.startswith("$envelope") and _ENVELOPED.isdisjoint(self.format):
+                raise ValueError(f"{path} needs a `format` with an envelope, such as cloudevents or debezium")
         if self.deletes_withdraw and "debezium" not in self.format:
             raise ValueError("`deletes_withdraw` is for change events; add `format: debezium`, or remove it")
         return self

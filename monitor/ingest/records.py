@@ -74,7 +74,8 @@ class Records:
         if self.key_start is None:
             return [{}] * len(rows)
         ends = self.value_start[rows] + self.value_length[rows].clip(0)
-        return [_decoded(self.buffer, end) for end in ends.data]
+        buffer = self.buffer
+        return [_decoded(buffer, end) if buffer[end] else {} for end in ends.data]
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:

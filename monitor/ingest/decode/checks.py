@@ -33,7 +33,7 @@ class Checks:
     """Turns rows of plain values into events, by the settings of a source that places every field."""
 
     def __init__(self, source: Source, config: Config) -> None:
-        self._fields = source.fields
+        self._source, self._fields = source, source.fields
         self._where = {path: set(map(loosely, values)) for path, values in source.where.items()}
         self._anyone = Scope(pattern=source.applies_to)
         self._clock = Clock(
@@ -52,8 +52,7 @@ class Checks:
         scores, scored = read_scores(raw_scores)
         predicts, labelled = _roles(rows, predicted, scored, actual)
         joined = predicts & each(actual, lambda value: value is not ABSENT)
-        parts = self._column(rows, "row") if self._fields.get("row") else None
-        hashes = hashed_ids(rows, self._column(rows, "id"), parts, joined)
+        hashes = hashed_ids(rows, self._source, joined)
         at = event_times(rows, self._column(rows, "ts"), replace(self._clock, day_first=rows.day_first), now)
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)

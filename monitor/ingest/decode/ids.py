@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from monitor.columns import Mask
+from monitor.config.sources import Source
 from monitor.ingest.decode.rows import Rows
 from monitor.ingest.decode.values import blank, quoted, spelt
 
@@ -17,9 +18,14 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _BAD = "\0"
 
 
-def hashed_ids(rows: Rows, values: list[Any], parts: list[Any] | None, joined: Mask) -> NDArray[np.uint64]:
-    """The two halves of each id's hash. `parts` numbers the rows of a request; `joined` rows need no id."""
+def hashed_ids(rows: Rows, source: Source, joined: Mask) -> NDArray[np.uint64]:
+    """The two halves of each id's hash. The `joined` rows need no id."""
+    values = rows.column(source.fields["id"])
     ids = _texts(values)
+    if source.id_prefix:
+        ids = [text.removeprefix(source.id_prefix).lstrip() for text in ids]
+    if source.id_case == "lower":
+        ids = list(map(str.lower, ids))
     together = "".join(ids)
     if rows.numbers_as_text and "." in together:  # a column of numbers with a gap in it is saved as 7.0
         ids = [whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in ids]
@@ -29,8 +35,8 @@ def hashed_ids(rows: Rows, values: list[Any], parts: list[Any] | None, joined: M
         ids = [_BAD if is_bad else text for text, is_bad in zip(ids, bad.tolist(), strict=True)]
     if not all(ids):
         ids = _placed(rows, ids, joined)
-    if parts is not None:
-        ids = _numbered(rows, ids, parts)
+    if place := source.fields.get("row"):
+        ids = _numbered(rows, ids, rows.column(place))
     digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
     return np.frombuffer(digests, "<u8").reshape(-1, 2)
 

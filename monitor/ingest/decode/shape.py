@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
+from itertools import repeat
 from operator import iadd
 from typing import Any
 
@@ -55,8 +56,11 @@ def _end_to_end(structs: list[Any]) -> list[Any]:
 def follow(values: list[Any], steps: Iterable[str]) -> list[Any]:
     """The value that the steps lead to from each of some plain values."""
     for step in steps:
-        index = _index(step)
-        values = [v.get(step, ABSENT) if type(v) is dict else _item(v, index) for v in values]
+        try:
+            values = list(map(dict.get, values, repeat(step), repeat(ABSENT)))
+        except TypeError:
+            index = _index(step)
+            values = [v.get(step, ABSENT) if type(v) is dict else _item(v, index) for v in values]
     return values
 
 

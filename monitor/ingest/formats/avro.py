@@ -13,8 +13,8 @@ from monitor.ingest.formats.registry import Schema
 def reader(schema: Schema) -> Callable[[bytes], Any]:
     named: dict[str, Any] = {}
     for text in schema.imports.values():
-        parse_schema(json.loads(text), named)
-    parsed = parse_schema(json.loads(schema.text), named)
+        parse_schema(json.loads(text, object_hook=_with_epochs), named)
+    parsed = parse_schema(json.loads(schema.text, object_hook=_with_epochs), named)
 
     def read(data: bytes) -> Any:
         stream = BytesIO(data)
@@ -28,3 +28,10 @@ def reader(schema: Schema) -> Callable[[bytes], Any]:
 
     # Raw bytes are written with no length.
     return bytes if parsed in ("bytes", {"type": "bytes"}) else read
+
+
+def _with_epochs(schema: dict[str, Any]) -> dict[str, Any]:
+    """Leaves instants as numbers, which are faster to read, and which cannot overflow."""
+    if schema.get("logicalType") in ("timestamp-millis", "timestamp-micros", "timestamp-nanos"):
+        del schema["logicalType"]
+    return schema

@@ -31,7 +31,7 @@ class Message(msgspec.Struct, gc=False):
         return self.value
 
     def document(self) -> Document:
-        return as_object(self.parsed())
+        return self.value if type(self.value) is dict else as_object(self.parsed())
 
 
 def loads(data: bytes) -> Any:

@@ -51,11 +51,8 @@ class Outputs:
         for name in rows[0]:
             if name in self._taken or not (kind := _kind(rows, name)):
                 continue
-            role = _ROLES.get(name.lower())
-            if role == "prediction" and kind in ("score", "probabilities"):
-                role = kind
-            if role:
-                roles.setdefault("probabilities" if kind == "probabilities" else role, name)
+            if role := _ROLES.get(name.lower()):
+                roles.setdefault(_fitted(role, kind), name)
             elif self._guesses:
                 fitting[kind].append(name)
         # 1.0 is a label, unless there is a label already.
@@ -63,7 +60,16 @@ class Outputs:
         if whole and "prediction" not in roles and not fitting["prediction"]:
             fitting["prediction"].append(whole.pop(0))
         fitting["score"] += whole
+        if "score" in roles or fitting["score"]:  # then a list is something else, such as an embedding
+            del fitting["probabilities"]
         return {role: names[0] for role, names in fitting.items() if len(names) == 1} | roles
+
+
+def _fitted(role: str, kind: str) -> str:
+    """Names are used loosely: a `prediction` may hold a score, and `scores` a single one."""
+    if kind in ("score", "probabilities"):
+        return kind
+    return "prediction" if role == "prediction" else "score"
 
 
 def _kind(rows: list[Document], name: str) -> str | None:

@@ -59,10 +59,11 @@ class _Reader:
             raise ValueError(f"it does not fit its schema: {error}") from None
 
     def _add(self, name: str, file: FileDescriptorProto) -> None:
-        if name in self._added:
+        if name in self._added:  # as a built-in
             return
-        for needed in set(file.dependency) - self._added:
-            self._add(needed, _built_in(needed))
+        for needed in file.dependency:
+            if needed not in self._added:
+                self._add(needed, _built_in(needed))
         file.name = name or "<schema>"
         self._pool.Add(file)
         self._added.add(name)
@@ -133,7 +134,7 @@ def _make_opaque(messages: Iterable[DescriptorProto]) -> None:
     for message in messages:
         _make_opaque(message.nested_type)
         for field in message.field:
-            if field.type_name.lstrip(".").startswith("google.type."):
+            if field.type_name.lstrip(".").startswith(("google.type.", "confluent.type.Variant")):
                 field.ClearField("type_name")
                 field.ClearField("type")
                 field.type = FieldDescriptorProto.TYPE_BYTES
@@ -143,6 +144,8 @@ def _built_in(name: str) -> FileDescriptorProto:
     """Empty for a file that gives only options or opaque types."""
     if name == _DECIMAL_FILE:
         return text_format.Parse(_DECIMAL, FileDescriptorProto())
+    if name == "confluent/types/decimal.proto":  # its name in Confluent's Python client
+        return FileDescriptorProto(dependency=[_DECIMAL_FILE], public_dependency=[0])
     stem = name.removeprefix("google/protobuf/").removesuffix(".proto")
     if not name.startswith("google/protobuf/") or not stem.isidentifier():
         return FileDescriptorProto()

@@ -9,7 +9,7 @@ from uuid import UUID
 import httpx
 import msgspec
 
-from monitor.config.sources import Registry
+from monitor.config.registry import Registry
 from monitor.errors import Unavailable
 from monitor.ingest.records import Refused
 
@@ -85,7 +85,7 @@ class Client:
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         headers["Accept"] = "application/vnd.schemaregistry.v1+json"
         if settings.token:
-            headers["Authorization"] = f"Bearer {settings.token.get_secret_value().strip()}"
+            headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"
         user = settings.username or unquote(url.username or "")
         password = settings.password.get_secret_value() if settings.password else unquote(url.password or "")
         return httpx.Client(

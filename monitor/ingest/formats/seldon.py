@@ -17,10 +17,29 @@ class _Tensor(msgspec.Struct):
     values: list[Any]
 
 
+class _TensorFlow(msgspec.Struct, rename="camel"):
+    tensor_shape: dict[str, list[dict[str, int | str]]] = {}
+    float_val: list[float] = []
+    double_val: list[float] = []
+    int_val: list[int] = []
+    int64_val: list[int | str] = []
+
+
 class _Data(msgspec.Struct):
     names: list[str] = []
     ndarray: list[Any] | None = None
     tensor: _Tensor | None = None
+    tftensor: _TensorFlow | None = None
+
+    def cells(self) -> list[Any]:
+        if self.tensor:
+            return tensors.cells(self.tensor.shape, self.tensor.values)
+        if tf := self.tftensor:
+            shape = [int(dimension.get("size", 0)) for dimension in tf.tensor_shape.get("dim", [])]
+            return tensors.cells(shape, tf.float_val or tf.double_val or tf.int_val or tf.int64_val)
+        if self.ndarray is None:
+            raise ValueError("it has no `data`, `jsonData` or `strData` that holds rows")
+        return self.ndarray
 
 
 def events(outputs: Outputs, message: Message) -> list[Document]:
@@ -63,9 +82,7 @@ def _rows(payload: object) -> list[Document]:
     if "predictions" in body or "outputs" in body:
         return kserve.rows(body)
     data = msgspec.convert(body.get("data", {}), _Data)
-    cells = tensors.cells(data.tensor.shape, data.tensor.values) if data.tensor else data.ndarray
-    if cells is None:
-        raise ValueError("it has no `data.ndarray`, `data.tensor`, `jsonData` or `strData`")
+    cells = data.cells()
     if len(cells) == len(data.names) > 1 and not isinstance(cells[0], list):
         cells = [cells]  # one row, sent without its batch
     # Names of classes are not used, since the truth is often sent without them.

@@ -22,7 +22,7 @@ class Stack:
         self._connect = bool(formats & {"connect", "debezium"})
         self._framing = framing.Framing(source) if formats & framing.FORMATS else None
         self._wrappings: list[Callable[[Message], None]] = []
-        self._events: Callable[[Message], list[Document]] = lambda message: [message.document()]
+        self._events: Callable[[Message], list[Document]] = _itself
         self.fields: dict[str, Any] = {field: field for field in EVENT_FIELDS} | source.fields
         self.where = dict(source.where)
         self.reads_headers = self._framing is not None
@@ -77,6 +77,10 @@ class Stack:
         except FAULTS:
             return key
         return message.value
+
+
+def _itself(message: Message) -> list[Document]:
+    return [message.document()]
 
 
 def _served(fields: dict[str, Any]) -> dict[str, Any]:

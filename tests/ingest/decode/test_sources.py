@@ -60,6 +60,13 @@ def test_a_field_mapped_to_null_is_ignored():
     assert (column(events.origin), events.tally.rejected) == ([Variant("m")], {})
 
 
+def test_ids_can_lose_a_prefix_and_their_case():
+    events = decode(
+        [outcome(id, 1) for id in ("TX-Ab", "aB", "tx-7", "TX-")], id_prefix="TX-", id_case="lower"
+    )
+    assert (ids(events), events.tally.rejected) == ([id_of("ab"), id_of("ab"), id_of("tx-7")], {"no_id": 1})
+
+
 def test_rows_of_one_request():
     sent = [outcome("r", 1, n=n) for n in (0, None, 2, "2", -1)]
     events = decode(sent, fields={"row": "n"})
@@ -157,6 +164,9 @@ def test_a_table_takes_cells_of_any_type():
         ({"date_format": "DD/MM/YYYY"}, "write one like %d/%m/%Y"),
         ({"encoding": "latin-99"}, "is not an encoding"),
         ({"deletes_withdraw": True}, "add `format: debezium`"),
+        ({"fields": {"ts": "$envelope.time"}}, "needs a `format` with an envelope"),
+        ({"topic": None, "file": "a.csv", "fields": {"id": "$key"}}, "a file has no keys or headers"),
+        ({"registry": {"url": "http://registry", "token": "hunter2\nx"}}, "one line of ASCII"),
         ({"registry": "me:hunter2@registry"}, "give an address such as"),
         ({"registry": "http://me:hunter2/x@registry"}, "any password under `password`"),
     ],

@@ -68,7 +68,7 @@ def test_times(read, ts, expected):
 def test_the_sources_zone_is_for_times_that_name_none(read):
     assert read("2026-01-15T13:00:00", timezone="Europe/Amsterdam") == NOON
     assert read("2026-01-15T12:00:00Z", timezone="Europe/Amsterdam") == NOON
-    assert read(T, timezone="Europe/Amsterdam") == NOON
+    assert read(T, timezone="europe/amsterdam") == NOON
     # The clocks went back that night: a time that came twice is the first.
     assert read("2025-11-02T01:30:00", timezone="America/New_York") == read("2025-11-02T05:30:00Z")
 
