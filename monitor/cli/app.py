@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import alerts, baseline, calc, replay, rewind, run, status
+from monitor.cli import alerts, baseline, calc, check, compare, history, replay, rewind, run, status
 from monitor.cli.output import printable
 from monitor.errors import MonitorError, UsageError
 
@@ -19,8 +19,11 @@ app = typer.Typer(
 
 for command in (
     run.run,
+    check.check,
     replay.replay,
     status.status,
+    history.history,
+    compare.compare,
     alerts.alerts,
     alerts.ack,
     alerts.silence,

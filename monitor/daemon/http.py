@@ -56,7 +56,9 @@ class HttpServer:
                         "Cannot listen on %s: %s. Monitoring goes on, and the dashboard and API start "
                         "once it is free; `http.listen` names another address",
                         self._http.listen,
-                        os.strerror(error.errno) if (error.errno or 0) > 0 else "the host is unknown",
+                        os.strerror(error.errno)
+                        if error.errno and error.errno > 0
+                        else "the host is unknown",
                         extra={"action": "http_waiting"},
                     )
                 said = True

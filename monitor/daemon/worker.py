@@ -4,10 +4,12 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from monitor.config import Config
 from monitor.daemon.evaluating import Evaluating
 from monitor.daemon.health import Health
+from monitor.daemon.http import HttpServer
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import HEARTBEAT, Leadership
 from monitor.daemon.notifying import Notifying
@@ -18,6 +20,9 @@ from monitor.ingest.feed import Feed
 from monitor.store import progress
 from monitor.store.database import Database
 from monitor.times import MINUTE
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +41,7 @@ class Worker:
         self.config = config
         self.database = Database(config.database)
         self.health = Health()
+        self.http: HttpServer | None = None
         self._leadership = Leadership(self.database)
         self._open_feed, self._on_batch = open_feed, on_batch
         self._started = time.time()
@@ -54,8 +60,16 @@ class Worker:
         with ExitStack() as cleanup:
             cleanup.callback(self.database.close)
             cleanup.callback(self._leadership.resign)
+            if not until_caught_up:
+                self.http = cleanup.enter_context(closing(HttpServer(self.config.http, self._app)))
             while not (self._stopping or self._caught_up):
                 self._serve(until_caught_up)
+
+    def _app(self) -> "FastAPI":
+        from monitor.web.app import create_app
+        from monitor.web.site import Site
+
+        return create_app(Site(lambda: self.config, self.database, lambda: self.health.troubles))
 
     def _serve(self, until_caught_up: bool) -> None:
         """Until it is time to stop, or the configuration changes."""

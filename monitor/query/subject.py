@@ -77,9 +77,10 @@ class Subject:
     def span(self, start: When, end: When, tz: str) -> tuple[int, int]:
         """A range in whole hours. Left open, it takes in all the counts, also those with no times."""
         first, last = hours_between(start, end, self.view.now, time_zone(tz))
-        own = self.extent() or (0, HOUR)
-        first = 0 if first is None else first
-        return first, max(own[1] if last is None else last, first + HOUR)
+        oldest, newest = counts.extent(self.view.db, self.clock, self.series) or (0, 0)
+        if first is None:
+            first = oldest if last is None else min(oldest, last - HOUR)
+        return first, max(newest + HOUR if last is None else last, first + HOUR)
 
     def cells(self, edges: Ints) -> Cells:
         """The counts between these hours, with the number of each period in place of the series."""

@@ -49,6 +49,7 @@ class Guard:
     def _refusal(self, request: Request) -> Response | None:
         http, path = self._site.config.http, request.scope["path"]
         granted = access.granted(request, http, self._site.now())
+        request.state.may_read = granted >= Access.READ
         request.state.may_write = granted == Access.WRITE
         request.state.signed_in = http.needs_a_token and granted > Access.NONE
         changes = request.method not in ("GET", "HEAD")

@@ -1,0 +1,122 @@
+"""`history`: a model's MCC, period by period."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.cli import measures
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.output import Cell, print_json, say, table
+from monitor.errors import UsageError
+
+if TYPE_CHECKING:
+    from monitor.query.history import Period
+
+Start = Annotated[
+    str | None, typer.Option("--from", metavar="TIME", help="7d (ago), 2026-03-01 or RFC 3339.")
+]
+End = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to, and not including, this time.")]
+Zone = Annotated[str, typer.Option("--tz", metavar="ZONE", help="The time zone of days and dates.")]
+Clock = Annotated[
+    str, typer.Option("--clock", metavar="prediction|label", help="Which of its two times places a pair.")
+]
+
+_BARS = "▁▂▃▄▅▆▇█"
+_BARS_A_LINE = 96
+_LEAST_SPAN = 0.1  # of MCC, so that a steady model is not drawn as a wild one
+
+
+def history(
+    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    start: Start = None,
+    end: End = None,
+    every: Annotated[
+        str, typer.Option(metavar="PERIOD", help="1h, 6h, day, week, month or quarter.")
+    ] = "day",
+    tz: Zone = "UTC",
+    clock: Clock = "prediction",
+    segment: Annotated[str | None, typer.Option(metavar="NAME=VALUE", help="This segment only.")] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    config: ConfigFile = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a model's MCC period by period, by default over all its data."""
+    from monitor.query import history as query
+    from monitor.query.spreadsheet import as_csv
+    from monitor.query.view import View
+
+    if csv and as_json:
+        raise UsageError("Give --csv or --json, not both")
+    scope: dict[str, Any] = {"tz": tz, "clock": clock, "segment": segment}
+    with opened(config, db) as (settings, database), database.read() as connection:
+        view = View.of(connection, settings, time.time())
+        periods = query.history(view, model, start=start, end=end, every=every, **scope)
+        if as_json:
+            print_json(periods)
+        elif csv:
+            sys.stdout.buffer.write(as_csv(periods, model, segment))
+        elif any(period["n"] or period["predictions"] for period in periods):
+            span: dict[str, Any] = {"start": periods[0]["start"], "end": periods[-1]["end"]}
+            say(f"{' '.join(filter(None, [model, segment]))}, on the {clock} clock, in {tz}", "bold")
+            _print(periods, query.overall(view, model, scores=False, **span, **scope))
+        else:
+            say(_why_empty(query.overall(view, model, scores=False, segment=segment)))
+
+
+def _why_empty(everything: "Period") -> str:
+    if not everything["predictions"]:
+        return "It has no predictions of its own. Shadow ones count under --segment version=NAME."
+    return (
+        f"Nothing lies in this range. Its predictions run from {everything['start']} to {everything['end']}, "
+        f"and {everything['n']:,} of them have a label."
+    )
+
+
+def _print(periods: Sequence["Period"], overall: "Period") -> None:
+    if len(periods) > 1:
+        _print_sparkline(periods)
+    say()
+    print_periods("period", [(period["period"], period) for period in (*periods, overall)])
+
+
+def print_periods(title: str, periods: Sequence[tuple[str, "Period"]]) -> None:
+    """A row for each, without the columns that none of them fills."""
+    headers = [title, *measures.HEADERS, "ROC-AUC", "labelled", "estimated MCC", "note"]
+    rows = [[name, *measures.cells(period), *_more_cells(period)] for name, period in periods]
+    used = [i for i in range(len(headers)) if any(row[i] not in ("", "-", ("", "dim")) for row in rows)]
+    table([headers[i] for i in used], ([row[i] for i in used] for row in rows))
+    if "estimated MCC" in (headers[i] for i in used):
+        say("An estimate fills in the missing labels from the scores. It cannot see every drop.", "dim")
+
+
+def _more_cells(period: "Period") -> list[Cell]:
+    share, estimate = period["labelled_share"], period["estimate"]
+    notes = {"partial": period["partial"], "provisional": period["provisional"]}
+    return [
+        measures.figure(period["metrics"].get("roc_auc")) if period["n"] else "",
+        "" if share is None else f"{min(share, 0.999) if share < 1 else 1:.1%}",
+        f"~{estimate['mcc']:.3f}" if estimate else "",
+        (", ".join(note for note, applies in notes.items() if applies), "dim"),
+    ]
+
+
+def _print_sparkline(periods: Sequence["Period"]) -> None:
+    if not (values := [period["mcc"] for period in periods if period["mcc"] is not None]):
+        return
+    low, high = min(values), max(values)
+    span = max(high - low, _LEAST_SPAN)
+
+    def bar(period: "Period") -> str:
+        if period["mcc"] is None:
+            return "?" if period["n"] else "·"
+        return _BARS[round((0.5 + (period["mcc"] - (low + high) / 2) / span) * (len(_BARS) - 1))]
+
+    bars = "".join(map(bar, periods))
+    for first in range(0, len(bars), _BARS_A_LINE):
+        say(bars[first : first + _BARS_A_LINE])
+    key = [text for mark, text in (("?", "? is undefined"), ("·", "· is no data")) if mark in bars]
+    say("; ".join([f"MCC from {low:.3f} to {high:.3f}", *key]), "dim")

@@ -1,0 +1,63 @@
+"""Two models, versions or segments side by side."""
+
+from monitor.query.history import Period, overall
+from monitor.query.periods import When
+from monitor.query.view import View
+from monitor.stats import compare as stats
+
+
+class Side(Period):
+    name: str  # as it was asked for
+    model: str
+    segment: str | None
+
+
+class Compared(stats.Comparison):
+    """The difference is b's MCC less a's."""
+
+    verdict: str
+    a: Side
+    b: Side
+
+
+def compare(
+    view: View,
+    a: str,
+    b: str,
+    *,
+    start: When = None,
+    end: When = None,
+    tz: str = "UTC",
+    clock: str = "prediction",
+) -> Compared:
+    """Each is `MODEL`, `MODEL@VERSION` or `MODEL@NAME=VALUE`."""
+
+    def side(name: str) -> Side:
+        model, segment = _meant(view, name)
+        period = overall(view, model, start=start, end=end, tz=tz, clock=clock, segment=segment)
+        return {"name": name, "model": model, "segment": segment, **period}
+
+    first, second = side(a), side(b)
+    found = stats.compare(first, second)
+    return {**found, "verdict": _verdict(first, second, found), "a": first, "b": second}
+
+
+def _meant(view: View, name: str) -> tuple[str, str | None]:
+    """A model's name may hold an @ too, so the longest that exists is the one meant."""
+    cuts = [len(name), *(i for i in reversed(range(len(name))) if name[i] == "@")]
+    cut = next((i for i in cuts if name[:i] in view.catalog.models), cuts[:2][-1])
+    model, rest = name[:cut], name[cut + 1 :]
+    if cut == len(name):
+        return model, None
+    return model, rest if "=" in rest and f"version={rest}" not in view.segments(model) else f"version={rest}"
+
+
+def _verdict(a: Side, b: Side, found: stats.Comparison) -> str:
+    if found["difference"] is None:
+        lacking = a if a["undefined"] else b
+        why = (lacking["undefined"] or "").replace("_", " ")
+        return f"They cannot be compared, since {lacking['name']} has no MCC here: {why}."
+    figures = "MCC {difference:+.3f}, with a 95% interval of {low:+.3f} to {high:+.3f}".format(**found)
+    if not found["significant"]:
+        return f"{b['name']} differs from {a['name']} by no more than noise could explain: {figures}."
+    return f"{b['name']} is {'better' if found['difference'] > 0 else 'worse'} than {a['name']}: {figures}."

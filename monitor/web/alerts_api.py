@@ -1,0 +1,130 @@
+"""The API's alerts, and what can be done about them."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from monitor.alerts import actions
+from monitor.alerts.alert import Alert, Json, Rule
+from monitor.alerts.wishes import Silence
+from monitor.errors import UsageError
+from monitor.labels import UNSTORABLE
+from monitor.query.view import NotFound, View
+from monitor.store import alerts, wishes
+from monitor.times import YEAR, parse_duration, rfc3339
+from monitor.web import shapes
+from monitor.web.answers import answer, answers
+from monitor.web.site import CurrentSite
+
+router = APIRouter(prefix="/api/v1")
+
+_Line = Annotated[str, Field(max_length=1000), AfterValidator(lambda text: UNSTORABLE.sub(" ", text))]
+
+
+class Acknowledgement(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    by: _Line | None = None
+
+
+class SilenceRequest(Acknowledgement):
+    length: str = Field("2h", alias="for", max_length=40)
+    comment: _Line | None = None
+
+
+@router.get("/alerts", responses=answers(list[shapes.Alert]))
+def get_alerts(
+    site: CurrentSite,
+    everything: Annotated[bool, Query(alias="all", description="Include the resolved ones")] = False,
+    model: _Line | None = None,
+    rule: Rule | None = None,
+    limit: Annotated[int | None, Query(ge=1, le=10**9, description="Only the newest")] = None,
+) -> Response:
+    """The open alerts, oldest first."""
+    with site.read() as view:
+        found = alerts.find(view.db, open_only=not everything, model=model, rule=rule, limit=limit)
+    return answer([alert.to_json() for alert in found])
+
+
+@router.get("/alerts/{id}", responses=answers(shapes.AlertInFull))
+def get_alert(site: CurrentSite, id: int) -> Response:
+    with site.read() as view:
+        alert, history = _alert(view, id), alerts.history(view.db, id)
+    changes = [{"at": rfc3339(at), "reason": reason, "summary": text} for _, at, reason, text in history]
+    return answer(alert.to_json() | {"history": changes})
+
+
+@router.post("/alerts/{id}/acknowledge", responses=answers(shapes.Alert))
+def acknowledge(site: CurrentSite, id: int, body: Acknowledgement | None = None) -> Response:
+    """Says that someone is looking at its incident, which is sent again if it gets worse."""
+    with site.write() as view:
+        alert = actions.acknowledge(view.db, _alert(view, id).id, view.now, body.by if body else None)
+    return answer(alert.to_json())
+
+
+@router.post("/alerts/{id}/silence", responses=answers(shapes.Silence))
+def silence(site: CurrentSite, id: int, body: SilenceRequest | None = None) -> Response:
+    """Sends nothing about its model for a time; or for an alert about no one model, nothing of its rule."""
+    asked = body or SilenceRequest.model_validate({})
+    with site.write() as view:
+        alert = _alert(view, id)
+        wish = Silence(
+            model=alert.model or "*",
+            rule=None if alert.model else alert.rule,
+            until=int(view.now) + _seconds(asked.length),
+            by=asked.by,
+            comment=asked.comment,
+        )
+        return answer(_shown(actions.silence(view.db, view.config, wish)))
+
+
+@router.post("/alerts/{id}/accept", responses=answers(shapes.Alert))
+def accept(site: CurrentSite, id: int) -> Response:
+    """Accepts the new level: at the daemon's next step, the baseline is learnt afresh and the alert ends."""
+    with site.write() as view:
+        alert = _alert(view, id)
+        if alert.model is None or alert.kind != "model" or alert.rule == Rule.FLOOR:
+            raise UsageError(
+                f"A {alert.rule} alert is not judged against a baseline, so there is none to move"
+            )
+        if alert.resolved_at is not None:
+            raise UsageError(f"Alert {id} is resolved. `mcc-monitor baseline` moves a baseline at any time")
+        actions.relearn(view.db, view.config, alert.model, alert.segment)
+    return answer(alert.to_json())
+
+
+@router.get("/silences", responses=answers(list[shapes.Silence]))
+def get_silences(site: CurrentSite) -> Response:
+    """Those in force."""
+    with site.read() as view:
+        return answer([*map(_shown, wishes.silences_at(view.db, int(view.now)))])
+
+
+@router.delete("/silences/{id}", responses=answers(list[shapes.Silence]))
+def end_silence(site: CurrentSite, id: int) -> Response:
+    """Ends one now, and lists those that are left."""
+    with site.write() as view:
+        actions.end_silence(view.db, id, view.now)
+    return get_silences(site)
+
+
+def _alert(view: View, number: int) -> Alert:
+    if found := alerts.get(view.db, number):
+        return found
+    raise NotFound(f"There is no alert {number}. /api/v1/alerts?all=true lists them")
+
+
+def _shown(wish: Silence) -> Json:
+    return asdict(wish) | {"until": rfc3339(wish.until)}
+
+
+def _seconds(length: str) -> int:
+    try:
+        seconds = parse_duration(length)
+    except ValueError as error:
+        raise UsageError(f"for: {error}") from None
+    if not 0 < seconds <= YEAR:
+        raise UsageError("for: a silence lasts from 1s to 1y")
+    return seconds

@@ -1,0 +1,117 @@
+"""/metrics, read from the database at each scrape, so that a standby gives the same figures as the leader."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from math import nan
+
+import numpy as np
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import PROCESS_COLLECTOR, core, generate_latest
+
+from monitor.counts import UNLABELLED
+from monitor.errors import Unavailable
+from monitor.query.listing import bounded
+from monitor.query.measuring import places
+from monitor.query.view import View
+from monitor.stats.mcc import sums
+from monitor.store import alerts, counts, leases, ledgers, outbox, progress
+from monitor.web.metric_names import Metric
+from monitor.web.site import CurrentSite
+
+router = APIRouter()
+
+Labels = dict[str, str]
+Sample = tuple[Metric, Labels, float | None]
+
+_TAKEN = ("model", "window", "reason", "rule", "severity", "job", "instance", "alertname", "le", "quantile")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(site: CurrentSite) -> Response:
+    """For Prometheus."""
+    try:
+        with site.read() as view:
+            samples = [*_of_models(view), *_of_feed(view), *_of_monitor(view), (Metric.DATABASE_UP, {}, 1)]
+    except Unavailable:
+        samples = [(Metric.DATABASE_UP, {}, 0)]
+    samples.append((Metric.TROUBLES, {}, len(site.troubles())))
+    return Response(generate_latest(_Scrape(samples)), media_type="text/plain; version=0.0.4")
+
+
+class _Scrape:
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        self._samples = samples
+
+    def collect(self) -> Iterable[core.Metric]:
+        names = {metric: metric.exported for metric in Metric}
+        families = {m: core.Metric(name.removesuffix("_total"), m.value, m.type) for m, name in names.items()}
+        for metric, labels, value in self._samples:
+            families[metric].add_sample(names[metric], labels, nan if value is None else value)
+        return [*families.values(), *PROCESS_COLLECTOR.collect()]
+
+
+def _of_models(view: View) -> Iterator[Sample]:
+    models, totals = view.catalog.models, counts.totals(view.db)
+    labels = {name: {"model": name, **_tags(view.config.model(name).tags)} for name in models}
+    made = sums(totals.series, totals.n, len(view.catalog.series))
+    waiting = sums(totals.series, totals.n * (totals.actual == UNLABELLED), len(made))
+    by_window: dict[str, dict[str, Labels]] = {}
+    for name, series in models.items():
+        yield Metric.PREDICTIONS_TOTAL, labels[name], made[series]
+        yield Metric.UNLABELLED_PREDICTIONS, labels[name], waiting[series]
+        for window in view.config.model(name).windows:
+            by_window.setdefault(window.name, {})[name] = labels[name] | {"window": window.name}
+    for name, own in by_window.items():
+        yield from _of_window(view, name, own)
+    firing = Counter((a.model or "", a.rule, a.severity) for a in alerts.find(view.db, open_only=True))
+    for (name, rule, severity), n in firing.items():
+        yield Metric.ALERTS, labels.get(name, {"model": name}) | {"rule": rule, "severity": severity}, n
+
+
+def _of_window(view: View, window: str, models: Mapping[str, Labels]) -> Iterator[Sample]:
+    series = np.array([view.catalog.models[name] for name in models])
+    cells = ledgers.window(window).read(view.db).of(series)
+    found = bounded(view, cells.but(series=places(series, view.catalog)[cells.series]), list(models))
+    for labels, measure in zip(models.values(), found, strict=True):
+        yield Metric.MCC, labels, measure["mcc"]
+        yield Metric.MCC_LOW, labels, measure["mcc_low"]
+        yield Metric.MCC_HIGH, labels, measure["mcc_high"]
+        yield Metric.PAIRS, labels, measure["n"]
+        if measure["undefined"]:
+            yield Metric.UNDEFINED, labels | {"reason": measure["undefined"]}, 1
+        if measure["positive"] and measure["matrix"]:
+            yield Metric.PRECISION, labels, measure["metrics"]["precision"]
+            yield Metric.RECALL, labels, measure["metrics"]["recall"]
+
+
+def _of_feed(view: View) -> Iterator[Sample]:
+    tally = progress.tally(view.db)
+    yield Metric.EVENTS_TOTAL, {}, tally.read
+    for reason, n in tally.rejected.items():
+        yield Metric.REJECTED_EVENTS_TOTAL, {"reason": reason}, n
+    yield Metric.DUPLICATE_EVENTS_TOTAL, {}, tally.duplicates
+    yield Metric.UNMATCHED_OUTCOMES, {}, tally.unmatched_outcomes
+    yield Metric.LAG_EVENTS, {}, progress.lag(view.db)
+    yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, progress.complete_to(view.db) or 0
+    yield Metric.EVALUATED_TO_TIMESTAMP_SECONDS, {}, view.evaluated_to or 0
+
+
+def _of_monitor(view: View) -> Iterator[Sample]:
+    yield Metric.STEP_SECONDS, {}, view.config.step
+    yield Metric.LEADER, {}, leases.look(view.db, leases.LEADER).holder == leases.this_worker()
+    for channel, health in outbox.health(view.db, view.config.channels).items():
+        yield Metric.NOTICES_WAITING, {"channel": channel}, health["waiting"]
+        yield Metric.NOTICES_PARKED, {"channel": channel}, health["parked"]
+
+
+def _tags(tags: Mapping[str, str]) -> Labels:
+    """Under names that every Prometheus takes, and that hide none of its labels or ours."""
+    labels: Labels = {}
+    for tag, value in tags.items():
+        name = re.sub(r"[^a-z0-9]", lambda c: "_" if c[0].isascii() else f"u{ord(c[0]):x}", tag.lower())
+        while name in _TAKEN or name in labels or not name[:1].isalpha():
+            name = f"tag_{name}"
+        labels[name] = value
+    return labels
