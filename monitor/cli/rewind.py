@@ -39,7 +39,7 @@ def rewind(
     if not done.events:
         return say("Nothing was taken back.")
     say(
-        f"Took back {done.events:,} events, to {reached or 'the start'}. Baselines to be learnt again: {len(done.models):,}."
+        f"Took back {done.events:,} events, to {reached or 'the start'}. The baselines they fed start afresh."
     )
     return say(
         "The daemon reads them again: at once if it is running, with the configuration that it has loaded."

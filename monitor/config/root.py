@@ -1,6 +1,7 @@
 """The whole configuration."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,19 +42,17 @@ class Config(Settings):
         return step
 
     @cached_property
-    def _by_name(self) -> dict[str, Model]:
-        return {}
+    def model(self) -> Callable[[str], Model]:
+        """A model's settings, by its name. Models that match the same entries share one object."""
 
-    @cached_property
-    def _by_entries(self) -> dict[tuple[str, ...], Model]:
-        return {}
+        @cache
+        def merged(entries: tuple[str, ...]) -> Model:
+            stated = overlay([{"windows": self.windows}, *(self.models[entry] for entry in entries)])
+            return Model.model_validate(stated)
 
-    def model(self, name: str) -> Model:
-        """A model's settings. Models that match the same entries share one object."""
-        if name not in self._by_name:
-            entries = matching(self.models, name)
-            if entries not in self._by_entries:
-                stated = overlay([{"windows": self.windows}, *(self.models[entry] for entry in entries)])
-                self._by_entries[entries] = Model.model_validate(stated)
-            self._by_name[name] = self._by_entries[entries]
-        return self._by_name[name]
+        # Bounded, since a wrong mapping can make every event a new model.
+        return lru_cache(50_000)(lambda name: merged(matching(self.models, name)))
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """For the decoding processes, without the cache."""
+        return super().__getstate__() | {"__dict__": {key: getattr(self, key) for key in Config.model_fields}}

@@ -1,0 +1,110 @@
+"""Migrations, leases and stored values, on each database."""
+
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from monitor.counts import Cells, Clock
+from monitor.errors import MonitorError, UsageError
+from monitor.store import counts, leases, ledgers, migrate
+from monitor.store.database import Database
+from monitor.store.tables import whole_schema
+from tests.support.daemon import command
+from tests.support.rig import T, base_set, four, pairs
+
+
+def test_the_migrations_make_the_schema(any_rig):
+    with any_rig.database.read() as db:
+        context = MigrationContext.configure(db, opts={"version_table": migrate.VERSION_TABLE})
+        assert compare_metadata(context, whole_schema()) == []
+
+
+def test_workers_that_start_together_migrate_once(database):
+    with ThreadPoolExecutor(2) as pool:
+        replays = pool.map(lambda _: command("replay", "/dev/null", "--db", database), range(2))
+        assert all("already exists" not in done.stderr and "locked" not in done.stderr for done in replays)
+    with closing(Database(database)) as made:
+        assert made.state() == migrate.State.CURRENT
+
+
+@pytest.mark.parametrize("name", ["run", "status"])
+def test_a_database_of_a_newer_release_is_refused_untouched(tmp_path, name):
+    path = tmp_path / "newer.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(f"CREATE TABLE {migrate.VERSION_TABLE} AS SELECT '9999' AS version_num")
+    before, done = path.read_bytes(), command(name, "--db", path)
+    assert (done.returncode, "newer mcc-monitor" in done.stderr, path.read_bytes()) == (1, True, before)
+
+
+def test_reading_makes_no_database(tmp_path):
+    with pytest.raises(MonitorError, match="holds nothing yet"):
+        Database.existing(f"sqlite:///{tmp_path}/typo.db")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["mysql://u:hunter2@h/d", "postgresql://u:hunter2@h:port/d", "postgresql://u:a@hunter2@h/d", "sqlite://"],
+)
+def test_a_bad_url_is_explained_without_its_password(url):
+    with pytest.raises(UsageError) as refusal:
+        Database(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_worker_that_lost_its_lease_commits_nothing(any_rig):
+    database = any_rig.database
+    with database.write() as db:
+        seen = leases.look(db, leases.LEADER)
+        first = leases.take(db, seen, "first")
+        assert leases.take(db, seen, "too slow") is None
+    with database.write() as db:
+        second = leases.take(db, first, "second")
+    with pytest.raises(leases.LeaseLost), database.write(first):
+        pytest.fail("the fence let it through")
+    with database.write(second) as db:
+        assert leases.look(db, leases.LEADER).holder == "second"
+
+
+def test_snapshots_come_back_exact(any_rig):
+    rig, huge, stamp = any_rig, np.array([70_000, 9_000, 6_000, 65_000]) * 10**6, "2026-01-15T17:29:00+05:30"
+    rig.now = T
+    sets = {"b": [4, 1, 2, 3], "huge": [1, 1, 1, 1], "chance": [2, 2, 3, 3], "stuck": [0, 3, 0, 7]}
+    rig.send([event for model, counted in sets.items() for event in pairs(counted, stamp, model)]).status()
+    ((series,),), labels = (
+        rig.sql("SELECT id FROM series WHERE model = 'huge'"),
+        dict(rig.sql("SELECT label, id FROM labels")),
+    )
+    actual, predicted = (np.array([labels[label] for label in side]) for side in ("1100", "1010"))
+    with rig.database.write() as db:
+        counts.add(
+            db, Clock.LABEL, Cells(np.full(4, T - 60), np.full(4, series), actual, predicted, huge - 1), None
+        )
+    rig.advance()
+
+    query = "SELECT model, tp, fn, fp, tn, mcc, undefined, time FROM mcc_history WHERE window_name = '1h'"
+    rows = {model: row for model, *row in rig.sql(query)}
+    assert {model: row[:4] for model, row in rows.items()} == sets | {"huge": huge.tolist()}
+    assert rows["b"][4] == pytest.approx(10 / 600**0.5, abs=1e-15)
+    assert rows["huge"][4] == pytest.approx(0.800499, abs=1e-6)
+    assert (rows["chance"][4:6], rows["stuck"][4:6]) == ([0, None], [None, "one_predicted_class"])
+    assert rows["b"][6] in ("2026-01-15 12:00:00", datetime(2026, 1, 15, 12, tzinfo=UTC))
+    as_json = json.loads(json.dumps(rig.model("huge"), allow_nan=False))
+    assert four(as_json["windows"]["1h"]) == huge.tolist()
+
+
+def test_small_batches_are_merged_in_the_database(rig):
+    for copy in range(100):
+        rig.send(base_set(f"{copy}")).status()
+    assert rig.sql("SELECT COUNT(*) FROM runs")[0][0] < 10
+    with rig.database.read() as db:
+        assert len(ledgers.TOTALS.outline(db)) < 10
+    rig.restart()
+    assert rig.send(base_set("7")).counts() == [400, 100, 200, 300]
