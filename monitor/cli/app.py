@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import alerts, baseline, calc, check, compare, history, replay, rewind, run, status
+from monitor.cli import alerts, baseline, calc, check, compare, demo, history, replay, rewind, run, status
 from monitor.cli.output import printable
 from monitor.errors import MonitorError, UsageError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 
 for command in (
     run.run,
+    demo.demo,
     check.check,
     replay.replay,
     status.status,

@@ -10,6 +10,7 @@ import typer
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
+from monitor.cli.report_file import ReportFile, save
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def history(
     clock: Clock = "prediction",
     segment: Annotated[str | None, typer.Option(metavar="NAME=VALUE", help="This segment only.")] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    report_file: ReportFile = None,
     config: ConfigFile = None,
     db: DatabaseUrl = None,
     as_json: AsJson = False,
@@ -55,6 +57,10 @@ def history(
     with opened(config, db) as (settings, database), database.read() as connection:
         view = View.of(connection, settings, time.time())
         periods = query.history(view, model, start=start, end=end, every=every, **scope)
+        if report_file:
+            from monitor.web.pages.report import history_report
+
+            save(history_report(view, model, start=start, end=end, every=every, **scope), report_file)
         if as_json:
             print_json(periods)
         elif csv:

@@ -38,7 +38,7 @@ def find(
         query = query.where(alerts.c.resolved_at.is_(None) | (alerts.c.resolved_at >= start))
     if end is not None:
         query = query.where(alerts.c.fired_at < end)
-    return [_alert(row) for row in reversed(db.execute(query).all())]
+    return [from_row(row) for row in reversed(db.execute(query).all())]
 
 
 def get(db: Connection, number: int) -> Alert | None:
@@ -82,7 +82,7 @@ def _row(alert: Alert) -> Json:
     return own | {"model": alert.model or "", "segment": alert.segment or ""}
 
 
-def _alert(row: Row[Any]) -> Alert:
+def from_row(row: Row[Any]) -> Alert:
     names = {"model": row.model or None, "segment": row.segment or None}
     fields: Json = row._asdict() | names | {"rule": Rule(row.rule), "reason": Reason(row.reason)}
     return Alert(**fields)

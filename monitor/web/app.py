@@ -1,6 +1,5 @@
 """Puts the routes together behind the guard."""
 
-from contextlib import suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -10,6 +9,8 @@ from monitor.web import alerts_api, api, metrics, probes, sessions
 from monitor.web.answers import describe
 from monitor.web.failures import handle_failures
 from monitor.web.guard import Guard
+from monitor.web.pages import routes as pages
+from monitor.web.pages.frame import error_page
 from monitor.web.site import Site
 
 
@@ -17,14 +18,9 @@ def create_app(site: Site) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="mcc-monitor", version=version("mcc-monitor"), docs_url=None, redoc_url=None)
     app.state.site = site
-    for routes in (api, alerts_api, metrics, probes, sessions):
+    for routes in (api, alerts_api, metrics, probes, sessions, pages):
         app.include_router(routes.router)
-    with suppress(ImportError):
-        from monitor.web import pages
-
-        if hasattr(pages, "router"):
-            app.include_router(pages.router, include_in_schema=False)
-        app.state.error_page = getattr(pages, "error_page", None)
+    app.state.error_page = error_page
     describe(app)
     handle_failures(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)

@@ -1,0 +1,112 @@
+"""All models at a glance, the worst first."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.alerts.alert import Alert
+from monitor.alerts.standing import Standing, standings
+from monitor.counts import UNLABELLED
+from monitor.query.incidents import Incident, grouped
+from monitor.query.measuring import places
+from monitor.query.trend import Point, points_of
+from monitor.query.view import View
+from monitor.store import incidents, ledgers, summaries
+from monitor.times import DAY, HOUR, floor
+
+# From worst to best.
+STATES = ("page", "ticket", "undefined", "quiet", "learning", "healthy", "retired")
+SPARKLINE_SPAN = 7 * DAY
+
+_TELLING_PAIRS = 100
+
+
+@dataclass
+class Glance:
+    model: str
+    series: int
+    tags: dict[str, str]
+    standing: Standing
+    alert: Alert | None  # the most urgent of those that are open
+    windows: dict[str, Point]
+    # These are filled in by `add_details`.
+    sparkline: list[Point] = field(default_factory=list)
+    predictions: int = 0  # in the last day
+    labelled: int = 0
+
+    @property
+    def window(self) -> str:
+        """The first that holds enough to go by, or else the fullest."""
+        return max(self.windows, key=lambda name: min(self.windows[name].n, _TELLING_PAIRS))
+
+    @property
+    def latest(self) -> Point:
+        return self.windows[self.window]
+
+    @property
+    def baseline(self) -> float | None:
+        return None if self.standing["state"] in ("learning", "retired") else self.standing["mcc"]
+
+    @property
+    def state(self) -> str:
+        if self.alert:
+            return self.alert.severity
+        if self.standing["state"] in ("learning", "retired"):
+            return self.standing["state"]
+        return "quiet" if not self.latest.n else "undefined" if self.latest.undefined else "healthy"
+
+    def matches(self, search: str) -> bool:
+        """Each word must be part of its name, or of a tag written as `team=risk`."""
+        text = " ".join([self.model, *(f"{key}={value}" for key, value in self.tags.items())]).casefold()
+        return all(word in text for word in search.casefold().split())
+
+
+def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Incident]]:
+    """The models that have predictions, and the open incidents."""
+    predicting = {predictor.model for predictor in view.catalog.predictors}
+    models = {name: n for name, n in view.catalog.models.items() if n in predicting and only in (None, name)}
+    series, alerts = list(models.values()), incidents.open_alerts(view.db)
+    leaders = {alert.model: alert for alert in sorted(alerts, key=lambda a: a.precedence, reverse=True)}
+    settings = [view.config.model(name) for name in models]
+    windows = {name: _window(view, name, series) for name in {w.name for s in settings for w in s.windows}}
+    rows = zip(models, settings, standings(view.db, view.catalog, series), strict=True)
+    glances = [
+        Glance(
+            name,
+            series[i],
+            own.tags,
+            standing,
+            leaders.get(name),
+            {window.name: windows[window.name][i] for window in own.windows},
+        )
+        for i, (name, own, standing) in enumerate(rows)
+    ]
+    return sorted(glances, key=_worst_first), grouped(alerts)
+
+
+def add_details(view: View, glances: list[Glance]) -> None:
+    """What is too costly to read for every model."""
+    now = view.evaluated_to or 0
+    traffic = summaries.predictions_since(view.db, [g.series for g in glances], floor(now - DAY, HOUR) + HOUR)
+    hours = range(floor(now - SPARKLINE_SPAN, HOUR) + HOUR, now, HOUR)
+    lines = defaultdict(list)
+    for window in {glance.window for glance in glances}:
+        series = [glance.series for glance in glances if glance.window == window]
+        for number, at, mcc in sorted(summaries.snapshot_mccs(view.db, window, series, hours)):
+            lines[number].append(Point(at - HOUR, at, 1, mcc))
+    for glance in glances:
+        present = [glance.latest._replace(start=floor(now - 1, HOUR), end=now)] if glance.latest.n else []
+        glance.sparkline = lines[glance.series] + present
+        glance.predictions, glance.labelled = traffic.get(glance.series, (0, 0))
+
+
+def _window(view: View, name: str, series: list[int]) -> list[Point]:
+    cells = ledgers.window(name).read(view.db).of(series)
+    cells = cells.but(series=places(np.array(series), view.catalog)[cells.series])
+    return points_of(cells[cells.actual != UNLABELLED], [(0, 0)] * len(series))
+
+
+def _worst_first(glance: Glance) -> tuple[int, float, str]:
+    mcc = glance.latest.mcc
+    return STATES.index(glance.state), (-2 if glance.latest.n else 2) if mcc is None else mcc, glance.model

@@ -1,0 +1,126 @@
+"""The pages about alerts, and their buttons."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from monitor.alerts.alert import Alert, Rule
+from monitor.errors import UsageError
+from monitor.query.incidents import grouped, incidents
+from monitor.query.subject import Subject
+from monitor.query.trend import Trend
+from monitor.query.view import NotFound, View
+from monitor.store import alerts, wishes
+from monitor.store import incidents as stored
+from monitor.web import alerts_api
+from monitor.web.pages import ranges
+from monitor.web.pages.charts.timeline import timeline
+from monitor.web.pages.frame import page
+from monitor.web.site import CurrentSite, FormFields
+
+router = APIRouter()
+
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=1_000_000)]
+
+_INCIDENTS_A_PAGE = 40
+_SILENCES = {"1h": "1 hour", "4h": "4 hours", "24h": "1 day", "7d": "1 week"}
+_LONGEST_NAME = 80
+
+
+@router.get("/alerts")
+def all_alerts(request: Request, site: CurrentSite, model: str = "", number: PageNumber = 1) -> HTMLResponse:
+    with site.read() as view:
+        if model:
+            view.series(model)
+        found = incidents(view, model or None, limit=_INCIDENTS_A_PAGE, skip=(number - 1) * _INCIDENTS_A_PAGE)
+        return page(
+            request,
+            view,
+            "alerts",
+            model=model,
+            incidents=found,
+            number=number,
+            pages=number + (len(found) == _INCIDENTS_A_PAGE),
+            silences=wishes.silences_at(view.db, int(view.now)),
+        )
+
+
+@router.get("/alerts/{number}")
+def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
+    with site.read() as view:
+        if not (alert := alerts.get(view.db, number)):
+            raise NotFound(f"There is no alert {number}")
+        trend = _trend_around(view, alert)
+        orders = {(order.model, order.segment) for order in wishes.waiting_orders(view.db)}
+        return page(
+            request,
+            view,
+            "alert",
+            alert=alert,
+            others=[a for a in grouped(stored.members(view.db, alert.incident))[0].alerts if a.id != number],
+            changes=alerts.history(view.db, number),
+            trend=trend,
+            chart=trend and timeline(trend, alert),
+            segments=trend and Trend(trend.subject, alert.began_at, _end(alert, trend)).worst_segments(5),
+            silences=_SILENCES,
+            has_a_level=_has_a_level(alert),
+            accepted=(alert.model, alert.segment) in orders,
+        )
+
+
+# A button does what the API does, and then shows the page again.
+
+
+@router.post("/alerts/{number}/acknowledge")
+def acknowledge(site: CurrentSite, number: int, fields: FormFields) -> RedirectResponse:
+    alerts_api.acknowledge(site, number, alerts_api.Acknowledgement(by=_signature(fields)))
+    return _back_to(number)
+
+
+@router.post("/alerts/{number}/silence")
+def silence(site: CurrentSite, number: int, fields: FormFields) -> RedirectResponse:
+    if fields.get("for") not in _SILENCES:
+        raise UsageError(f"Choose how long the silence lasts: {', '.join(_SILENCES)}")
+    asked = alerts_api.SilenceRequest.model_validate({"for": fields["for"], "by": _signature(fields)})
+    alerts_api.silence(site, number, asked)
+    return _back_to(number)
+
+
+@router.post("/alerts/{number}/accept")
+def accept(site: CurrentSite, number: int) -> RedirectResponse:
+    alerts_api.accept(site, number)
+    return _back_to(number)
+
+
+@router.post("/silences/{number}/end")
+def end_silence(site: CurrentSite, number: int, alert: int | None = None) -> RedirectResponse:
+    alerts_api.end_silence(site, number)
+    return _back_to(alert)
+
+
+def _trend_around(view: View, alert: Alert) -> Trend | None:
+    try:
+        subject = Subject.named(view, alert.model or "", alert.segment, "label")
+    except NotFound:  # it is about the whole feed, or a model that never came or was rewound
+        return None
+    span = ranges.around(alert, view.evaluated_to or 0, view.config.step)
+    return Trend(subject, span.start, span.end)
+
+
+def _end(alert: Alert, trend: Trend) -> int:
+    return max(alert.resolved_at or trend.end, alert.began_at + 1)
+
+
+def _has_a_level(alert: Alert) -> bool:
+    """A floor is set by hand, and a collapse is no level."""
+    against_the_past = alert.kind == "model" and alert.rule not in (Rule.FLOOR, Rule.UNDEFINED)
+    return against_the_past and alert.state == "firing" and not alert.collapse
+
+
+def _signature(fields: dict[str, str]) -> str | None:
+    return fields.get("by", "").strip()[:_LONGEST_NAME] or None
+
+
+def _back_to(alert: int | None) -> RedirectResponse:
+    return RedirectResponse("/alerts" if alert is None else f"/alerts/{alert}", 303)

@@ -1,0 +1,72 @@
+"""Scales and their ticks. Places are in percent, so a chart stretches to any width and its text does not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from math import ceil, floor, log10
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from monitor.query.trend import WIDTHS, edges_of
+from monitor.times import DAY, MINUTE, YEAR
+
+_MOST_TICKS = 8
+
+Place = tuple[float, float]
+
+
+class Tick(NamedTuple):
+    place: float
+    label: str
+
+
+class Tip(NamedTuple):
+    """What the pointer or the keyboard shows between two places."""
+
+    left: float
+    right: float
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From the value at the left or top, to that at the right or bottom."""
+
+    first: float
+    last: float
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.first) / ((self.last - self.first) or 1)
+        return round(100 * min(max(share, 0), 1), 2)
+
+
+def round_values(low: float, high: float, most: int = 5) -> list[float]:
+    """Evenly spaced, and reaching to both ends or just past them."""
+    least = (high - low or 1) / most
+    step = next(s for s in (10 ** floor(log10(least)) * m for m in (1, 2, 5, 10)) if s >= least * 0.999)
+    first = floor(low / step + 1e-9)
+    return [round(i * step, 12) for i in range(first, max(ceil(high / step - 1e-9), first + 1) + 1)]
+
+
+def time_ticks(x: Scale, zone: ZoneInfo) -> list[Tick]:
+    start, end = int(x.first), int(x.last)
+    fitting = [name for name, seconds in WIDTHS.items() if (end - start) / seconds <= _MOST_TICKS]
+    width = fitting[0] if fitting else "year"
+    if width in ("week", "month") and (end - start) / WIDTHS[width] < 3:
+        width = "day" if width == "week" else "week"
+    times = [at for at in edges_of(start, end, width, zone).tolist() if start <= at <= end]
+    times = times[:: ceil(len(times) / _MOST_TICKS) or 1]
+    return [Tick(x(at), _time_label(datetime.fromtimestamp(at, zone), WIDTHS[width])) for at in times]
+
+
+def _time_label(local: datetime, seconds: int) -> str:
+    if seconds >= 30 * DAY:
+        return f"{local:%Y}" if seconds >= YEAR else f"{local:%b %Y}"
+    if seconds >= DAY or not (local.hour or local.minute or local.second):
+        return f"{local.day} {local:%b}"
+    return f"{local:%H:%M}" if seconds >= MINUTE else f"{local:%H:%M:%S}"
+
+
+def path(places: Iterable[Place]) -> str:
+    joined = " ".join(f"{x:g},{y:g}" for x, y in places)
+    return joined and f"M{joined}"

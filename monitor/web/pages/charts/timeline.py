@@ -1,0 +1,173 @@
+"""MCC over time. Where it is undefined there is no line, and no zero: there is a hatched stretch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.alerts.alert import Alert
+from monitor.alerts.standing import standings
+from monitor.query.subject import Subject
+from monitor.query.trend import TELLING_PAIRS, UTC, Point, Release, Trend
+from monitor.query.view import segment_name
+from monitor.store import incidents
+from monitor.web.pages import words
+from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
+
+_LEAST_RANGE = 0.4  # or noise would fill the chart
+_MOST_INCIDENTS = 100
+_THINNEST = 0.5
+_ROOM_FOR_A_LABEL = 9
+
+
+class Box(NamedTuple):
+    left: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    points: Sequence[Point]
+    start: int
+    end: int
+    baseline: float | None = None
+    alerts: Sequence[Alert] = ()
+    releases: Sequence[Release] = ()
+    zone: ZoneInfo = UTC
+
+    @cached_property
+    def x(self) -> Scale:
+        return Scale(self.start, self.end)
+
+    @cached_property
+    def y(self) -> Scale:
+        return Scale(self._levels[-1], self._levels[0])
+
+    @property
+    def x_ticks(self) -> list[Tick]:
+        return time_ticks(self.x, self.zone)
+
+    @property
+    def y_ticks(self) -> list[Tick]:
+        return [Tick(self.y(level), words.figure(level, 1)) for level in self._levels]
+
+    @property
+    def line(self) -> str:
+        return "".join(path(self._trace(run, "mcc")) for run in self._runs)
+
+    @property
+    def band(self) -> str:
+        return "".join(
+            path(self._trace(run, "high") + self._trace(run, "low")[::-1]) + "Z" for run in self._runs
+        )
+
+    @cached_property
+    def undefined(self) -> list[tuple[Box, bool]]:
+        """Each stretch, and whether it holds enough pairs to mean something."""
+        stretches = _adjoining([point for point in self.points if point.n and point.mcc is None])
+        return [
+            (self._box(run[0].start, run[-1].end), sum(point.n for point in run) >= TELLING_PAIRS)
+            for run in stretches
+        ]
+
+    @property
+    def bars(self) -> str:
+        """The pairs in each period. One burst is cut off, rather than flatten all the others."""
+        pairs = [point.n for point in self.points if point.n] or [1]
+        height = Scale(min(max(pairs), 1.5 * float(np.quantile(pairs, 0.9))), 0)
+        return bars([(self.x(p.start), self.x(p.end), height(p.n)) for p in self.points if p.n])
+
+    @property
+    def alerted(self) -> list[tuple[Box, Alert]]:
+        spans = [(alert.began_at, alert.resolved_at or self.end, alert) for alert in self.alerts]
+        return [(self._box(a, b), alert) for a, b, alert in spans if a < self.end and b > self.start]
+
+    @property
+    def marks(self) -> list[Tick]:
+        """Releases. Of those that crowd each other, the last is named."""
+        places = [self.x(release.at) for release in self.releases]
+        return [
+            Tick(place, release.version if following - place >= _ROOM_FOR_A_LABEL else "")
+            for release, place, following in zip(self.releases, places, [*places[1:], 999], strict=False)
+        ]
+
+    @property
+    def tips(self) -> list[Tip]:
+        return [Tip(self.x(p.start), self.x(p.end), list(self._describe(p))) for p in self.points]
+
+    def _describe(self, point: Point) -> Iterator[str]:
+        yield words.mcc(point)
+        yield words.stretch(point.start, point.end, self.zone)
+        if point.n:
+            yield words.counted(point.n, "pair")
+        yield from (f"Version {r.version} came in" for r in self.releases if point.start <= r.at < point.end)
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        """They take in every figure, and the interval where it is not unusually wide."""
+        rows = np.array([(p.low, p.mcc, p.high) for p in self.points if p.mcc is not None], float)
+        values = [] if self.baseline is None else [self.baseline]
+        if len(rows):
+            low, mcc, high = rows.T
+            values += [
+                mcc.min(),
+                mcc.max(),
+                *np.nan_to_num([np.quantile(low, 0.1), np.quantile(high, 0.9)], nan=mcc[0]),
+            ]
+        bottom, top = (min(values), max(values)) if values else (0, 1)
+        spare = max(_LEAST_RANGE - (top - bottom), 0.04) / 2
+        top = min(top + spare, 1)
+        return round_values(
+            max(min(bottom - spare, top - _LEAST_RANGE), -1), top, most=6 if top - bottom > 0.5 else 3
+        )
+
+    @cached_property
+    def _runs(self) -> list[list[Point]]:
+        return _adjoining([point for point in self.points if point.mcc is not None])
+
+    def _trace(self, run: list[Point], figure: str) -> list[Place]:
+        """Through the middle of each period, and level out to the run's two ends."""
+        times = [run[0].start, *((point.start + point.end) / 2 for point in run), run[-1].end]
+        heights = [self.y(getattr(point, figure)) for point in (run[0], *run, run[-1])]
+        return list(zip(map(self.x, times), heights, strict=True))
+
+    def _box(self, start: float, end: float) -> Box:
+        width = max(round(self.x(end) - self.x(start), 2), _THINNEST)
+        return Box(min(self.x(start), 100 - width), width)
+
+
+def timeline(trend: Trend, alert: Alert | None = None) -> Timeline:
+    """With the baseline and all the alerts, or with one alert and the baseline that it was judged by."""
+    subject = trend.subject
+    if alert:
+        baseline, alerts = alert.before["mcc"] if alert.before else None, [alert]
+    else:
+        standing = standings(subject.view.db, subject.view.catalog, [subject.series])[0]
+        baseline = None if standing["state"] == "learning" else standing["mcc"]
+        alerts = marked(subject, *trend.span)
+    return Timeline(trend.points, *trend.span, baseline, alerts, trend.releases())
+
+
+def marked(subject: Subject, start: int, end: int) -> list[Alert]:
+    """Its own alerts, of which the one that speaks for an incident is drawn last."""
+    own = None if subject.is_whole else segment_name(subject.view.catalog.series[subject.series])
+    found = incidents.newest(subject.view.db, subject.model, (start, end), _MOST_INCIDENTS)
+    return sorted((a for a in found if a.segment == own), key=lambda alert: alert.precedence, reverse=True)
+
+
+def bars(each: list[tuple[float, float, float]]) -> str:
+    """From their left, right and top."""
+    return "".join(
+        f"M{left:g},100V{top:g}H{right - (right - left) / 6:.2f}V100Z" for left, right, top in each
+    )
+
+
+def _adjoining(points: list[Point]) -> list[list[Point]]:
+    breaks = np.cumsum([i > 0 and point.start != points[i - 1].end for i, point in enumerate(points)])
+    return [
+        [point for _, point in run] for _, run in groupby(zip(breaks, points, strict=True), lambda r: r[0])
+    ]

@@ -1,0 +1,56 @@
+"""The span of time that a model's page shows."""
+
+from typing import NamedTuple
+
+from monitor.alerts.alert import Alert
+from monitor.counts import Clock
+from monitor.errors import UsageError
+from monitor.query.periods import instant
+from monitor.query.subject import Subject
+from monitor.query.trend import UTC
+from monitor.times import DAY, HOUR, ceil, floor, parse_duration, rfc3339
+
+_RANGES = {name: parse_duration(name) for name in ("5m", "1h", "6h", "24h", "7d", "30d", "90d", "1y")}
+_FEWEST_STEPS = 30
+
+
+class Range(NamedTuple):
+    name: str | None  # None for one with ends of its own
+    start: int
+    end: int
+
+
+def offered(subject: Subject) -> list[str]:
+    """The prediction clock goes by the hour."""
+    shortest = DAY if subject.clock is Clock.PREDICTION else _FEWEST_STEPS * subject.view.config.step
+    return [*(name for name, seconds in _RANGES.items() if seconds >= min(shortest, DAY)), "all"]
+
+
+def chosen(subject: Subject, name: str, start: str, end: str) -> Range:
+    """Unless asked otherwise: the last week, or everything if nothing came in it."""
+    view, extent = subject.view, subject.extent()
+    present = view.evaluated_to or ceil(view.now, HOUR)
+    born, newest = extent or (present - HOUR, present)
+    # Counts are there before the first step has ended, and a clock that runs fast stamps them ahead.
+    present = max(present, born + view.config.step)
+    if start or end:
+        first = int(instant(start, view.now, UTC)) if start else born
+        last = int(instant(end, view.now, UTC)) if end else present
+        if first >= last:
+            raise UsageError(f"The range from {rfc3339(first)} to {rfc3339(last)} is empty")
+        return Range(None, max(first, HOUR), max(last, 2 * HOUR))
+    if name not in offered(subject):
+        name = "7d" if newest > present - _RANGES["7d"] else "all"
+    return (
+        Range(name, born, min(newest, present))
+        if name == "all"
+        else Range(name, present - _RANGES[name], present)
+    )
+
+
+def around(alert: Alert, present: int, step: int) -> Range:
+    """Its whole life, with enough on both sides to see what is usual."""
+    ended = alert.resolved_at or max(present, alert.fired_at)
+    margin = max(ended - alert.began_at, _FEWEST_STEPS * step)
+    end = max(min(ended + margin, present), ended)
+    return Range(None, max(floor(alert.began_at - 2 * margin, step), HOUR), ceil(end, step))

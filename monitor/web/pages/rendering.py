@@ -1,0 +1,36 @@
+"""The templates, and what they may call. Everything that they print is escaped."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from monitor.times import rfc3339
+from monitor.web.pages import words
+from monitor.web.pages.matrix import Matrix
+
+_FILTERS = ("figure", "signed", "percent", "number", "counted", "duration", "period", "time", "prose")
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {name: getattr(words, name) for name in _FILTERS} | {"rfc3339": rfc3339}
+
+
+@cache
+def static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text("utf-8")
+
+
+_templates.globals |= {"link": words.link, "stretch": words.stretch, "WHY_UNDEFINED": words.WHY_UNDEFINED}
+_templates.globals |= {"Matrix": Matrix, "static": static}
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)

@@ -1,0 +1,132 @@
+"""The pages."""
+
+from collections import Counter
+from dataclasses import asdict
+from math import ceil
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from monitor.counts import Clock
+from monitor.query import feed, history
+from monitor.query.incidents import incidents
+from monitor.query.overview import SPARKLINE_SPAN, STATES, add_details, overview
+from monitor.query.rejects import rejects
+from monitor.query.subject import Subject
+from monitor.query.trend import Trend
+from monitor.query.view import NotFound
+from monitor.store import progress
+from monitor.web.pages import alert_routes, ranges
+from monitor.web.pages.charts.inflow import inflow_chart
+from monitor.web.pages.charts.timeline import Timeline, timeline
+from monitor.web.pages.frame import page
+from monitor.web.pages.rendering import render, static
+from monitor.web.pages.scores import score_charts
+from monitor.web.site import CurrentSite
+
+router = APIRouter(include_in_schema=False)
+router.include_router(alert_routes.router)
+
+_MODELS_A_PAGE = 40
+_MEDIA_TYPES = {"style.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+
+@router.get("/")
+def all_models(
+    request: Request, site: CurrentSite, q: str = "", state: str = "", number: alert_routes.PageNumber = 1
+) -> HTMLResponse:
+    with site.read() as view:
+        glances, firing = overview(view)
+        matching = [glance for glance in glances if glance.matches(q)]
+        found = [glance for glance in matching if state in ("", glance.state)]
+        pages = ceil(len(found) / _MODELS_A_PAGE)
+        number = min(number, pages or 1)
+        shown = found[(number - 1) * _MODELS_A_PAGE : number * _MODELS_A_PAGE]
+        add_details(view, shown)
+        end, states = view.evaluated_to or 0, Counter(glance.state for glance in matching)
+        return page(
+            request,
+            view,
+            "models",
+            q=q,
+            state=state,
+            number=number,
+            pages=pages,
+            models=len(glances),
+            states={name: states[name] for name in STATES if states[name] or name == state},
+            rows=[(glance, Timeline(glance.sparkline, end - SPARKLINE_SPAN, end)) for glance in shown],
+            firing=firing,
+            tally=progress.tally(view.db),
+        )
+
+
+@router.get("/model")
+def one_model(
+    request: Request,
+    site: CurrentSite,
+    name: str,
+    segment: str = "",
+    clock: Literal["label", "prediction"] = "label",
+    range_name: Annotated[str, Query(alias="range")] = "",
+    start: Annotated[str, Query(alias="from")] = "",
+    end: Annotated[str, Query(alias="to")] = "",
+) -> HTMLResponse:
+    with site.read() as view:
+        subject = Subject.named(view, name, segment, clock)
+        span = ranges.chosen(subject, range_name, start, end)
+        trend, glances = Trend(subject, span.start, span.end), overview(view, only=name)[0]
+        add_details(view, glances)
+        listed = incidents(view, name, (span.start, span.end), limit=10)
+        timeless = not subject.extent()
+        total = history.overall(view, name, segment=segment, scores=False) if timeless else trend.total
+        return page(
+            request,
+            view,
+            "model",
+            name=name,
+            segment=segment,
+            clock=clock,
+            by_prediction=subject.clock is Clock.PREDICTION,
+            span=span,
+            ranges=ranges.offered(subject),
+            settings=subject.settings,
+            glance=glances[0] if glances else None,
+            trend=trend,
+            timeless=timeless,
+            chart=timeline(trend),
+            total=total,
+            segments=trend.worst_segments(10),
+            scores=score_charts(subject, *((0, 1) if timeless else trend.span), total),
+            incidents=listed,
+        )
+
+
+@router.get("/feed")
+def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
+    with site.read() as view:
+        inflow = feed.inflow(view)
+        return page(
+            request,
+            view,
+            "feed",
+            tally=asdict(progress.tally(view.db)),
+            inflow=inflow,
+            chart=inflow and inflow_chart(inflow),
+            delays=feed.label_delays(view),
+            horizon=view.config.horizon,
+            sources=[source.name for source in view.config.sources],
+            rejects=rejects(view.db),
+        )
+
+
+@router.get("/login")
+def sign_in(wanted: Annotated[str, Query(alias="next")] = "/", failed: bool = False) -> HTMLResponse:
+    return HTMLResponse(render("login", wanted=wanted, failed=failed))
+
+
+@router.get("/static/{name}")
+def static_file(name: str) -> Response:
+    if name not in _MEDIA_TYPES:
+        raise NotFound("There is no such file")
+    return Response(static(name), media_type=_MEDIA_TYPES[name], headers={"Cache-Control": "max-age=300"})

@@ -1,0 +1,102 @@
+"""Figures, times and states, as the pages write them."""
+
+import re
+from datetime import datetime
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+from markupsafe import Markup
+
+from monitor.query.trend import UTC, WIDTHS, Point
+from monitor.times import DAY, HOUR, MINUTE, format_duration
+
+WHY_UNDEFINED = {
+    "no_data": "no pairs",
+    "one_predicted_class": "only one class was predicted",
+    "one_actual_class": "the outcomes were all of one class",
+    "one_class": "predictions and outcomes were each of one class",
+    "label_mismatch": "predictions and outcomes have no label in common",
+}
+_PERIODS = {"s": "second", "m": "minute", "h": "hour"}
+
+
+def figure(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for what is only nearly so."""
+    if share is None:
+        return "–"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if (nearest := min(share, 1 - share)) < 0.0001:
+        return "<0.01%" if share < 0.5 else ">99.99%"
+    return f"{share:.{1 if nearest >= 0.01 else 2}%}"
+
+
+def number(n: float) -> str:
+    return f"{n:,.0f}"
+
+
+def compact(n: float) -> str:
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if n >= size:
+            return f"{n / size:.1f}".removesuffix(".0") + unit
+    return f"{n:g}"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
+
+
+def duration(seconds: float) -> str:
+    return format_duration(max(seconds, 0))
+
+
+def period(width: str) -> str:
+    """`hour` or `5 minutes`, to follow the word `per`."""
+    if WIDTHS[width] >= DAY:
+        return width
+    return counted(int(width[:-1]), _PERIODS[width[-1]]).removeprefix("1 ")
+
+
+def epoch(at: float | str) -> int:
+    return int(datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at)
+
+
+def time(at: float | str, zone: ZoneInfo = UTC) -> str:
+    return datetime.fromtimestamp(epoch(at), zone).strftime("%Y-%m-%d %H:%M:%S %Z").replace(":00 ", " ")
+
+
+def stretch(start: float | str, end: float | str, zone: ZoneInfo = UTC) -> str:
+    """With no more digits than its ends need. Whole days are named by the first and the last."""
+    start, end = epoch(start), epoch(end)
+    first, last, after = (datetime.fromtimestamp(at, zone) for at in (start, end - HOUR, end))
+    if not (first.hour or after.hour or start % HOUR or end % HOUR):
+        return " to ".join(dict.fromkeys(f"{day:%Y-%m-%d}" for day in (first, last)))
+    clock = "%H:%M:%S" if end - start < 10 * MINUTE and (start % MINUTE or end % MINUTE) else "%H:%M"
+    day = "" if first.date() == after.date() else "%Y-%m-%d "
+    return f"{first:%Y-%m-%d {clock}} to {after:{day}{clock} %Z}"
+
+
+def mcc(point: Point) -> str:
+    if point.mcc is None:
+        return "MCC is undefined: " + WHY_UNDEFINED[point.undefined or "no_data"] if point.n else "No pairs"
+    return f"MCC {figure(point.mcc)} ({figure(point.low)} to {figure(point.high)})"
+
+
+def prose(message: str) -> Markup:
+    """A message as the terminal would get it, with what it puts in backticks set as code."""
+    pieces = re.split("`([^`]+)`", message)
+    return Markup().join(Markup("<code>%s</code>") % text if i % 2 else text for i, text in enumerate(pieces))
+
+
+def link(path: str, **parameters: object) -> str:
+    """Names travel as parameters, since a browser would tidy a path that held `..`."""
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return f"{path}?{query}" if query else path
