@@ -1,5 +1,6 @@
 """The API's alerts, and what can be done about them."""
 
+import glob
 from dataclasses import asdict
 from typing import Annotated
 
@@ -71,7 +72,7 @@ def silence(site: CurrentSite, id: int, body: SilenceRequest | None = None) -> R
     with site.write() as view:
         alert = _alert(view, id)
         wish = Silence(
-            model=alert.model or "*",
+            model=glob.escape(alert.model) if alert.model else "*",
             rule=None if alert.model else alert.rule,
             until=int(view.now) + _seconds(asked.length),
             by=asked.by,

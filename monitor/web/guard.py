@@ -16,10 +16,8 @@ MAX_BODY = 16_384
 
 _OPEN = ("/healthz", "/readyz", "/login", "/logout")
 _HEADERS = {
-    # The charts set styles from their script, which a policy cannot tell from inline ones.
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
-        "img-src 'self' data: blob:; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
