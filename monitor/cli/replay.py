@@ -1,5 +1,6 @@
 """`replay`: files through the same pipeline, as a backtest."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from monitor.cli.options import AsJson, ConfigFile, configured
-from monitor.cli.output import print_json
+from monitor.cli.output import print_json, printable
 from monitor.cli.progress import Bar
 from monitor.cli.report import print_report
+from monitor.cli.report_file import ReportFile, save
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ def replay(
     decimal: Annotated[str | None, _text("MARK", "The decimal mark, where it is ambiguous.")] = None,
     sheet: Annotated[str | None, _text("NAME", "The workbook's sheet.")] = None,
     encoding: Annotated[str | None, _text("NAME", "The text's encoding, if not UTF-8.")] = None,
+    report_file: ReportFile = None,
     config: ConfigFile = None,
     db: Annotated[
         str | None, typer.Option("--db", metavar="URL", help="Keep the counts and alerts here.")
@@ -67,10 +70,21 @@ def replay(
         bar.close()
         with database.read() as view:
             report = status(view, settings, now, all_alerts=True)
+            if report_file:
+                from monitor.web.pages.report import replay_report
+
+                save(replay_report(view, settings, now), report_file)
+    advice = []
+    if all(model["total"]["undefined"] in ("no_data", "label_mismatch") for model in report["models"]):
+        from monitor.check.replay import advise
+
+        advice = advise(list(zip(files, sources, strict=True)), settings, now)
     if as_json:
-        print_json(report)
+        print_json({**report, "help": advice})
     else:
         print_report(report, alerts_title="Alerts that this configuration would have raised")
+    for line in "\n".join(advice).splitlines():
+        print(printable(line), file=sys.stderr)
 
 
 def _fields(options: list[str]) -> dict[str, Any]:

@@ -40,3 +40,11 @@ def _rank(field: str, said: list[str]) -> tuple[int, int] | None:
         decided = "id"
     places = [place for place, word in enumerate(_WORDS.get(field, "").split()) if word in said]
     return (places[0], len(said)) if places and decided == field else None
+
+
+def side_of(name: str) -> str | None:
+    """Whether a topic or file is named as one of predictions or as one of actual labels."""
+    last = name.lower().rpartition("/")[2]
+    if re.search("outcome|label|truth|actual|feedback|chargeback", last):
+        return "actual"
+    return "prediction" if re.search("pred|infer|scor", last) else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.config.sources import Source
+from monitor.config.sources import Source, steps
 from monitor.ingest.files.content import BadFile
 from monitor.ingest.files.grid import plain
 from monitor.ingest.guess import likely
@@ -27,9 +27,7 @@ def locate(paths: list[str], header: list[str]) -> dict[str, int]:
     found, loose = {}, list(map(plain, header))
     for path in paths:
         exact = [index for index, name in enumerate(header) if name == path]
-        indexes = exact or [
-            index for index, name in enumerate(loose) if name == plain(path.replace("\\.", "."))
-        ]
+        indexes = exact or [index for index, name in enumerate(loose) if name == plain(".".join(steps(path)))]
         if len(indexes) > 1:
             first, second = (index + 1 for index in indexes[:2])
             raise BadFile(f"columns {first} and {second} are both named {path}; rename or remove one")

@@ -45,6 +45,10 @@ def _leaves(name: str, column: pl.Expr, kind: Any) -> Iterator[tuple[str, pl.Exp
     if isinstance(kind, pl.Struct):
         for part in kind.fields:
             yield from _leaves(f"{name}.{part.name}", column.struct.field(part.name), part.dtype)
+    elif isinstance(kind, pl.List | pl.Array):  # such as the probabilities of two classes
+        for index in (0, 1):
+            item = column.cast(pl.List(kind.inner)).list.get(index, null_on_oob=True)
+            yield from _leaves(f"{name}.{index}", item, kind.inner)
     else:
         yield name, column
 
@@ -88,8 +92,6 @@ def _simple(column: pl.Series) -> pl.Series:
         return column.fill_nan(None) if column.dtype.is_float() else column
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(pl.String) + "Z"
-    if column.dtype.is_nested():
-        raise BadFile("one of the columns to read holds lists; give each row a single value there")
     return column.cast(pl.String)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.columns import Column, Ints, spread
 from monitor.ingest.files.content import MAX_LINE, MB, BadFile, CutShort, Text
 
-_DOCUMENT = re.compile(r"\s*(\[\s*[{\]]|\{\s*\n\s*\")")
+_DOCUMENT = re.compile(r"\s*(\[\s*[{\]]|\{\s*\n\s*\"|[^{]*\n\[\s*\n\s*\{)")
 _BETWEEN = np.zeros(256, bool)
 _BETWEEN[list(b" \t\n,[]")] = True
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
@@ -30,6 +30,9 @@ from monitor.ingest.files.content import (
 from monitor.ingest.files.json_text import find_events
 from monitor.ingest.files.piece import Origin, Piece
 from monitor.ingest.records import Records
+
+if TYPE_CHECKING:
+    from monitor.ingest.files.grid import Grid
 
 
 class Kind(Enum):
@@ -84,8 +87,41 @@ def read_pieces(
     path: Path, origin: Origin, source: Source, config: Config, now: float
 ) -> Generator[Piece, None, None]:
     content = Content(path, source.encoding)
-    read = _read_json if kind_of(content) is Kind.JSON else _read_table
-    yield from read(content, origin, source, config, now)
+    if kind_of(content) is Kind.JSON:
+        decoder = Decoder(source, config)
+        for records, done in json_records(content, origin):
+            yield Piece(decoder.decode(records, now), int(records.offset[-1]), done)
+        return
+    # Polars takes a quarter of a second to import, which JSON need not wait for.
+    from monitor.ingest.files.table import read_table
+
+    with open_grid(content, source, config) as grid:
+        yield from read_table(grid, origin, source, config, now)
+
+
+def json_records(content: Content, origin: Origin) -> Iterator[tuple[Records, float]]:
+    """Some records at a time, and the share of the file that is then read."""
+    with content.text() as text:
+        for buffer, number, start, length in find_events(text, content.opening()):
+            if (new := number > origin.after).any():
+                places = number[new], np.full(new.sum(), origin.at), start[new], length[new]
+                yield Records(origin.name, origin.identity, buffer, *places), text.stream.done
+
+
+@contextmanager
+def open_grid(content: Content, source: Source, config: Config) -> Iterator["Grid"]:
+    from monitor.ingest.files import delimited, frames, workbook
+
+    wanted, kind = Decoder(source, config).paths, kind_of(content)
+    if kind is Kind.CSV:
+        yield delimited.open_csv(content, wanted)
+        return
+    with content.unpacked() as path:
+        yield (
+            frames.open_parquet(path)
+            if kind is Kind.PARQUET
+            else workbook.open_workbook(path, wanted, source.sheet)
+        )
 
 
 def kind_of(content: Content) -> Kind:
@@ -118,34 +154,3 @@ def explained(name: str) -> Iterator[None]:
         raise BadFile(f"Cannot read {name}: {error}; check the source's `encoding`") from None
     except OSError as error:
         raise BadFile(f"Cannot read {name}: {(error.strerror or str(error)).lower()}") from None
-
-
-def _read_json(
-    content: Content, origin: Origin, source: Source, config: Config, now: float
-) -> Iterator[Piece]:
-    decoder = Decoder(source, config)
-    with content.text() as text:
-        for buffer, number, start, length in find_events(text, content.opening()):
-            if (new := number > origin.after).any():
-                at = np.full(new.sum(), origin.at)
-                records = Records(
-                    origin.name, origin.identity, buffer, number[new], at, start[new], length[new]
-                )
-                yield Piece(decoder.decode(records, now), int(number[-1]), text.stream.done)
-
-
-def _read_table(
-    content: Content, origin: Origin, source: Source, config: Config, now: float
-) -> Iterator[Piece]:
-    # Polars takes a quarter of a second to import, which JSON need not wait for.
-    from monitor.ingest.files import delimited, frames, table, workbook
-
-    wanted, kind = Decoder(source, config).paths, kind_of(content)
-    with ExitStack() as stack:
-        if kind is Kind.CSV:
-            grid = delimited.open_csv(content, wanted)
-        elif kind is Kind.PARQUET:
-            grid = frames.open_parquet(stack.enter_context(content.unpacked()))
-        else:
-            grid = workbook.open_workbook(stack.enter_context(content.unpacked()), wanted, source.sheet)
-        yield from table.read_table(grid, origin, source, config, now)

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,8 @@ from monitor.ingest.files.scores import Scores
 
 log = logging.getLogger(__name__)
 
+_MOST_SAMPLED = 100  # columns
+
 
 def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[Piece]:
     if not any(grid.header):
@@ -31,6 +34,14 @@ def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: 
         frame = rows.cells if following or not grid.handmade else cells.mark_totals(rows.cells)
         if (fresh := frame.filter(pl.col(ROW) > origin.after)).height:
             yield Piece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
+
+
+def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
+    """The first cells of the columns, each under the path that finds it, or else under its own name."""
+    found = {index: path for path, index in columns.locate(paths, grid.header).items()}
+    names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
+    parts = [cells.tidy(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
+    return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
 
 
 class _Table:

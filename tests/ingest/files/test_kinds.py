@@ -142,8 +142,13 @@ def test_frames_give_the_same_events(frame):
 
 
 def test_nested_parquet_columns_are_reached_by_their_paths(read):
-    event = {"order": {"id": Decimal(2**70)}, "prediction": True, "segments": {"country": "NL"}, "x": [1, 2]}
-    fields = {"id": "order.id"}
+    event = {
+        "order": {"id": Decimal(2**70)},
+        "prediction": True,
+        "segments": {"country": "NL"},
+        "p": [0.3, 0.7],
+    }
+    fields = {"id": "order.id", "score": "p[1]"}
     expected = decode([event | {"order": {"id": 2**70}}], fields=fields)
     assert rows_of(read(parquet(pl.DataFrame([event])), fields=fields)) == rows_of([expected])
 

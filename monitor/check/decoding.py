@@ -1,0 +1,73 @@
+"""How the sampled events decode, once all that can be mended is."""
+
+from collections.abc import Iterator
+
+from monitor.check.finding import Finding, Level, listed
+from monitor.check.setup import Event, Setup, Stream
+from monitor.events import NO_TIME
+from monitor.times import MICROSECONDS, rfc3339
+
+_MANY = 0.1  # the share of rejects that is a wrong setting rather than a few bad events
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    for stream in setup.streams:
+        for refusal in stream.refusals:
+            yield Finding(Level.PROBLEM, "unreadable", stream.name, refusal)
+        if stream.predictions or stream.outcomes:
+            yield Finding(Level.OK, "events", stream.name, _summary(stream))
+        elif stream.samples and not (stream.refusals or stream.tally.rejected):
+            yield _nothing(stream)
+        yield from _rejects(stream)
+    if all(stream.tally.read for stream in setup.streams):
+        yield from _one_sided(setup)
+
+
+def _summary(stream: Stream) -> str:
+    parts = [f"{'Mended, ' * bool(stream.changes)}{stream.tally.read:,} sampled events give:"]
+    if said := stream.predictions:
+        models = listed(sorted({event.origin.model for event in said}), 5)
+        parts.append(f"{len(said):,} predictions by {models}, {_labels_and_time(said)}")
+    if stream.outcomes:
+        parts.append(f"{len(stream.outcomes):,} outcomes, {_labels_and_time(stream.outcomes)}")
+    return "\n".join(parts)
+
+
+def _labels_and_time(events: list[Event]) -> str:
+    newest = max(event.at for event in events)
+    labels = listed(sorted({str(event.label) for event in events}), 6)
+    return f"labelled {labels}" + (
+        f"; the newest at {rfc3339(newest / MICROSECONDS)}" if newest != NO_TIME else ""
+    )
+
+
+def _nothing(stream: Stream) -> Finding:
+    if not (stream.tally.skipped and stream.source.where):
+        return Finding(Level.WARNING, "empty", stream.name, "it holds no event to count yet")
+    seen = {
+        path: listed(dict.fromkeys(map(str, stream.values.get(path, []))), 6) for path in stream.source.where
+    }
+    there = "; ".join(f"{path} is {values or 'in no event'}" for path, values in seen.items())
+    return Finding(Level.PROBLEM, "where", stream.name, f"`where` leaves out every sampled event: {there}")
+
+
+def _rejects(stream: Stream) -> Iterator[Finding]:
+    examples = {reject.reason: reject for piece in stream.pieces for reject in piece.rejects}
+    for reason, count in stream.tally.rejected.items():
+        example = examples[reason]
+        text = (
+            f"{count:,} of {stream.tally.read:,} events are rejected as {reason}: {example.detail}\n"
+            f"{example.source} at {example.offset}: {example.excerpt}"
+        )
+        many = count >= _MANY * (stream.tally.read - stream.tally.skipped - stream.tally.tombstones)
+        yield Finding(Level.PROBLEM if many else Level.WARNING, "rejects", stream.name, text)
+
+
+def _one_sided(setup: Setup) -> Iterator[Finding]:
+    said, actual = (any(getattr(s, side) for s in setup.streams) for side in ("predictions", "outcomes"))
+    if said == actual:
+        return
+    lacking, field = ("an outcome", "`actual`") if said else ("a prediction", "`prediction` or `score`")
+    text = f"no sampled event is {lacking}, so there is no pair; add their source, or say where {field} is"
+    spare = listed(dict.fromkeys(path for stream in setup.streams for path in stream.spare), 20)
+    yield Finding(Level.WARNING, "no_pairs", "Events", text + f". Unread fields: {spare}" * bool(spare))

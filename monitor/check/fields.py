@@ -1,0 +1,144 @@
+"""A field under another name."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from monitor import labels
+from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.setup import Setup, Stream, naming
+from monitor.ingest.decode.values import blank
+from monitor.ingest.guess import likely, side_of
+
+_ROLES = ("prediction", "score", "actual")
+_MOST_CLASSES = 1000
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    for find in (_score_as_label, _bare_rows, _bare_rows, _other_side, _model):
+        for index, stream in enumerate(setup.streams):
+            if fields := find(stream, setup):
+                text = " and ".join(
+                    f"`{name}` seems to be at {path}" for name, path in fields.items() if path
+                )
+                level = Level.WARNING if find is _model else Level.PROBLEM
+                yield Finding(level, "field", stream.name, text, setup.mend_source(index, fields=fields))
+    for stream in setup.streams:
+        if stream.values and not stream.rows_with(*_ROLES) and _is_refused(stream):
+            yield _no_role(stream)
+
+
+def examine_times(setup: Setup) -> Iterator[Finding]:
+    """The right time may be any of several, so this mend is only offered."""
+    for stream in setup.streams:
+        if (
+            stream.fields["ts"] is None
+            or stream.rows_with("ts")
+            or not (stream.predictions or stream.outcomes)
+        ):
+            continue
+        for path in likely("ts", stream.spare)[:3]:
+            if stream.but(fields={"ts": path}).tally.rejected == stream.tally.rejected:
+                own = "file" if stream.source.file else "record"
+                text = f"events take their {own}'s time; if {path} is their own, say so"
+                mend = lines({"sources": [naming(stream.source) | {"fields": {"ts": path}}]})
+                yield Finding(Level.WARNING, "field", stream.name, text, mend)
+                break
+
+
+def _is_refused(stream: Stream) -> bool:
+    return bool(stream.refusals or stream.tally.rejected.get("no_label"))
+
+
+def _score_as_label(stream: Stream, _: Setup) -> dict[str, Any]:
+    path = stream.fields["prediction"]
+    if (
+        path
+        and isinstance(path, str)
+        and not stream.rows_with("score")
+        and _fits("score", stream.values.get(path, []))
+    ):
+        return {"score": path, "prediction": None}
+    return {}
+
+
+def _bare_rows(stream: Stream, setup: Setup) -> dict[str, Any]:
+    """For rows that are neither a prediction nor an outcome."""
+    if not _is_refused(stream):
+        return {}
+    known = set(stream.rows_with(*_ROLES))
+    bare = {
+        path: [v for row, v in enumerate(stream.values[path]) if row not in known] for path in stream.spare
+    }
+    said, actual = _best(stream, bare, "prediction", "score"), _best(stream, bare, "actual")
+    if not (said and actual):
+        return said or actual
+    if known:
+        return actual if stream.rows_with("prediction", "score") else said
+    side = side_of(stream.name)
+    only_a_label = list(said.values()) == list(actual.values())  # such as `label`, which suits both
+    return (
+        actual
+        if side == "actual" or (only_a_label and not side and _any_has(setup, "prediction", "score"))
+        else said
+    )
+
+
+def _other_side(stream: Stream, setup: Setup) -> dict[str, Any]:
+    """For ready-joined rows, of which only one half is found. A source that is still empty may bring it."""
+    if not all(other.values for other in setup.streams):
+        return {}
+    spare = {path: stream.values[path] for path in stream.spare}
+    if not _any_has(setup, "actual"):
+        return (
+            _best(stream, spare, "actual")
+            if len(setup.streams) == 1 or side_of(stream.name) != "prediction"
+            else {}
+        )
+    return {} if _any_has(setup, "prediction", "score") else _best(stream, spare, "prediction", "score")
+
+
+def _model(stream: Stream, _: Setup) -> dict[str, Any]:
+    if stream.fields["model"] is None or not stream.rows_with("prediction", "score"):
+        return {}
+    return _best(stream, {path: stream.values[path] for path in stream.spare}, "model")
+
+
+def _any_has(setup: Setup, *fields: str) -> bool:
+    return any(stream.rows_with(*fields) for stream in setup.streams)
+
+
+def _best(stream: Stream, values: dict[str, list[Any]], *fields: str) -> dict[str, Any]:
+    """For each field that the stream lacks, the likeliest path whose values suit it."""
+    found: dict[str, Any] = {}
+    for name in (name for name in fields if not stream.rows_with(name)):
+        # A model's output is often a score, whatever it is called.
+        paths = likely(name, values) + (likely("prediction", values) if name == "score" else [])
+        if path := next((p for p in paths if p not in found.values() and _fits(name, values[p])), None):
+            found[name] = path
+    return found
+
+
+def _fits(name: str, values: list[Any]) -> bool:
+    filled = [value for value in values if not blank(value)]
+    classes, fractions = set(), 0
+    for value in filled[:: len(filled) // 2000 + 1]:
+        try:
+            classes.add(labels.canonical(value))
+        except labels.FractionError:
+            fractions += 1
+        except ValueError:
+            return False
+    if name == "score":
+        return fractions > len(classes)
+    return 10 * fractions < len(classes) + len(filled) // 10 and 0 < len(classes) <= min(
+        _MOST_CLASSES, max(10, len(filled) // 2)
+    )
+
+
+def _no_role(stream: Stream) -> Finding:
+    text = (
+        f"no event has a `prediction`, `score` or `actual`; its fields are {listed(stream.values, 30)}. "
+        "Say which is which. If each event stands for one label, as a chargeback does, give a constant"
+    )
+    mend = lines({"sources": [naming(stream.source) | {"fields": {"actual": {"value": 1}}}]})
+    return Finding(Level.PROBLEM, "field", stream.name, text, mend)

@@ -1,0 +1,84 @@
+"""Samples the first rows of files."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from monitor.check.finding import Finding, Level, listed
+from monitor.check.sample import Messages, Sample, Values
+from monitor.check.setup import Setup, Stream
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.events import Events
+from monitor.ingest.decode import Decoder
+from monitor.ingest.files.content import BLOCK, BadFile, Content, name_of
+from monitor.ingest.files.listing import matching
+from monitor.ingest.files.piece import Origin
+from monitor.ingest.files.read import Kind, explained, json_records, kind_of, open_grid
+from monitor.times import MICROSECONDS
+
+if TYPE_CHECKING:
+    from monitor.ingest.files.grid import Grid
+
+NEWEST_FILES = 5
+PIECES = 2  # of each file
+
+
+@dataclass(frozen=True)
+class Table:
+    grid: "Grid"
+    origin: Origin
+
+    def decode(self, source: Source, config: Config, now: float) -> list[Events]:
+        from monitor.ingest.files.table import read_table
+
+        with explained(self.origin.name):
+            pieces = read_table(self.grid, self.origin, source, config, now)
+            return [piece.events for piece in islice(pieces, PIECES)]
+
+    def values(self, source: Source, config: Config) -> Values:
+        from monitor.ingest.files.table import first_values
+
+        with explained(self.origin.name):
+            return first_values(self.grid, Decoder(source, config).paths, PIECES)
+
+
+def sample_watched(setup: Setup, opened: ExitStack) -> Iterator[Finding]:
+    for index, stream in enumerate(setup.streams):
+        if not stream.source.file:
+            continue
+        files = sorted(matching(stream.name), key=lambda file: file[1].saved)
+        if not files:
+            yield _no_file(stream.name)
+        stream = replace(stream, whole=len(files) <= NEWEST_FILES)
+        for path, stamp in files[-NEWEST_FILES:]:
+            origin = Origin(name_of(path), "", min(stamp.saved // 1000, int(stream.now * MICROSECONDS)))
+            try:
+                stream = with_file(stream, path, origin, opened)
+            except BadFile as error:
+                yield Finding(Level.PROBLEM, "bad_file", stream.name, str(error))
+        setup.streams[index] = stream
+
+
+def with_file(stream: Stream, path: Path, origin: Origin, opened: ExitStack) -> Stream:
+    content = Content(path, stream.source.encoding)
+    sample: Sample
+    with explained(origin.name):
+        if kind_of(content) is Kind.JSON:
+            sample = Messages([records for records, _ in islice(json_records(content, origin), PIECES)])
+        else:
+            sample = Table(opened.enter_context(open_grid(content, stream.source, stream.config)), origin)
+        whole = stream.whole and path.stat().st_size < BLOCK // 10
+    return replace(stream, samples=[*stream.samples, sample], whole=whole)
+
+
+def _no_file(pattern: str) -> Finding:
+    parts = Path(pattern).expanduser().absolute().parents
+    folder = next(parent for parent in parts if not set(str(parent)) & set("*?["))
+    if not folder.is_dir():
+        return Finding(Level.PROBLEM, "missing_file", pattern, f"there is no folder {folder}; mend `file`")
+    there = listed(sorted(path.name for path, _ in matching(str(folder)))) or "no file"
+    return Finding(Level.WARNING, "missing_file", pattern, f"no file matches yet; {folder} holds {there}")

@@ -1,0 +1,86 @@
+"""A wire format that the source does not state."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from monitor.check.finding import Finding, Level, lines
+from monitor.check.sample import Messages, unwrapped
+from monitor.check.setup import Setup, Stream, naming
+from monitor.ingest.formats.message import Document, Message
+from monitor.ingest.formats.stack import Stack
+
+_FRAMED = {"avro", "protobuf", "json_schema"}
+# Each format, and keys that its documents have between them.
+_SIGNS = [
+    ("cloudevents", {"specversion", "source"}),
+    ("connect", {"schema", "payload"}),
+    ("debezium", {"op", "after"}),
+    ("sagemaker", {"captureData"}),
+    ("sagemaker", {"groundTruthData"}),
+    ("kserve", {"predictions"}),
+    ("kserve", {"model_name", "outputs"}),
+    ("seldon", {"truth", "reward"}),
+    ("seldon", {"truth", "response"}),
+    ("seldon", {"data", "meta"}),
+]
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    for index, stream in enumerate(setup.streams):
+        if 2 * sum(stream.tally.rejected.values()) <= stream.tally.read - stream.tally.tombstones:
+            continue
+        tried = stream
+        while (layer := _outermost(tried)) and layer not in tried.source.format:
+            formats = [name for name in tried.source.format if name != "json"]
+            if layer in _FRAMED:
+                formats = [name for name in formats if name not in _FRAMED]
+            if layer in ("avro", "protobuf") and not stream.source.registry:
+                yield _needs_registry(stream, layer)
+                break
+            try:
+                tried = tried.but(format=[*formats, layer])
+            except ValueError:  # two formats that exclude each other
+                break
+        if tried is not stream:
+            formats = [
+                name
+                for name in tried.source.format
+                if name != "connect" or "debezium" not in tried.source.format
+            ]
+            text = f"its messages are in the format {' and '.join(formats)}"
+            mend = setup.mend_source(index, format=formats if len(formats) > 1 else formats[0])
+            yield Finding(Level.PROBLEM, "format", stream.name, text, mend)
+
+
+def _outermost(stream: Stream) -> str | None:
+    """The format that most messages still show, once the stated ones are taken off."""
+    stack, seen = Stack(stream.source), Counter[str | None]()
+    for sample in stream.samples:
+        for _, message in sample.messages() if isinstance(sample, Messages) else ():
+            framing = None if _FRAMED & set(stream.source.format) else _framing(message)
+            seen[framing or next(map(_wrapping, unwrapped(stack, message)), None)] += 1
+    named = [name for name, count in seen.most_common() if name and 4 * count >= seen.total()]
+    return named[0] if named else None
+
+
+def _framing(message: Message) -> str | None:
+    if b"__value_schema_id" in message.headers:
+        body = message.value
+    elif message.value[:1] == b"\0" and len(message.value) > 5:
+        body = message.value[5:]
+    else:
+        return None
+    # Protobuf starts with the index of its first message, then the tag of its first field.
+    return "json_schema" if body[:1] == b"{" else "protobuf" if body[:2] in (b"\0\n", b"\0\x08") else "avro"
+
+
+def _wrapping(document: Document) -> str | None:
+    return next((name for name, keys in _SIGNS if keys <= document.keys()), None)
+
+
+def _needs_registry(stream: Stream, layer: str) -> Finding:
+    text = (
+        f"its messages are framed for a Schema Registry, and look like {layer}; give the registry's address"
+    )
+    mend = lines({"sources": [naming(stream.source) | {"format": layer, "registry": "https://HOST:8081"}]})
+    return Finding(Level.PROBLEM, "format", stream.name, text, mend)

@@ -1,0 +1,136 @@
+"""Ids that are missing, or that never meet."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+
+from monitor.check.finding import Finding, Level, listed
+from monitor.check.id_forms import Ids
+from monitor.check.setup import Setup, Stream
+from monitor.ingest.guess import likely
+
+_ENOUGH = 20  # ids, to tell what they look like
+_MOST_PATHS = 20
+_ELSEWHERE = 10  # the doubt in another path, more than in any respelling
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    predicting = [n for n, stream in enumerate(setup.streams) if stream.rows_with("prediction", "score")]
+    for n, stream in enumerate(setup.streams):
+        if stream.rows_with("actual") and predicting and not _meets(setup, n):
+            yield from _bring_together(setup, predicting, n)
+    for n, stream in enumerate(setup.streams):
+        if _lacks_ids(stream) and (found := _candidates(stream, "prediction", "score", "actual")):
+            yield _mended(setup, n, min(found, key=lambda ids: ids.doubt), "its events have no id")
+    yield from _verdicts(setup)
+
+
+def _lacks_ids(stream: Stream) -> bool:
+    return not stream.rows_with("id") and bool(stream.refusals or stream.tally.rejected.get("no_id"))
+
+
+def _met(setup: Setup, n: int) -> tuple[int, int]:
+    """How many of the ids of a stream's outcomes have a prediction, and how many there are."""
+    ids = {event.id for event in setup.streams[n].outcomes}
+    return len(ids.intersection(e.id for stream in setup.streams for e in stream.predictions)), len(ids)
+
+
+def _meets(setup: Setup, n: int) -> bool:
+    met, among = _met(setup, n)
+    return 2 * met > among
+
+
+def _bring_together(setup: Setup, predicting: list[int], n: int) -> Iterator[Finding]:
+    """Tries every path and spelling on both sides, and keeps the pair under which most ids meet."""
+    theirs = [form for ids in _candidates(setup.streams[n], "actual") for form in ids.spellings()]
+    # Events that are rejected for another fault may have the right ids.
+    known = frozenset().union(*(_stated(setup.streams[p], "prediction", "score").texts for p in predicting))
+    met = len(known & _stated(setup.streams[n], "actual").texts)
+    options = []
+    for p in predicting:
+        ours = [
+            form for ids in _candidates(setup.streams[p], "prediction", "score") for form in ids.spellings()
+        ]
+        unlike = not met and _are_unlike(setup.streams[p], setup.streams[n])
+        for said, actual in product(ours, theirs):
+            shared, doubt = len(said.texts & actual.texts), said.doubt + actual.doubt
+            if p == n and said.changes.get("fields") != actual.changes.get("fields"):
+                continue
+            # While the stated ids may yet be right, a few values in common prove nothing: users recur too.
+            proven = shared > 2 * met and (unlike or 2 * shared >= min(len(actual.texts), len(said.texts)))
+            respelt = unlike and doubt < _ELSEWHERE and said.resembles(actual)
+            if doubt and (proven or respelt):
+                options.append(((-shared, doubt), p, said, actual))
+    if options:
+        (shared, _), p, said, actual = min(options, key=lambda option: option[0])
+        result = f"{-shared:,} of {len(actual.texts):,} ids meet" if shared else "they are spelt alike"
+        for index, ids in {p: said, n: actual}.items():
+            if changes := (said.changes | actual.changes if p == n else ids.changes):
+                yield _mended(setup, index, Ids(ids.texts, changes), "ids do not meet", f"; then {result}")
+
+
+def _candidates(stream: Stream, *roles: str) -> list[Ids]:
+    """The stated id, and each path that may be an id by its name and by its values."""
+    rows = stream.rows_with(*roles)
+    stated = _stated(stream, *roles)
+    models = len({event.origin for event in stream.predictions}) or 1
+    fewest = 0.9 * len(stated.texts) if stated.texts else 0.5 * len(rows) / models
+    found = [stated] if stated.texts else []
+    named = sorted(likely("id", stream.spare), key=lambda path: path.startswith("$"))
+    others = [path for path in stream.spare if path not in {*named, *likely("ts", stream.spare)}]
+    for rank, path in enumerate([*named, *others][:_MOST_PATHS]):
+        if len(texts := _texts(stream, path, rows)) >= max(fewest, min(2, len(rows))):
+            found.append(Ids(texts, {"fields": {"id": path}}, _ELSEWHERE + rank))
+    return found
+
+
+def _stated(stream: Stream, *roles: str) -> Ids:
+    return Ids(_texts(stream, stream.fields["id"], stream.rows_with(*roles)))
+
+
+def _texts(stream: Stream, path: str, rows: list[int]) -> frozenset[str]:
+    values, source = stream.values.get(path), stream.source
+    texts = {str(values[row]).strip() for row in rows if type(values[row]) in (str, int)} if values else set()
+    texts = {text.removeprefix(source.id_prefix) for text in texts if text and not _FRACTION.fullmatch(text)}
+    return frozenset(map(str.lower, texts) if source.id_case == "lower" else texts)
+
+
+def _are_unlike(predicting: Stream, labelling: Stream) -> bool:
+    said, actual = _stated(predicting, "prediction", "score"), _stated(labelling, "actual")
+    fewest = min(len(said.texts), len(actual.texts))
+    return not fewest or (fewest >= _ENOUGH and not said.resembles(actual))
+
+
+def _mended(setup: Setup, index: int, ids: Ids, fault: str, result: str = "") -> Finding:
+    changes = ids.changes
+    steps = [
+        f"take the id from {changes['fields']['id']}" if "fields" in changes else "",
+        f"take off the prefix {changes['id_prefix']}" if "id_prefix" in changes else "",
+        "put it in lower case" if "id_case" in changes else "",
+    ]
+    text = f"{fault}: {' and '.join(filter(None, steps))}{result}"
+    return Finding(Level.PROBLEM, "ids", setup.streams[index].name, text, setup.mend_source(index, **changes))
+
+
+def _verdicts(setup: Setup) -> Iterator[Finding]:
+    predicting = [stream for stream in setup.streams if stream.predictions]
+    for n, stream in enumerate(setup.streams):
+        met, among = _met(setup, n)
+        if not (among and predicting):
+            continue
+        if met:
+            text = f"{met:,} of the {among:,} ids of its sampled outcomes meet a sampled prediction"
+            yield Finding(Level.OK, "ids", stream.name, text)
+            continue
+        said, actual = _stated(predicting[0], "prediction", "score"), _stated(stream, "actual")
+        ours, theirs = (listed(sorted(ids.texts)[:1]) for ids in (said, actual))
+        examples = f"outcomes have ids such as {theirs}, and predictions {ours}"
+        if all(_are_unlike(other, stream) for other in predicting):
+            text = f"no id meets, and no other field does: {examples}. Both sides must carry the same id"
+            yield Finding(Level.PROBLEM, "ids", stream.name, text)
+        else:
+            whole = stream.whole and all(other.whole for other in predicting)
+            why = "predictions that are no longer there" if whole else "predictions outside the sample"
+            text = f"no id meets yet, but they look alike: {examples}. The labels may be for {why}"
+            yield Finding(Level.WARNING, "ids", stream.name, text)

@@ -1,0 +1,68 @@
+"""The same help for a replay that finds no pair."""
+
+import glob
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from monitor.check import decoding, fields, formats, ids, spelling
+from monitor.check.files import with_file
+from monitor.check.finding import Level
+from monitor.check.setup import Setup, Stream, pairs, stated
+from monitor.config import Config
+from monitor.config.models import overlay
+from monitor.config.sources import Source
+from monitor.ingest.files.content import name_of
+from monitor.ingest.files.piece import Origin
+
+_MOST_FILES = 10
+_EXAMINATIONS = (formats.examine, fields.examine, ids.examine, spelling.examine, decoding.examine)
+
+
+def advise(files: Sequence[tuple[Path, Source]], config: Config, now: float) -> list[str]:
+    """Why these files, each read as its source says, give no pair; and what would mend it."""
+    regular = [(path, source) for path, source in files if path.is_file()]  # a pipe is spent
+    with ExitStack() as opened:
+        streams = [
+            with_file(
+                Stream(_named(source, path), config, now), path, Origin(name_of(path), "sample"), opened
+            )
+            for path, source in regular[:: len(regular) // _MOST_FILES + 1]
+        ]
+        setup = Setup(config, list(streams))
+        findings = [finding for examination in _EXAMINATIONS for finding in examination(setup)]
+        said = [f"{each.subject}: {each.text}" for each in findings if each.level is not Level.OK]
+        return said + _way_out(setup, streams)
+
+
+def _named(source: Source, path: Path) -> Source:
+    return Source.model_validate({**stated(source), "file": glob.escape(name_of(path.resolve()))})
+
+
+def _way_out(setup: Setup, before: list[Stream]) -> list[str]:
+    """Options apply to every file alike. Where that will not do, it takes a configuration."""
+    if not setup.mended():
+        return []
+    changes = overlay(stream.changes for stream in setup.streams)
+    alike = [stream.but(**changes) for stream in before]
+    options = _options(changes)
+    as_good = len(pairs(alike)) >= len(pairs(setup.streams)) and not any(stream.refusals for stream in alike)
+    if options and as_good and not setup.changes:
+        return [f"Try again with {shlex.join(options)}"]
+    return [
+        f"Try again with -c FILE in place of any --field, and these lines in that file:\n{setup.mended()}"
+    ]
+
+
+def _options(changes: dict[str, Any]) -> list[str] | None:
+    named = changes.get("fields", {})
+    if (
+        changes.keys() - {"fields", "format"}
+        or None in named.values()
+        or isinstance(changes.get("format"), list)
+    ):
+        return None
+    options = [part for name, path in named.items() for part in ("--field", f"{name}={path}")]
+    return options + (["--format", changes["format"]] if "format" in changes else [])

@@ -1,0 +1,89 @@
+"""The database, the disk that it will take, and the channels."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from monitor.alerts.channels import build
+from monitor.alerts.channels.trial import try_channels
+from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.setup import Setup
+from monitor.config import Config
+from monitor.errors import MonitorError
+from monitor.store.database import Database
+from monitor.store.migrate import State
+from monitor.times import DAY, format_duration
+
+# Bytes for each remembered prediction or outcome, and for each of its segments.
+IN_DATABASE, IN_DATABASE_A_SEGMENT = 30, 2
+IN_CACHE, IN_CACHE_A_SEGMENT = 40, 4
+_STATES = {
+    State.EMPTY: "will be set up at the first start",
+    State.OLDER: "will be migrated at the next start",
+    State.CURRENT: "is ready",
+}
+
+
+def examine_database(config: Config, offline: bool) -> Iterator[Finding]:
+    try:
+        with closing(Database(config.database)) as database:
+            if offline:
+                return
+            if database.file and not os.access(place := _existing(database.file), os.W_OK):
+                raise MonitorError(f"{place} may not be written; allow it, or name another `database`")
+            yield Finding(Level.OK, "database", "Database", f"{database.name} {_STATES[database.state()]}")
+    except MonitorError as error:
+        yield Finding(Level.PROBLEM, "database", "Database", str(error))
+
+
+def examine_disk(setup: Setup) -> Iterator[Finding]:
+    rows = segments = 0.0
+    for stream in setup.streams:
+        if stream.per_day:
+            rows += stream.per_day * sum(len(piece.at) for piece in stream.pieces)
+            segments += stream.per_day * sum(len(piece.segment_row) for piece in stream.pieces)
+    if not rows:
+        return
+    days = setup.config.horizon / DAY
+    stored = days * (rows * IN_DATABASE + segments * IN_DATABASE_A_SEGMENT)
+    cached = days * (rows * IN_CACHE + segments * IN_CACHE_A_SEGMENT)
+    text = (
+        f"about {rows:,.0f} events a day, remembered for {format_duration(setup.config.horizon)}, "
+        f"take {_size(stored)} in the database and {_size(cached)} in the cache folder"
+    )
+    free = shutil.disk_usage(_existing(setup.config.cache_dir or Path())).free
+    if cached + stored * setup.config.database.startswith("sqlite") < free:
+        yield Finding(Level.OK, "disk", "Disk", text)
+    else:
+        yield Finding(Level.WARNING, "disk", "Disk", f"{text}, but {_size(free)} is free; shorten `horizon`")
+
+
+def examine_channels(config: Config, notify: bool, now: float) -> Iterator[Finding]:
+    try:
+        build(config.channels)
+    except MonitorError as error:
+        yield Finding(Level.PROBLEM, "channel", "Channels", str(error))
+        return
+    if not config.channels:
+        mend = lines({"channels": {"oncall": {"type": "webhook", "url": "${HOOK_URL}"}}})
+        yield Finding(
+            Level.WARNING, "channel", "Channels", "there is none, so alerts go only to the log", mend
+        )
+    elif not notify:
+        yield Finding(
+            Level.OK, "channel", "Channels", f"{listed(config.channels)}; --notify sends a test alert"
+        )
+    else:
+        for name, fault in try_channels(config, now):
+            level = Level.PROBLEM if fault else Level.OK
+            yield Finding(level, "channel", name, fault or "it took a test alert and its resolve")
+
+
+def _existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if os.path.exists(place))  # noqa: PTH110
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(1, size / 1e6):.0f} MB"

@@ -1,0 +1,109 @@
+"""Labels that are spelt differently on the two sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from monitor import labels
+from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.setup import Setup, pairs
+from monitor.config import Model
+from monitor.events import Scope
+from monitor.ingest.guess import words
+
+_YES = {"1", "yes", "y", "t", "positive", "pos"}
+_NO = {"0", "-1", "no", "n", "f", "negative", "neg", "not", "non"}
+_COMMON = 0.05  # a rarer label may just be missing from the other side's sample
+_ENOUGH = 20  # pairs
+_MOST_MODELS = 20
+
+Cells = Counter[tuple[str, str]]  # by actual and predicted
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    joined: dict[str, Cells] = defaultdict(Counter)
+    for said, outcome in pairs(setup.streams):
+        if _applies(outcome.origin, said.origin.model):
+            joined[said.origin.model][str(outcome.label), str(said.label)] += 1
+    predicted: dict[str, Counter[str]] = defaultdict(Counter)
+    for said in (event for stream in setup.streams for event in stream.predictions):
+        predicted[said.origin.model][str(said.label)] += 1
+    unjoined = Counter((str(e.label), "") for stream in setup.streams for e in stream.outcomes)
+    for name in sorted(predicted, key=lambda name: -predicted[name].total())[:_MOST_MODELS]:
+        # With no pairs, only a lone model is sure to be the one that the outcomes are for.
+        cells = joined[name] or (unjoined if len(predicted) == 1 else Counter())
+        if finding := _compare(setup, name, predicted[name], _as_read(setup.config.model(name), cells)):
+            yield finding
+
+
+def _applies(scope: Scope, model: str) -> bool:
+    return scope.model == model if scope.model else fnmatchcase(model, scope.pattern)
+
+
+def _as_read(model: Model, cells: Cells) -> Cells:
+    read = Cells()
+    for (actual, said), n in cells.items():
+        read[model.labels.get(actual, actual), said] += n
+    return read
+
+
+def _compare(setup: Setup, name: str, predicted: Counter[str], cells: Cells) -> Finding | None:
+    actual = Counter[str]()
+    for (label, _), n in cells.items():
+        actual[label] += n
+    classes = set(setup.config.model(name).classes or predicted)
+    classes |= set(filter(None, map(labels.opposite, classes))) if len(classes) == 1 else set()
+    strange = [
+        label for label, n in actual.most_common() if label not in classes and n >= _COMMON * actual.total()
+    ]
+    unmet = [label for label in sorted(classes) if label not in actual]
+    if not strange or len(classes) < 2 or not (unmet or setup.config.model(name).classes):
+        return None
+    if len(unmet) < len(classes) and actual.total() < _ENOUGH:
+        return None
+    strange = [label for label, _ in actual.most_common(100) if label not in classes]
+    mapping, guessed = _mapping(strange, unmet or sorted(classes), cells)
+    text = f"it predicts {listed(sorted(classes))}, but its outcomes say {listed(sorted(actual))}"
+    if len(mapping) < len(strange) or (len(unmet) > 1 and len(set(mapping.values())) < min(2, len(strange))):
+        example = {label: mapping.get(label, "CLASS") for label in strange}
+        mend = lines({"models": {name: {"labels": example}}})
+        return Finding(Level.PROBLEM, "labels", name, f"{text}; say which class each stands for", mend)
+    if set(actual) == {"0", "1"} and len(set(mapping.values())) == len(classes) == len(mapping):
+        mapping = {said: label for label, said in mapping.items()}  # 1 is known as the positive class
+    text += "; this mapping follows how often they occur together, so check it" if guessed else ""
+    earlier = {label: mapping[to] for label, to in setup.config.model(name).labels.items() if to in mapping}
+    return Finding(
+        Level.PROBLEM, "labels", name, text, setup.mend(models={name: {"labels": earlier | mapping}})
+    )
+
+
+def _mapping(strange: list[str], classes: list[str], cells: Cells) -> tuple[dict[str, str], bool]:
+    """The class for each label that has a likely one, and whether only the counts speak for any."""
+    mapping = {label: found for label in strange if (found := _by_name(label, classes))}
+    left = [name for name in classes if name not in mapping.values()]
+    unknown = [label for label in strange if label not in mapping]
+    if len(left) == 1 and len(unknown) == 1:
+        return mapping | {unknown[0]: left[0]}, False
+    said = Counter[str]()
+    for (_, name), n in cells.items():
+        said[name] += n
+    if len(said) < 2 or cells.total() < _ENOUGH or len(strange) < 2:
+        return mapping, False
+    guesses = {
+        label: max(classes, key=lambda name: cells[label, name] / (said[name] or 1)) for label in unknown
+    }
+    return mapping | guesses, bool(guesses)
+
+
+def _by_name(label: str, classes: list[str]) -> str | None:
+    alike = [name for name in classes if _side(name) == _side(label)]
+    if _side(label) is not None and len(alike) == 1:
+        return alike[0]
+    return next(iter(get_close_matches(label, alike, n=1, cutoff=0.75)), None)
+
+
+def _side(label: str) -> bool | None:
+    return (
+        True if label in _YES else False if label in _NO or _NO & set(words(label)[:1]) - {"f", "n"} else None
+    )
