@@ -41,7 +41,7 @@ def git_url(folder):
 def test_it_runs(source, tmp_path, kafka):
     environment, topic = tmp_path / "environment", kafka.topic()
     venv.create(environment, symlinks=True)
-    # The libraries are borrowed, so that nothing is downloaded. The checkout's own link among them is not read.
+    # The libraries are borrowed, so nothing is downloaded. The checkout's link among them is not read.
     (packages,) = environment.glob("lib/python*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     python = environment / "bin" / "python"

@@ -1,0 +1,73 @@
+"""What the rows of a run share: a broker, a scratch folder, and the size of the work."""
+
+import shutil
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.process import timed
+from benchmarks.workload import PARTITIONS, Workload, produce
+from monitor.demo.broker import Broker
+from tests.support.daemon import COMMAND, Monitor
+from tests.support.kafka import Kafka
+from tests.support.rig import four
+
+
+class Bench(ExitStack):
+    def __init__(self, pairs, repeats):
+        super().__init__()
+        self.pairs, self.repeats = pairs, repeats
+        self._folder = Path(self.enter_context(TemporaryDirectory(prefix="mcc-monitor-bench-")))
+        self._numbers = count()
+
+    @cached_property
+    def kafka(self):
+        return self.enter_context(Kafka(self.enter_context(Broker())))
+
+    @cached_property
+    def plain(self):
+        """The headline workload, on the topics that the peers read, and its sources."""
+        work = Workload(self.pairs)
+        return work, [
+            self.source(work.predictions(), "predictions"),
+            self.source(work.outcomes(), "outcomes"),
+        ]
+
+    def folder(self):
+        folder = self._folder / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+    def source(self, records, name=None, **producer):
+        topic = self.kafka.topic(PARTITIONS, name)
+        produce(self.kafka.address, topic, records, **producer)
+        return {"topic": topic}
+
+    def monitor(self, **settings):
+        folder = self.folder()
+        return Monitor(
+            folder, **{"kafka": self.kafka.options, "cache_dir": str(folder / "cache"), **settings}
+        )
+
+    def catch_up(self, monitor, expected):
+        """Times a whole process, and checks the pairs and true positives that it has stored."""
+        run = timed([*COMMAND, "run", "--until-caught-up", "-c", monitor.path])
+        counted = [four(model["total"]) for model in monitor.status()["models"]]
+        if (totals := (sum(map(sum, counted)), sum(tp for tp, *_ in counted))) != expected:
+            raise AssertionError(f"The monitor counted {totals}, not {expected}")
+        return run
+
+    def backlog(self, work, sources, database=None):
+        """The median of some runs, each into a new database."""
+        runs = []
+        for _ in range(self.repeats):
+            monitor = self.monitor(sources=sources, **({"database": database()} if database else {}))
+            runs.append(self.catch_up(monitor, work.totals))
+            shutil.rmtree(monitor.folder)
+        return sorted(runs)[len(runs) // 2]
+
+    @cached_property
+    def headline(self):
+        return self.backlog(*self.plain)

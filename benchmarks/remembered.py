@@ -1,0 +1,79 @@
+"""The same backlog on top of few and of many remembered ids."""
+
+import time
+from contextlib import closing
+
+import numpy as np
+
+from benchmarks.table import Row, within
+from monitor import intake
+from monitor.config.load import load
+from monitor.evaluate.evaluator import Evaluator
+from monitor.evaluate.tidy import tidy
+from monitor.events import Batch, Coded, Events, Scope, Tally, Variant
+from monitor.store.database import Database
+from monitor.times import DAY, MICROSECONDS
+
+_AT_ONCE = 200_000
+
+
+def remembered(bench):
+    work, sources = bench.plain
+    runs = {}
+    for ids in (2 * work.pairs, 20 * work.pairs):
+        monitor = bench.monitor(sources=sources)
+        pairs, tp = _remember(load(monitor.path), ids)
+        expected = pairs + work.totals[0], tp + work.totals[1]
+        runs[ids] = bench.catch_up(monitor, expected)
+    few, many = runs.values()
+    share, events = few.seconds / many.seconds, 2 * expected[0]
+    size = sum(path.stat().st_size for path in monitor.folder.glob("monitor.db*")) / events
+    yield Row(
+        f"The backlog with {ids:,} ids remembered, against a tenth of them",
+        f"{share:.0%} of the rate",
+        "70%",
+        share >= 0.7,
+    )
+    yield Row("Its heap", f"{many.heap:,.0f} MB", "500 MB", many.heap < 500)
+    yield Row("Its database", f"{size:.0f} bytes an event", "50", size <= 50)
+    yield within("A warm restart of it, until caught up", bench.catch_up(monitor, expected).seconds, 5)
+
+
+def _remember(config, ids):
+    """Joins and stores a week of pairs, as the daemon would but without a broker. Returns their totals."""
+    chance, now, true_positives = np.random.default_rng(2), int(time.time()), 0
+    with closing(Database(config.database)) as database:
+        database.prepare()
+        counter = intake.Intake(
+            database, None, config, intake.open_index(config, intake.cache_folder(config, database))
+        )
+        evaluator = Evaluator(database, None, config)
+        for first in range(0, ids, _AT_ONCE):
+            n = min(_AT_ONCE, ids - first)
+            high, low = chance.integers(2**64, size=(2, n), dtype=np.uint64)
+            at = ((now - 8 * DAY + 7 * DAY * np.arange(first, first + n) / ids) * MICROSECONDS).astype(
+                np.int64
+            )
+            actual, score = chance.integers(2, size=n, dtype=np.int32), chance.random(n, np.float32)
+            predicted = np.where(score < 0.8, actual, 1 - actual)
+            models = Coded(
+                chance.integers(10, size=n, dtype=np.int32), [Variant(f"older-{i}") for i in range(10)]
+            )
+            outcomes = Coded(np.zeros(n, np.int32), [Scope()])
+            pieces = [
+                _events(high, low, at, models, predicted, score),
+                _events(high, low, at, outcomes, actual, score * np.nan),
+            ]
+            counter.count(Batch(pieces, {}), now)
+            evaluator.fold(now)
+            true_positives += int((actual & predicted).sum())
+        evaluator.advance(now - DAY // 2)
+        with database.write() as db:
+            tidy(db, config, now)
+    return ids, true_positives
+
+
+def _events(high, low, at, origin, labels, score):
+    none = np.empty(0, np.int32)
+    columns = np.arange(len(at)), high, low, at, origin, Coded(labels, ["0", "1"]), score
+    return Events("earlier", *columns, none, Coded(none, []), Tally(read=len(at)), [])
