@@ -17,7 +17,7 @@ from monitor.store.migrate import State
 from monitor.times import DAY, format_duration
 
 # Bytes for each remembered prediction or outcome, and for each of its segments.
-IN_DATABASE, IN_DATABASE_A_SEGMENT = 30, 2
+IN_DATABASE, IN_DATABASE_A_SEGMENT = 31, 2
 IN_CACHE, IN_CACHE_A_SEGMENT = 40, 4
 _STATES = {
     State.EMPTY: "will be set up at the first start",

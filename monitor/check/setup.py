@@ -133,7 +133,9 @@ class Setup:
 
     def mend(self, **changes: Any) -> str:
         self.changes = overlay([self.changes, changes])
-        self.config = Config.model_validate(overlay([stated(self.config), changes]))
+        changed = Config.model_validate(overlay([{"models": self.config.models}, changes]))
+        # Made anew, since a copy would keep the models' settings that it has cached.
+        self.config = Config.model_construct(**stated(self.config) | stated(changed))
         self.streams = [replace(stream, config=self.config) for stream in self.streams]
         return lines(changes)
 

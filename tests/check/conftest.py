@@ -31,7 +31,11 @@ class User:
 
     def __init__(self, folder):
         self.path = folder / "monitor.yaml"
-        self.settings = {"database": f"sqlite:///{folder}/db/monitor.db"}
+        self.settings = {
+            "database": f"sqlite:///{folder}/db/monitor.db",
+            "step": "5m",
+            "windows": ["1h", 500],
+        }
 
     def write(self, **settings):
         self.settings = overlay([self.settings, settings])

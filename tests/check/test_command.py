@@ -2,12 +2,15 @@
 
 import csv
 import json
+import random
 import shlex
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.config import Config
 from monitor.demo.server import free_ports
 from tests.support.receiver import Receiver
 
@@ -102,3 +105,53 @@ def test_a_replay_whose_files_differ_is_given_a_configuration(traffic, tmp_path)
     (tmp_path / "c.yaml").write_text(advice[-1].partition("\n")[2])
     report = json.loads(command("replay", *paths, "-c", tmp_path / "c.yaml", "--json").stdout)
     assert report["models"][0]["total"]["n"] == 200
+
+
+def test_odd_events_never_break_the_check(user, tmp_path):
+    names = [
+        "id",
+        "order_id",
+        "label",
+        "prediction",
+        "score",
+        "actual",
+        "ts",
+        "date",
+        "model_name",
+        "a.b",
+        "$key",
+        "",
+        "op",
+        "after",
+    ]
+    values = [
+        None,
+        0,
+        1,
+        0.5,
+        "",
+        "yes",
+        "tx-1",
+        "A",
+        "\ud83d",
+        "\0",
+        True,
+        2**70,
+        1767225600,
+        [],
+        [0.1, 0.9],
+        {"id": 1},
+        {},
+    ]
+    levels = set()
+    for seed in range(40):
+        chance = random.Random(seed)
+        paths = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+        for path in paths:
+            pools = {name: chance.sample(values, chance.randint(1, 4)) for name in chance.sample(names, 5)}
+            rows = [{name: chance.choice(pool) for name, pool in pools.items()} for _ in range(30)]
+            save(path, [row | {chance.choice(names[:2]): f"k{n}"} for n, row in enumerate(rows)])
+        report = user.check(sources=[{"file": str(path)} for path in paths])
+        levels |= {finding.level for finding in report.findings}
+        assert Config.model_validate(yaml.safe_load(report.mend) or {})
+    assert levels == {"ok", "warning", "problem"}

@@ -57,6 +57,7 @@ class FileSource:
         self._positions = {name: at for name, at in positions.items() if at.identity.startswith(f"{_MARK}:")}
         self._listing = Listing(config.sources)
         self._missing_since: dict[str, float] = {}
+        self._maybe_renamed: dict[str, Position] = {}  # of the files that are gone, by digest
         self._awaited: set[str] | None = None
         self._round: Generator[Batch, None, None] | None = None
 
@@ -86,6 +87,7 @@ class FileSource:
         listing.refresh(now)
         gone = self._positions.keys() - listing.files.keys()
         self._missing_since = {name: self._missing_since.get(name, now) for name in gone}
+        self._maybe_renamed = {Version.of(at).digest: at for at in map(self._positions.__getitem__, gone)}
         for file in listing.pending():
             if listing.still_for(file) >= QUIET:
                 yield from self._try(file, now)
@@ -131,10 +133,11 @@ class FileSource:
 
     def _resume(self, file: File, version: Version) -> tuple[int, bool]:
         """How many of its rows have been read already, and whether that is all of them."""
-        for name in (file.name, *self._missing_since):  # it may have been renamed
-            if (position := self._positions.get(name)) and Version.of(position).digest == version.digest:
-                return position.offset, Version.of(position).finished
-        if position := self._positions.get(file.name):
+        position = self._positions.get(file.name)
+        for same in (position, self._maybe_renamed.get(version.digest)):
+            if same and Version.of(same).digest == version.digest:
+                return same.offset, Version.of(same).finished
+        if position:
             old = Version.of(position)
             if _byte_before(file, old.size) == b"\n" and digest(file.path, old.size) == old.digest:
                 return position.offset, False  # it has only grown

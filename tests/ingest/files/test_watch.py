@@ -1,11 +1,15 @@
 import gzip
 import os
 import time
+from contextlib import closing
 
 import pytest
 
 from monitor.config import Config
+from monitor.daemon.worker import Worker
 from monitor.ingest.files import FileSource, watch
+from monitor.query.status import status
+from monitor.store.database import Database
 from monitor.times import HOUR
 from tests.support.events import column
 from tests.support.files import rejects_of, tally_of
@@ -159,3 +163,24 @@ def test_a_deleted_files_position_goes_but_outlasts_a_short_absence(folder):
     assert len(folder.positions) == 1
     folder.read(after=HOUR)
     assert folder.positions == {}
+
+
+def test_the_daemon_needs_no_broker_and_a_later_export_corrects_its_counts(
+    folder, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setattr(watch, "QUIET", 0)
+    url = f"sqlite:///{tmp_path_factory.mktemp('store')}/db"
+    config = Config(database=url, sources=[{"file": str(folder.path / "*.csv")}])
+
+    def matrix():
+        Worker(config).run(until_caught_up=True)
+        with closing(Database.existing(url)) as database, database.read() as db:
+            return status(db, config, time.time())["models"][0]["total"]["matrix"]
+
+    folder.save("scored.csv", "id,prediction\na,1\nb,1\nc,0\n", at=time.time() - 300)
+    folder.save("monday.csv", "id,actual\na,1\nb,0\nc,\n", at=time.time() - 200)
+    assert matrix() == [[0, 1], [0, 1]]
+    folder.save("tuesday.csv", "id,actual\nb,1\nc,0\n", at=time.time() - 100)
+    assert matrix() == [[1, 0], [0, 2]]
+    folder.save("monday.csv", "id,actual\na,1\nb,0\nc,\n", at=time.time())
+    assert matrix() == [[1, 0], [0, 2]]
