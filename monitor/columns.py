@@ -112,8 +112,8 @@ def distinct(*keys: Column) -> tuple[Ints, Ints]:
             code -= least
             size *= span
     if size > 4 * len(code) + 1024:
-        order = np.argsort(code)
-        first = starts(code[order])
+        order, ordered = _sort(code, size)
+        first = starts(ordered)
         code[order] = np.cumsum(first) - 1
         return order[first], code
     # Few enough combinations to give each a slot, which spares the sort.
@@ -123,6 +123,16 @@ def distinct(*keys: Column) -> tuple[Ints, Ints]:
     rows = row[used]
     row[used] = np.arange(len(used))
     return rows, row[code]
+
+
+def _sort(code: Ints, size: int) -> tuple[Ints, Ints]:
+    """Where there is room, a row's number rides in the low bits: `sort` is quicker than `argsort`."""
+    bits = len(code).bit_length()
+    if size << bits >= 2**63:
+        order = np.argsort(code)
+        return order, code[order]
+    packed = np.sort(code << bits | np.arange(len(code)))
+    return packed & (2**bits - 1), packed >> bits
 
 
 def ripe_for_merging(sizes: Sequence[int]) -> int:

@@ -40,23 +40,28 @@ class Counts(Table):
         """One row for each key, in key order, in buckets `width` seconds wide. Zeros are left out."""
         split = [column.name for column in fields(self)].index("n")
         _, *keys = self.columns()[:split]
-        # Times that share a divisor make a denser key, which is quicker to group.
-        width = next((w for w in (HOUR, MINUTE) if width == 1 and not (self.at % w).any()), width)
+        if width == 1:
+            # Times that share a divisor make a denser key, which is quicker to group.
+            width = next(w for w in (HOUR, MINUTE, 1) if (self.at // w * w == self.at).all())
         bucket = self.at // width
         rows, group = distinct(bucket, *keys)
         sums = np.zeros((len(fields(self)) - split, len(rows)), np.int64)
         for total, weights in zip(sums, self.columns()[split:], strict=True):
             np.add.at(total, group, weights)
-        kept = sums.any(axis=0)
-        rows = rows[kept]
-        return type(self)(bucket[rows] * width, *(key[rows].astype(np.int64) for key in keys), *sums[:, kept])
+        if not sums[0].all():
+            kept = np.flatnonzero(sums.any(axis=0))
+            rows, sums = rows[kept], sums.take(kept, axis=1)
+        return type(self)(
+            bucket[rows] * width, *(key[rows].astype(np.int64, copy=False) for key in keys), *sums
+        )
 
     def total(self) -> Self:
         """Summed over all time."""
         return self.but(at=np.zeros_like(self.at)).summed()
 
     def between(self, start: int, end: int) -> Self:
-        return self[(self.at >= start) & (self.at < end)]
+        inside = (self.at >= start) & (self.at < end)
+        return self if inside.all() else self[inside]
 
 
 @dataclass(frozen=True)

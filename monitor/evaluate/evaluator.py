@@ -76,7 +76,7 @@ class Evaluator:
         step = self._config.step
         since = self.evaluated_to or floor(waiting[0][0] if waiting else until, step)
         start = since = min(since, until - step)
-        ends = [ceil(end, step) for end in _block_ends(waiting)]
+        ends = [ceil(end, step) for end in ledgers.cuts(waiting, _COUNTS_IN_A_BLOCK)]
         for end in sorted({end for end in ends if since < end < until} | {until}):
             if stopped():
                 return
@@ -137,12 +137,6 @@ class Evaluator:
         if (catalog := names.refresh(db, self._roster.catalog)) is not self._roster.catalog:
             self._roster = Roster(self._config, catalog)
         return self._roster
-
-
-def _block_ends(chunks: list[tuple[int, int, int]]) -> list[int]:
-    """Times that cut the waiting chunks into blocks that are safe to hold in memory."""
-    blocks = np.cumsum([size for _, _, size in chunks]) // _COUNTS_IN_A_BLOCK
-    return [chunks[number + 1][0] for number in np.flatnonzero(np.diff(blocks))]
 
 
 def _readings(timeline: Timeline, series: Ints, start: int, end: int) -> Readings:

@@ -1,12 +1,14 @@
 """Turns a batch's events into rows: names become numbers, and what is past a limit is set aside."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
 
 from monitor import catalog as limits
-from monitor.catalog import NO_SERIES, VERSION, Catalog, Labeller, Names, Predictor, Series
+from monitor.catalog import NO_SERIES, VERSION, Catalog, Labeller, Predictor, Series
 from monitor.columns import Column, Ints, distinct, starts
 from monitor.counts import UNLABELLED
 from monitor.events import Coded, Events, Scope, Variant
@@ -44,9 +46,9 @@ def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -
 
 
 def _merged(columns: Sequence[Coded[T]]) -> Coded[T]:
-    values: Names[T] = Names()
-    codes = [np.array([*map(values.number, part.values)], np.int32)[part.codes] for part in columns]
-    return Coded(np.concatenate(codes), values)
+    numbers: dict[T, int] = defaultdict(count().__next__)
+    codes = [np.fromiter(map(numbers.__getitem__, part.values), np.int32)[part.codes] for part in columns]
+    return Coded(np.concatenate(codes), list(numbers))
 
 
 def _origins(
@@ -124,8 +126,10 @@ def _segments(model: Column, catalog: Catalog, arrivals: Arrivals) -> Column:
     row, code = row[order], segments.codes[order]
 
     firsts, kind = distinct(model[row], code)
-    names = zip(model[row[firsts]].tolist(), code[firsts].tolist(), strict=True)
-    numbers = (catalog.admit(Series(catalog.series[whole].model, *segments.values[i])) for whole, i in names)
+    pairs = zip(model[row[firsts]].tolist(), code[firsts].tolist(), strict=True)
+    names = [(catalog.series[whole].model, *segments.values[i]) for whole, i in pairs]
+    known: Mapping[Any, int] = catalog.series.numbers
+    numbers = (known.get(name) or catalog.admit(Series(*name)) for name in names)
     series = np.fromiter(numbers, np.int32)[kind]
     over = series == NO_SERIES
     arrivals.overflow(row[over], lambda i: segments.values[code[over][i]][0])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from monitor.columns import ripe_for_merging
@@ -79,6 +80,13 @@ class Ledger(Generic[C]):
             db.execute(
                 insert(chunks), {"ledger": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
             )
+
+
+def cuts(outline: list[tuple[int, int, int]], size: int) -> list[int]:
+    """Times that cut these chunks into parts of about so many rows, which are safe to hold in memory."""
+    ordered = sorted(outline)
+    parts = np.cumsum([rows for _, _, rows in ordered]) // size
+    return [ordered[number + 1][0] for number in np.flatnonzero(np.diff(parts))]
 
 
 # What the rules have yet to see.

@@ -15,12 +15,17 @@ from monitor.store.ledgers import EVER
 from monitor.store.schema import scores
 from monitor.times import DAY, HOUR
 
+_BINS_AT_ONCE = 400_000
 _MODELS_AT_ONCE = 200
 
 
 def file(db: Connection) -> None:
     """Rewriting a model's bins at every fold would cost too much, so they wait in a ledger until this."""
-    unfiled = ledgers.UNFILED_SCORES.take(db)
+    for end in [*ledgers.cuts(ledgers.UNFILED_SCORES.outline(db), _BINS_AT_ONCE), EVER]:
+        _file(db, ledgers.UNFILED_SCORES.take(db, end))
+
+
+def _file(db: Connection, unfiled: Scores) -> None:
     for number in np.unique(unfiled.series // _MODELS_AT_ONCE):
         added = unfiled[unfiled.series // _MODELS_AT_ONCE == number]
         for width in (HOUR, DAY, EVER):
