@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.columns import Floats, Ints
 from monitor.counts import Cells, Predictions
-from monitor.stats.mcc import Matrices, summarise, sums
+from monitor.stats.mcc import sums
 from monitor.stats.scores import BAND_OF_BIN, EDGES
 
 _MOST = 0.6
@@ -70,15 +70,22 @@ class Contrast:
 
 
 def _mcc(square: Floats) -> float:
-    return float(summarise(Matrices.from_dense(np.round(square / max(square.sum(), 1) * 1e9))).mcc[0])
+    """Of a matrix that may hold fractions. NaN where it is undefined."""
+    rows, columns, n = square.sum(axis=1), square.sum(axis=0), square.sum()
+    if min(np.count_nonzero(rows), np.count_nonzero(columns)) < 2:
+        return np.nan
+    return float(
+        (square.trace() * n - rows @ columns) / np.sqrt((rows @ (n - rows)) * (columns @ (n - columns)))
+    )
 
 
 def _loss_by_cell(square: Floats) -> Floats:
     """How far a pair in each cell pulls this matrix's MCC down: the negative of its influence."""
-    p = (square + 1e-9) / (square + 1e-9).sum()
+    if np.isnan(mcc := _mcc(square)):
+        return 1 - np.eye(len(square))
+    p = square / square.sum()
     rows, columns = p.sum(axis=1), p.sum(axis=0)
-    u, v = (max(1 - margin @ margin, 1e-12) for margin in (rows, columns))
-    mcc = (p.trace() - rows @ columns) / np.sqrt(u * v)
+    u, v = rows @ (1 - rows), columns @ (1 - columns)
     influence = (np.eye(len(p)) - columns[:, None] - rows) / np.sqrt(u * v)
     influence += mcc * (rows[:, None] / u + columns / v)
     loss: Floats = (p * influence).sum() - influence
@@ -119,7 +126,8 @@ def threshold_change(predictions: Predictions) -> Switch | None:
     for label in labels if len(labels) == 2 else ():
         firsts = {band: _first_given(scored[scored.band == band], label) for band in np.unique(scored.band)}
         if bands := [band for band, at in firsts.items() if at]:
-            low, high = EDGES[np.searchsorted(BAND_OF_BIN, [bands[0], bands[-1] + 1])].round(4).tolist()
+            edges = EDGES[np.searchsorted(BAND_OF_BIN, [bands[0], bands[-1] + 1])]
+            low, high = (float(f"{edge:.2g}") for edge in edges)
             return Switch(low, high, label, min(firsts[band] for band in bands))
     return None
 

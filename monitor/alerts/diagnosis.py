@@ -13,7 +13,7 @@ from monitor.alerts.watchlist import Watchlist
 from monitor.catalog import VERSION
 from monitor.counts import Cells, Clock, Delays, Predictions
 from monitor.stats.mcc import Matrices
-from monitor.stats.measure import measures
+from monitor.stats.measure import Measure, measures
 from monitor.times import DAY, HOUR, rfc3339
 
 # A larger matrix is no use to a reader, and too much for a message.
@@ -50,6 +50,13 @@ def describe(signal: Raised, before: Json | None = None, since: Json | None = No
     return Diagnosis(wording.summary(case), wording.details(case), signal.facts, before, since)
 
 
+def _shown(measure: Measure) -> Json | None:
+    left_out: Json = (
+        {"labels": [], "matrix": [], "per_class": {}} if len(measure["labels"]) > _CLASSES_SHOWN else {}
+    )
+    return dict(measure) | left_out if measure["n"] else None
+
+
 class _Inquiry:
     def __init__(self, signal: Raised, watchlist: Watchlist, evidence: Evidence) -> None:
         self.signal, self.watchlist, self.evidence = signal, watchlist, evidence
@@ -64,7 +71,7 @@ class _Inquiry:
         facts = dict(self.signal.facts)
         if self.signal.rule in (Rule.PREDICTION_SHIFT, Rule.ESTIMATED_DROP):
             before = self.evidence.baseline(self.series, self.start)
-            return facts | self._threshold(self.start), self._measure(before), None
+            return facts | self._threshold(self.start), *self._measures(before, Cells.empty())
         since = self._since()
         before = self.evidence.baseline(self.series, self.start)
         contrast = Contrast(before, since) if len(before) and len(since) else None
@@ -74,7 +81,7 @@ class _Inquiry:
             made_from, made_to = self._when_predicted()
             facts |= {"predicted_from": rfc3339(made_from), "predicted_to": rfc3339(made_to)}
             facts |= self._threshold(made_from) | (self._segments(contrast) if contrast else {})
-        return facts, self._measure(before), self._measure(since)
+        return facts, *self._measures(before, since)
 
     def _since(self) -> Cells:
         if not (self.signal.rule is Rule.FLOOR and self.settings.floor):
@@ -91,14 +98,13 @@ class _Inquiry:
         self.start = int(cells.at.min(initial=self.start))
         return cells
 
-    def _measure(self, cells: Cells) -> Json | None:
-        if not len(total := cells.total()):
-            return None
-        matrix = Matrices(1, np.zeros_like(total.n), total.actual, total.predicted, total.n)
+    def _measures(self, before: Cells, since: Cells) -> tuple[Json | None, Json | None]:
+        periods = (cells.but(series=np.full(len(cells), i)) for i, cells in enumerate((before, since)))
+        both = Cells.concat(periods).total()
+        matrices = Matrices(2, both.series, both.actual, both.predicted, both.n)
         costs = (self.settings.costs.fp, self.settings.costs.fn) if self.settings.costs else None
-        measure = dict(measures(matrix, self.labels, positive=self.settings.positive, costs=costs)[0])
-        too_large = len(np.union1d(total.actual, total.predicted)) > _CLASSES_SHOWN
-        return measure | {"labels": [], "matrix": [], "per_class": {}} if too_large else measure
+        first, second = measures(matrices, self.labels, positive=self.settings.positive, costs=costs)
+        return _shown(first), _shown(second)
 
     def _change(self, contrast: Contrast) -> Json:
         """The class that is most to blame: how often it is got wrong or, for `class_mix`, how often seen."""

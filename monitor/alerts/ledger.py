@@ -64,7 +64,7 @@ class Ledger:
         if host is None:
             return alert
         fresh_drop = alert.rule is Rule.DROP and not self._began_with(alert, host)
-        worse = (alert.collapse or fresh_drop) and not self._collapsed(alert.model)
+        worse = (alert.collapse or fresh_drop) and not self._is_symptom(alert)
         return replace(alert, incident=host.incident, escalations=int(worse))
 
     def worsened(self, alert: Alert, signal: Raised, diagnosis: Diagnosis) -> Alert:
@@ -76,7 +76,7 @@ class Ledger:
             reason = Reason.SEVERITY_ROSE
         else:
             reason = Reason.DROP_DOUBLED if alert.rule is Rule.DROP else Reason.CHANGED
-        worse = reason is not Reason.CHANGED and not self._collapsed(alert.model)
+        worse = reason is not Reason.CHANGED and not self._is_symptom(alert)
         return replace(changed, reason=reason, escalations=alert.escalations + worse)
 
     def starved(self, model: str | None) -> Iterator[Alert]:
@@ -115,6 +115,13 @@ class Ledger:
     def _began_with(self, alert: Alert, other: Alert) -> bool:
         return alert.began_at <= other.fired_at + _STEPS_APART * self._watchlist.config.step
 
-    def _collapsed(self, model: str | None) -> bool:
-        whole = (self.find(Subject(model), rule) for rule in (Rule.UNDEFINED, Rule.PREDICTION_SHIFT))
-        return any(alert and alert.collapse and alert.severity == "page" for alert in whole)
+    def _is_symptom(self, alert: Alert) -> bool:
+        """Whether it follows from what has paged: a collapse, or defaults standing in for outcomes."""
+        undefined, shift, no_outcomes = (
+            self.find(Subject(alert.model), rule)
+            for rule in (Rule.UNDEFINED, Rule.PREDICTION_SHIFT, Rule.NO_OUTCOMES)
+        )
+        causes = [cause for cause in (undefined, shift) if cause and cause.collapse]
+        if no_outcomes and self._watchlist.settings(alert.model).default_outcome and not alert.collapse:
+            causes.append(no_outcomes)
+        return any(cause.severity == "page" for cause in causes)

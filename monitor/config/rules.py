@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.values import Duration, OneOrMore, Settings, WindowSetting
-from monitor.times import DAY, YEAR
+from monitor.times import DAY, MINUTE, YEAR
 
 _PERIODS = {"year": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
 
@@ -31,7 +31,12 @@ class RuleSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _severity_alone(cls, value: object) -> object:
-        return {"severity": value} if isinstance(value, str | bool) else {} if value is None else value
+        if value is None or isinstance(value, dict | cls):
+            return value or {}
+        if _severity(value) not in ("page", "ticket", "off"):
+            keys = ", ".join(f"`{field.alias or name}`" for name, field in cls.model_fields.items())
+            raise ValueError(f"give a severity (page, ticket or off), or any of the keys {keys}")
+        return {"severity": value}
 
 
 class SegmentRule(RuleSettings):
@@ -87,6 +92,10 @@ class Rejects(RuleSettings):
     share: float = Field(0.1, gt=0, lt=1)
 
 
+class Behind(RuleSettings):
+    after: Annotated[Duration, Field(ge=5)] = 5 * MINUTE
+
+
 class Alerting(Settings):
     """The part of a model's entry that the rules read."""
 
@@ -103,7 +112,7 @@ class Alerting(Settings):
     unmatched: Unmatched = Field(default_factory=Unmatched)
     rejects: Rejects = Field(default_factory=Rejects)
     gap: RuleSettings = Field(default_factory=RuleSettings)
-    behind: RuleSettings = Field(default_factory=RuleSettings)
+    behind: Behind = Field(default_factory=Behind)
 
     channels: Annotated[tuple[str, ...], OneOrMore] | None = None  # None: all of them
     retire_after: Annotated[Duration, Field(gt=0)] | None = None

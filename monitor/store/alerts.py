@@ -11,6 +11,10 @@ from monitor.store.alert_tables import alerts, transitions
 
 # People set these from other processes, so the daemon's copy of an alert is never written over them.
 _ACKNOWLEDGEMENT = ("acknowledged_at", "acknowledged_by")
+# Built once, since a storm runs them thousands of times.
+_NUMBERED = alerts.c.id == bindparam("number")
+_ONE, _SAVE = select(alerts).where(_NUMBERED), update(alerts).where(_NUMBERED)
+_ADD, _NOTE = insert(alerts).returning(alerts.c.id), insert(transitions)
 
 
 def find(
@@ -42,18 +46,19 @@ def find(
 
 
 def get(db: Connection, number: int) -> Alert | None:
-    return next(iter(find(db, ids=[number])), None) if 0 < number < 2**63 else None
+    row = db.execute(_ONE, {"number": number}).first() if 0 < number < 2**63 else None
+    return from_row(row) if row else None
 
 
 def add(db: Connection, alert: Alert) -> int:
     """Stores a new alert, and returns its id."""
-    return int(db.execute(insert(alerts).returning(alerts.c.id), _row(alert)).scalar_one())
+    return int(db.execute(_ADD, _row(alert)).scalar_one())
 
 
 def save(db: Connection, changed: Sequence[Alert]) -> None:
     if changed:
         rows = [_row(alert) | {"number": alert.id} for alert in changed]
-        db.execute(update(alerts).where(alerts.c.id == bindparam("number")), rows)
+        db.execute(_SAVE, rows)
 
 
 def remove(db: Connection, ids: Sequence[int]) -> None:
@@ -69,7 +74,7 @@ def acknowledge(db: Connection, incident: str, at: int | None, by: str | None) -
 
 def note(db: Connection, changes: Sequence[Transition]) -> None:
     if changes:
-        db.execute(insert(transitions), [change._asdict() for change in changes])
+        db.execute(_NOTE, [change._asdict() for change in changes])
 
 
 def history(db: Connection, number: int) -> list[Transition]:

@@ -82,15 +82,21 @@ class Silences:
             paused = feeds.predictions.last <= min(feeds.outcomes.last, spell.start - NIGHT)
             if feeds.no_predictions or paused:
                 feeds.resumed_at = at
-            if feeds.retired:
-                feeds.predictions, feeds.outcomes = Rhythm(), Rhythm()
             feeds.no_predictions = feeds.retired = False
-            feeds.predictions.hear(spell.start, spell.end)
+            feeds.predictions = self._after(feeds.predictions, spell)
         else:
             if feeds.no_outcomes:
                 yield Cleared(at, subject, Rule.NO_OUTCOMES)
             feeds.no_outcomes = False
-            feeds.outcomes.hear(spell.start, spell.end)
+            feeds.outcomes = self._after(feeds.outcomes, spell)
+
+    def _after(self, rhythm: Rhythm, spell: Spell) -> Rhythm:
+        """A retirement is no part of a model's rhythm."""
+        if (silence := spell.start - rhythm.last) >= self._shortest:
+            retire_after = self.watchlist.settings_of(spell.series).retire_after
+            rhythm = Rhythm() if retire_after and silence >= retire_after else rhythm
+        rhythm.hear(spell.start, spell.end)
+        return rhythm
 
     def _wait(
         self, series: int, feeds: Feeds, now: int, predicted: tuple[Ints, Ints], earliest: int

@@ -45,12 +45,13 @@ class Usual(Struct):
     ) -> Outlier | None:
         """Updates `outside`, and gives the furthest figure if this look is the one that turned it."""
 
-        def margins_beyond(key: int) -> tuple[float, int]:
+        def margins_beyond(key: int) -> tuple[float, float, int]:
+            """Two classes are equally far out, and the rarer is the one to name."""
             value, low, high = values.get(key, 0), self.low.get(key, 0), self.high.get(key, 0)
             beyond = max(low - value, value - high if rises else 0)
-            return round(beyond / max(least, (high - low) / 2 + 3 * noise), 6), key
+            return round(beyond / max(least, (high - low) / 2 + 3 * noise), 6), -high, key
 
-        margins, key = max(map(margins_beyond, values.keys() | self.low.keys()))
+        margins, _, key = max(map(margins_beyond, values.keys() | self.low.keys()))
         disagrees = margins < 0.5 if self.outside else margins > 1
         self.against = [*self.against, start] if disagrees else []
         if len(self.against) < _LOOKS_TO_TURN:

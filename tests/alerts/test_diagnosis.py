@@ -1,0 +1,121 @@
+"""An alert says what changed, and blames nothing that is innocent."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import matthews_corrcoef
+
+from monitor.times import DAY, HOUR, MINUTE, rfc3339
+from tests.support.alerting import BAD, GOOD, START, Monitor
+
+MISSING = [55, 45, 15, 85]
+ONSET = START + 3 * DAY
+
+
+@pytest.fixture
+def monitor(tmp_path):
+    return Monitor(f"sqlite:///{tmp_path}/db")
+
+
+def times(factor, counts):
+    return factor * np.array(counts)
+
+
+def test_an_alert_in_full(monitor):
+    entry = {"tags": {"team": "risk"}, "runbook": "https://wiki.example/m"}
+    monitor.configure(models={"m": entry}, http={"public_url": "https://monitor.example/"})
+    monitor.now += 2 * HOUR
+    monitor.run(3 * DAY - 2 * HOUR, GOOD, delay=2 * HOUR)
+    monitor.run(10 * MINUTE, MISSING, every=MINUTE, delay=2 * HOUR)
+    (notice,) = monitor.notices()
+    alert = notice.alert
+    steps = (monitor.alerts()[0].fired_at - ONSET) // MINUTE
+
+    assert alert["summary"] == "m misses 45 of 100 positives, usually 15: MCC 0.70 to 0.42 since 00:00 UTC"
+    assert (alert["kind"], alert["state"], alert["began_at"]) == ("model", "firing", rfc3339(ONSET))
+    assert alert["before"]["matrix"] == times(4200, [[85, 15], [15, 85]]).tolist()
+    assert alert["since"]["matrix"] == times(steps, [[85, 15], [45, 55]]).tolist()
+    expected = matthews_corrcoef([1, 1, 0, 0], [1, 0, 1, 0], sample_weight=MISSING)
+    assert alert["since"]["mcc"] == pytest.approx(expected)
+    assert alert["details"][1] == "The loss is the model's own; the mix of classes plays no part."
+    assert rfc3339(ONSET - 2 * HOUR) <= alert["facts"]["predicted_from"] <= rfc3339(ONSET - 1.6 * HOUR)
+    assert (alert["tags"], alert["runbook"]) == (entry["tags"], entry["runbook"])
+    assert alert["url"] == "https://monitor.example/alerts/1"
+
+
+@pytest.mark.parametrize(
+    ("before", "since", "words"),
+    [
+        (GOOD, [85, 15, 45, 55], "wrongly flags 45 of 100 negatives, usually 15"),
+        ([90, 10, 20, 9980], [90, 10, 120, 9880], "wrongly flags 12 of 1,000 negatives, usually 2"),
+        (GOOD, [17, 3, 57, 323], "sees positives in 5 of 100 outcomes, usually 50"),
+        (
+            [[80, 10, 10], [10, 80, 10], [10, 10, 80]],
+            [[80, 10, 10], [10, 30, 60], [10, 10, 80]],
+            "mislabels 70 of 100 cases of 1, usually 20",
+        ),
+    ],
+)
+def test_what_changed_in_plain_counts(monitor, before, since, words):
+    monitor.run(3 * DAY, before)
+    monitor.run(HOUR, since)
+    assert monitor.alerts()[0].summary.startswith(f"m {words}: MCC")
+
+
+def test_the_model_and_the_mix_are_told_apart(monitor):
+    monitor.run(3 * DAY, GOOD)
+    monitor.run(HOUR, [12, 8, 27, 153])
+    on_the_new_mix = matthews_corrcoef([1, 1, 0, 0], [1, 0, 1, 0], sample_weight=[17, 3, 27, 153])
+    drop = next(alert for alert in monitor.alerts() if alert.rule == "drop")
+    assert drop.facts["lost_to_mix"] == pytest.approx(0.7 - on_the_new_mix)
+    assert drop.details[1] == "Of the 0.36 lost, 0.17 is the model and 0.19 the mix of classes."
+
+
+def test_the_segment_to_blame_is_named_rather_than_one_that_was_always_poor(monitor):
+    others = {"c=NL": times(2, GOOD), "c=XX": BAD}
+    monitor.run(3 * DAY, times(3, GOOD) + BAD, segments={"c=BR": GOOD, **others})
+    awful = [35, 65, 65, 35]
+    monitor.run(HOUR, times(2, GOOD) + BAD + awful, segments={"c=BR": awful, **others})
+    assert monitor.alerts()[0].summary.endswith("UTC, mostly c=BR")
+
+
+def test_no_segment_is_blamed_for_a_drop_in_all(monitor):
+    for seconds, counts in ((3 * DAY, GOOD), (HOUR, BAD)):
+        monitor.run(seconds, times(5, counts), segments={"c=NL": times(4, counts), "c=BR": counts})
+    assert "mostly" not in monitor.alerts()[0].facts
+
+
+def test_a_release_just_before_is_named_and_a_shadow_is_not(monitor):
+    monitor.run(3 * DAY, GOOD, segments={"version=7": GOOD})
+    monitor.pairs(monitor.steps(HOUR), None, segments={"version=9": times(3, BAD)}, shadow=True)
+    monitor.run(HOUR, BAD, segments={"version=8": BAD})
+    (alert,) = monitor.alerts()
+    assert alert.summary.endswith("UTC, after version 8 came in")
+    assert "Labels for version 8 began to come at 00:00 UTC, in place of 7." in alert.details
+
+
+def test_a_shadow_version_raises_nothing(monitor):
+    monitor.configure(models={"m": {"floor": 0.5}})
+    for seconds, counts in ((3 * DAY, GOOD), (3 * HOUR, BAD)):
+        monitor.pairs(monitor.steps(seconds), None, segments={"version=9": counts}, shadow=True)
+        monitor.run(seconds, GOOD)
+    assert monitor.alerts() == []
+
+
+@pytest.mark.parametrize("moved", [True, False])
+def test_a_change_of_threshold_is_named(monitor, moved):
+    for seconds, counts, middling in ((3 * DAY, GOOD, 1), (HOUR, MISSING, int(not moved))):
+        for score, label, n in ((0.2, 0, 100), (0.55, middling, 15), (0.65, middling, 15), (0.9, 1, 70)):
+            monitor.predictions(monitor.steps(seconds), n, label=label, score=score)
+        monitor.run(seconds, counts, predicted=False)
+    (alert,) = monitor.alerts()
+    assert ("Scores of 0.5 to 0.7 began to give 0 at 00:00 UTC." in alert.details) == moved
+    assert alert.summary.endswith("after a change of threshold") == moved
+
+
+def test_a_large_matrix_is_left_out(monitor):
+    monitor.configure(step="1h")
+    right = 20 * np.eye(120, dtype=int)
+    monitor.run(3 * DAY, right + np.roll(right // 10, 1, axis=1))
+    monitor.run(3 * HOUR, right + np.roll(right, 1, axis=1))
+    (alert,) = monitor.alerts()
+    assert (alert.since["matrix"], round(alert.since["mcc"], 1)) == ([], 0.5)

@@ -1,0 +1,141 @@
+"""Counts in, alerts out: the real evaluator and store, fed with counts so that months take a moment."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.catalog import NO_SERIES, VERSION, Predictor, Series
+from monitor.config import Config
+from monitor.counts import UNLABELLED, Cells, Clock, Delays, Deltas, Flow, Predictions, Scores, Traffic
+from monitor.evaluate.evaluator import Evaluator
+from monitor.stats import scores
+from monitor.store import alerts, log, names
+from monitor.store.database import Database
+from monitor.store.outbox_table import outbox
+from monitor.times import HOUR
+
+# A Monday, at midnight.
+START = 1_767_571_200
+GOOD, WORSE, BAD, COLLAPSED = [85, 15, 15, 85], [78, 22, 22, 78], [60, 40, 40, 60], [0, 100, 0, 100]
+
+
+def _table(kind, *columns):
+    return kind(*(np.array(column, np.int64).ravel() for column in np.broadcast_arrays(*columns))).summed()
+
+
+def name(alert):
+    """As in `drop m country=NL`, from an alert's JSON."""
+    return " ".join(filter(None, (alert["rule"], alert["model"], alert["segment"])))
+
+
+class Monitor:
+    def __init__(self, url, **settings):
+        self.database, self.now, self._read = Database(url), START, 0
+        self.database.prepare()
+        with self.database.read() as db:
+            self.catalog = names.load(db)
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        self.config = Config.model_validate({"windows": "1h", **settings})
+        self.restart()
+
+    def restart(self):
+        self.evaluator = Evaluator(self.database, None, self.config, snapshots=False)
+
+    def steps(self, seconds, every=None):
+        """The starts of the steps in the coming seconds."""
+        return np.arange(self.now, self.now + seconds, every or self.config.step)
+
+    def pairs(self, at, counts, model="m", segments=(), *, delay=0, predicted=True, shadow=False):
+        """[TP, FN, FP, TN] or a square, at each time or for each. `segments` maps `a=b` to its own counts."""
+        at = np.atleast_1d(at)
+        whole = self.catalog.admit(Series(model))
+        cells = [] if shadow else [self._cells(at, whole, whole, counts)]
+        for segment, own in dict(segments).items():
+            series = self.catalog.admit(Series(model, *segment.split("=")))
+            cells.append(self._cells(at, whole, series, own))
+            if segment.startswith(f"{VERSION}="):
+                self.catalog.predictors.number(Predictor(whole, series, shadow))
+        self.catalog.predictors.number(Predictor(whole, NO_SERIES, False))
+        cells = Cells.concat(cells)
+        own = cells.of([whole])
+        made = own.but(at=own.at - delay)
+        self.add(
+            by_label_time=cells,
+            first_labels=cells,
+            by_prediction_time=cells.but(at=cells.at - delay).summed(HOUR),
+            delays=_table(Delays, own.at, whole, int(4 * np.log2(1 + delay)), own.n),
+            predictions=_table(Predictions, made.at, whole, made.predicted, 0, made.n * predicted),
+        )
+
+    def predictions(self, at, n, model="m", label=1, score=np.nan):
+        whole = self.catalog.admit(Series(model))
+        number = self.catalog.admit_class(whole, str(label))
+        self.add(predictions=_table(Predictions, at, whole, number, scores.band(np.float32([score])), n))
+
+    def unlabelled(self, at, counts, model="m"):
+        """Predictions by label that no outcome will meet."""
+        whole = self.catalog.admit(Series(model))
+        for label, n in counts.items():
+            self.predictions(at, n, model, label)
+            cells = _table(Cells, at, whole, UNLABELLED, self.catalog.admit_class(whole, str(label)), n)
+            self.add(by_prediction_time=cells.summed(HOUR))
+
+    def labelled_scores(self, at, n, actual, score, model="m"):
+        whole = self.catalog.admit(Series(model))
+        number = self.catalog.admit_class(whole, str(actual))
+        bins, _ = scores.quantise(np.float32([score]))
+        self.add(scores=_table(Scores, at, Clock.LABEL, whole, number, bins, n, 0).summed(HOUR))
+
+    def traffic(self, at, **flows):
+        parts = (_table(Traffic, at, Flow[flow.upper()], n) for flow, n in flows.items())
+        self.add(traffic=Traffic.concat(parts))
+
+    def advance(self, seconds, every=None, announce=True):
+        """Evaluates up to then at once, as after a backlog, or every so many seconds."""
+        end = self.now + seconds
+        self.evaluator.fold(self.now)
+        while self.now < end:
+            self.now = min(self.now + (every or seconds), end)
+            self.evaluator.advance(self.now, announce=announce)
+
+    def run(self, seconds, counts, every=None, **more):
+        self.pairs(self.steps(seconds), counts, **more)
+        self.advance(seconds, every)
+
+    def act(self, action, *arguments, **options):
+        with self.database.write() as db:
+            return action(db, *arguments, **options)
+
+    def alerts(self, **which):
+        with self.database.read() as db:
+            return alerts.find(db, **which)
+
+    def open(self):
+        return sorted(name(alert.to_json()) for alert in self.alerts(open_only=True))
+
+    def notices(self, channel="log"):
+        with self.database.read() as db:
+            return db.execute(outbox.select().where(outbox.c.channel == channel).order_by(outbox.c.id)).all()
+
+    def sent(self):
+        """What has been queued since the last call: `page`, `ticket`, `update` or `resolved`, and a name."""
+        notices = self.notices()
+        new, self._read = notices[self._read :], len(notices)
+        words = (row.alert["severity"] if row.page else "update" for row in new)
+        return [
+            f"{w if row.firing else 'resolved'} {name(row.alert)}" for w, row in zip(words, new, strict=True)
+        ]
+
+    def _cells(self, at, model, series, counts):
+        counts = np.array(counts)
+        if counts.shape[-1] == 4 and (counts.ndim == 1 or len(counts) == len(at)):
+            counts = counts[..., ::-1].reshape(*counts.shape[:-1], 2, 2)
+        labels = np.array([self.catalog.admit_class(model, str(i)) for i in range(counts.shape[-1])])
+        return _table(Cells, at[:, None, None], series, labels[:, None], labels, counts)
+
+    def add(self, **counts):
+        with self.database.write() as db:
+            names.save(db, self.catalog)
+            log.add_deltas(db, replace(Deltas.unpack([]), **counts))
