@@ -27,9 +27,8 @@ _ROWS_IN_A_BATCH = 400_000
 def source_for(
     path: Path | None, config: Config, fields: Mapping[str, Any], reading: Mapping[str, Any]
 ) -> Source:
-    """How to read a file: as the `file:` source whose pattern covers it, if any, with these changes."""
-    covering = (s for s in config.sources if path and s.file and path.resolve().match(s.file))
-    source = next(covering, Source())
+    """How to read a file: as a source whose `file` covers it or whose topic names it, with changes."""
+    source = next((each for each in config.sources if path and _is_of(path, each)), Source())
     stated = {key: getattr(source, key) for key in source.model_fields_set}
     try:
         return Source.model_validate({**stated, **reading, "fields": {**stated.get("fields", {}), **fields}})
@@ -39,6 +38,10 @@ def source_for(
             for error in refusal.errors()
         )
         raise UsageError("\n".join(mistakes)) from None
+
+
+def _is_of(path: Path, source: Source) -> bool:
+    return path.resolve().match(source.file) if source.file else path.name.startswith(f"{source.topic}.")
 
 
 @contextmanager
@@ -93,7 +96,7 @@ def _count(
     if newest != NO_TIME:
         end = floor(newest // MICROSECONDS, config.step) + config.step
         counter.declare_complete(end)
-        evaluator.finish(end, announce=False)
+        evaluator.finish_replay(end)
     if snapshots:
         with database.write(lease) as db:
             tidy(db, config, now)

@@ -3,6 +3,7 @@
 A command imports what it needs when it runs, so that `--help` and the quick ones start at once.
 """
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -57,6 +58,8 @@ def _about(
 def main() -> None:
     # Nothing here multiplies large matrices, and BLAS's idle threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Decoding makes short-lived objects by the million, and each collection would walk every module again.
+    gc.set_threshold(50_000, 20, 20)
     try:
         app(prog_name="mcc-monitor")
     except MonitorError as error:

@@ -60,21 +60,27 @@ class Evaluator:
                     self._judge.gap(db, gap, now)
         return complete_to
 
-    def advance(self, to: float, *, announce: bool = True, stopped: Callable[[], bool] = bool) -> None:
+    def advance(self, to: float, stopped: Callable[[], bool] = lambda: False) -> None:
         """Evaluates the steps that have ended by then."""
         until = floor(to, self._config.step)
         if until > (self.evaluated_to or 0):
-            self._run(until, announce, stopped)
+            self._run(until, self._judge.announce, stopped)
 
-    def finish(self, to: float, *, announce: bool = True) -> None:
+    def finish(self, to: float) -> None:
         """For a run that ends: also evaluates the step under way, even if an earlier run did."""
-        self._run(max(ceil(to, self._config.step), self.evaluated_to or 0), announce, bool)
+        self._run(ceil(to, self._config.step), self._judge.announce)
 
-    def _run(self, until: int, announce: bool, stopped: Callable[[], bool]) -> None:
+    def finish_replay(self, to: int) -> None:
+        self._run(to, self._judge.end_replay)
+
+    def _run(
+        self, until: int, conclude: Callable[[Connection], None], stopped: Callable[[], bool] = lambda: False
+    ) -> None:
+        until = max(until, self.evaluated_to or 0)
         with self._database.read() as db:
-            waiting = sorted(chunk for ledger in ledgers.WAITING for chunk in ledger.outline(db))
+            waiting = [chunk for ledger in ledgers.WAITING for chunk in ledger.outline(db)]
         step = self._config.step
-        since = self.evaluated_to or floor(waiting[0][0] if waiting else until, step)
+        since = self.evaluated_to or floor(min(waiting)[0] if waiting else until, step)
         start = since = min(since, until - step)
         ends = [ceil(end, step) for end in ledgers.cuts(waiting, _COUNTS_IN_A_BLOCK)]
         for end in sorted({end for end in ends if since < end < until} | {until}):
@@ -83,7 +89,8 @@ class Evaluator:
             with self._database.write(self._lease) as db:
                 self._evaluate(db, start, end, since, until)
                 if end == until:
-                    self._publish(db, until, announce)
+                    self._publish(db, until)
+                    conclude(db)
             start = end
 
     def _evaluate(self, db: Connection, start: int, end: int, since: int, until: int) -> None:
@@ -126,12 +133,10 @@ class Evaluator:
         floors = Readings.concat(readings)
         return floors[np.argsort(floors.series, kind="stable")]
 
-    def _publish(self, db: Connection, at: int, announce: bool) -> None:
+    def _publish(self, db: Connection, at: int) -> None:
         for window, state in self._windows.items():
             ledgers.window(window.name).replace(db, state.content.of(self._roster.shown[window]))
         counts.forget(db, at)
-        if announce:
-            self._judge.announce(db)
 
     def _roster_for(self, db: Connection) -> Roster:
         if (catalog := names.refresh(db, self._roster.catalog)) is not self._roster.catalog:

@@ -4,6 +4,7 @@ Workers are fresh interpreters, each on a socket of its own. So the caller needs
 worker ends when its socket closes, and one that is killed only leaves its jobs to the caller.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -110,6 +111,7 @@ def _serve(caller: Connection) -> None:
     # The caller takes results only between batches, and the work must go on meanwhile.
     with suppress(EOFError, ConnectionError), ThreadPoolExecutor(1) as sender:
         work, parent = caller.recv(), os.getppid()
+        gc.freeze()  # or each collection would walk every module again
         while os.getppid() == parent:
             sender.submit(caller.send_bytes, dumps(work(caller.recv()), HIGHEST_PROTOCOL))
 
