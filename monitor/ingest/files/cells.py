@@ -9,7 +9,7 @@ from monitor.ingest.files.grid import FAULT, ROW
 
 MAX_CELL = 1000  # characters
 # "NA" and "None" are not here: they are labels that people really use.
-_EMPTY = ["", "NULL", "null", r"\N", "#N/A", "NaN"]
+_EMPTY = ["", "NULL", "null", r"\N", "#N/A"]
 _ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#ERROR!"]
 _TOTAL = r"(?i)^(grand )?(totals?|sum)\s*:?$"
 _LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"

@@ -94,7 +94,11 @@ class _Table:
         return events
 
     def _respelt(self, path: str, column: pl.Series) -> pl.Series:
-        return self._respell[path](column) if path in self._respell and column.dtype == pl.String else column
+        if column.dtype != pl.String:
+            return column
+        if path != self._paths.get("score"):  # a score of NaN is a model's fault, and is rejected
+            column = column.set(column == "NaN", None)
+        return self._respell[path](column) if path in self._respell else column
 
     def _whole(self, path: str) -> Iterator[pl.Series]:
         index = self._found[path]

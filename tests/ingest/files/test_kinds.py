@@ -159,6 +159,11 @@ def test_na_and_none_are_labels_and_an_empty_cell_is_none_yet(read):
     assert (piece.tally.skipped, piece.tally.rejected) == (1, {})
 
 
+def test_nan_is_an_empty_label_but_a_bad_score(read):
+    (piece,) = read("id,score,actual\na,0.9,NaN\nb,NaN,1\n")
+    assert (column(piece.label), rejects_of([piece])) == (["1"], [(3, "bad_score")])
+
+
 def test_rows_with_no_id_are_known_by_their_file_and_row(read):
     rows = "prediction,actual\n1,1\n1,1\n"
     first, again, other = read(rows), read(rows), read(rows + "0,0\n")
