@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from monitor.demo.transport import Transport
     from monitor.events import Batch
 
+_SERVER_START = 10  # seconds
+
 
 def demo(
     kafka: Annotated[
@@ -57,6 +59,8 @@ def _play(story: "Story", transport: "Transport", config: "Config") -> None:
 
     def go_on(_: "Batch") -> None:
         if not story.has_begun:
+            if worker.http:
+                worker.http.listening.wait(_SERVER_START)
             tell("demo", f"The dashboard is at http://{config.http.listen}/ and Ctrl-C stops it all.", "bold")
         for moment in story.until(int(time.time())):
             transport.send(moment.sent)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitor.catalog import VERSION
+from monitor.catalog import NO_SERIES
 from monitor.columns import Ints
 from monitor.counts import UNLABELLED, Cells, Clock, steps_begin
 from monitor.query.listing import listed
@@ -105,9 +105,7 @@ class Trend:
 
     def releases(self) -> list[Release]:
         """Where a version first appeared, or took the lead again."""
-        catalog = self.subject.view.catalog
-        live = {p.version for p in catalog.predictors if not p.shadow}
-        series = [n for n in self._segments.values() if catalog.series[n].segment == VERSION and n in live]
+        catalog, series = self.subject.view.catalog, sorted(self._versions(shadow=False))
         cells = self._read(series if len(series) > 1 else [], self.start)
         if not len(cells):
             return []
@@ -121,6 +119,11 @@ class Trend:
             if (pairs[periods[turn - 1], leaders[turn]] == 0) or leaders[turn] in leaders[:turn]:
                 found.add((periods[turn], leaders[turn]))
         return [Release(int(self._edges[p]), catalog.series[series[v]].value) for p, v in sorted(found)]
+
+    def shadows(self) -> list[str]:
+        """The versions that have only ever predicted in the shadow, as segments."""
+        series = self._versions(shadow=True) - self._versions(shadow=False)
+        return [name for name, number in self._segments.items() if number in series]
 
     def worst_segments(self, limit: int, *, quickly: bool = True) -> Segments:
         """Those that are surely lowest, so that a handful of unlucky pairs does not top the list."""
@@ -165,6 +168,10 @@ class Trend:
     def _edges(self) -> Ints:
         end = max(min(ceil(self.end, self.grain), self.subject.view.evaluated_to or 0), self.end)
         return edges_of(self._first, end, self.width).clip(self._first, end)
+
+    def _versions(self, *, shadow: bool) -> set[int]:
+        own = (p for p in self.subject.view.catalog.predictors if p.model == self.subject.series)
+        return {predictor.version for predictor in own if predictor.shadow == shadow} - {NO_SERIES}
 
     def _period(self, cells: Cells) -> Ints:
         return (np.searchsorted(self._edges, cells.at, "right") - 1).clip(0)

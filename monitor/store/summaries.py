@@ -33,4 +33,4 @@ def snapshot_mccs(
         snapshots.c.window_name == window,
         snapshots.c.n > 0,
     )
-    return list(db.execute(query).tuples().all())
+    return [(number, at, mcc) for number, at, mcc in db.execute(query).all()]

@@ -41,11 +41,17 @@ def chosen(subject: Subject, name: str, start: str, end: str) -> Range:
         return Range(None, max(first, HOUR), max(last, 2 * HOUR))
     if name not in offered(subject):
         name = "7d" if newest > present - _RANGES["7d"] else "all"
-    return (
-        Range(name, born, min(newest, present))
-        if name == "all"
-        else Range(name, present - _RANGES[name], present)
-    )
+    if name == "all":
+        return Range(name, born, min(newest, present))
+    return Range(name, max(present - _RANGES[name], born), present)
+
+
+def showing(alert: Alert | None, present: int, step: int) -> str | None:
+    """The range in which a young alert is large enough to see."""
+    if alert is None:
+        return None
+    least = max(3 * (present - alert.began_at), _FEWEST_STEPS * step)
+    return next((name for name, seconds in _RANGES.items() if least <= seconds <= DAY), None)
 
 
 def around(alert: Alert, present: int, step: int) -> Range:

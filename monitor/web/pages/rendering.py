@@ -10,7 +10,18 @@ from monitor.times import rfc3339
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
 
-_FILTERS = ("figure", "signed", "percent", "number", "counted", "duration", "period", "time", "prose")
+_FILTERS = (
+    "figure",
+    "signed",
+    "percent",
+    "number",
+    "counted",
+    "duration",
+    "period",
+    "time",
+    "prose",
+    "epoch",
+)
 
 _templates = Environment(
     loader=PackageLoader(__package__),

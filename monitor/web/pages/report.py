@@ -15,7 +15,8 @@ from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
 from monitor.store.database import Connection
-from monitor.web.pages.charts.timeline import Timeline, marked
+from monitor.web.pages.charts.marking import marked
+from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
 from monitor.web.pages.scores import ScoreCharts, score_charts
 from monitor.web.pages.words import epoch
@@ -46,7 +47,9 @@ class Chapter:
     @property
     def span(self) -> tuple[int, int]:
         ends = self.periods or [self.total]
-        return epoch(ends[0]["start"]), epoch(ends[-1]["end"])
+        start, end = epoch(ends[0]["start"]), epoch(ends[-1]["end"])
+        born, newest = self.subject.extent() or (start, end)
+        return (max(start, born), min(end, newest)) if start < newest and born < end else (start, end)
 
     @property
     def changes(self) -> dict[str, Change]:
@@ -61,6 +64,12 @@ class Chapter:
         complete = [c for c in changes[:-1] if not (c.period["partial"] or c.period["provisional"])]
         is_open = changes and (changes[-1].period["partial"] or changes[-1].period["provisional"])
         return (complete[-1:] if is_open else []) + changes[-1:]
+
+    @property
+    def lowest(self) -> Period | None:
+        """Of the complete periods that have an MCC."""
+        judged = [p for p in self.periods if p["mcc"] is not None and not (p["partial"] or p["provisional"])]
+        return min(judged, key=lambda period: period["mcc"] or 0, default=None)
 
     def chart(self) -> Timeline:
         points = [

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from monitor.counts import Clock
-from monitor.query import feed, history
+from monitor.query import feed
 from monitor.query.incidents import incidents
 from monitor.query.overview import SPARKLINE_SPAN, STATES, add_details, overview
 from monitor.query.rejects import rejects
@@ -17,9 +17,11 @@ from monitor.query.subject import Subject
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound
 from monitor.store import progress
+from monitor.times import HOUR
 from monitor.web.pages import alert_routes, ranges
 from monitor.web.pages.charts.inflow import inflow_chart
-from monitor.web.pages.charts.timeline import Timeline, timeline
+from monitor.web.pages.charts.marking import timeline
+from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.frame import page
 from monitor.web.pages.rendering import render, static
 from monitor.web.pages.scores import score_charts
@@ -57,6 +59,7 @@ def all_models(
             states={name: states[name] for name in STATES if states[name] or name == state},
             rows=[(glance, Timeline(glance.sparkline, end - SPARKLINE_SPAN, end)) for glance in shown],
             firing=firing,
+            range_showing=lambda alert: ranges.showing(alert, end, view.config.step),
             tally=progress.tally(view.db),
         )
 
@@ -78,8 +81,9 @@ def one_model(
         trend, glances = Trend(subject, span.start, span.end), overview(view, only=name)[0]
         add_details(view, glances)
         listed = incidents(view, name, (span.start, span.end), limit=10)
+        # Rows that have no times lie in the first hour of all.
         timeless = not subject.extent()
-        total = history.overall(view, name, segment=segment, scores=False) if timeless else trend.total
+        studied = Trend(Subject.named(view, name, segment), 0, HOUR) if timeless else trend
         return page(
             request,
             view,
@@ -95,9 +99,10 @@ def one_model(
             trend=trend,
             timeless=timeless,
             chart=timeline(trend),
-            total=total,
-            segments=trend.worst_segments(10),
-            scores=score_charts(subject, *((0, 1) if timeless else trend.span), total),
+            total=studied.total,
+            segments=studied.worst_segments(10),
+            scores=score_charts(studied.subject, studied.start, studied.end, studied.total),
+            shadows=trend.shadows(),
             incidents=listed,
         )
 

@@ -10,16 +10,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.standing import standings
-from monitor.query.subject import Subject
-from monitor.query.trend import TELLING_PAIRS, UTC, Point, Release, Trend
-from monitor.query.view import segment_name
-from monitor.store import incidents
+from monitor.query.trend import TELLING_PAIRS, UTC, Point, Release
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
 
 _LEAST_RANGE = 0.4  # or noise would fill the chart
-_MOST_INCIDENTS = 100
 _THINNEST = 0.5
 _ROOM_FOR_A_LABEL = 9
 
@@ -138,25 +133,6 @@ class Timeline:
     def _box(self, start: float, end: float) -> Box:
         width = max(round(self.x(end) - self.x(start), 2), _THINNEST)
         return Box(min(self.x(start), 100 - width), width)
-
-
-def timeline(trend: Trend, alert: Alert | None = None) -> Timeline:
-    """With the baseline and all the alerts, or with one alert and the baseline that it was judged by."""
-    subject = trend.subject
-    if alert:
-        baseline, alerts = alert.before["mcc"] if alert.before else None, [alert]
-    else:
-        standing = standings(subject.view.db, subject.view.catalog, [subject.series])[0]
-        baseline = None if standing["state"] == "learning" else standing["mcc"]
-        alerts = marked(subject, *trend.span)
-    return Timeline(trend.points, *trend.span, baseline, alerts, trend.releases())
-
-
-def marked(subject: Subject, start: int, end: int) -> list[Alert]:
-    """Its own alerts, of which the one that speaks for an incident is drawn last."""
-    own = None if subject.is_whole else segment_name(subject.view.catalog.series[subject.series])
-    found = incidents.newest(subject.view.db, subject.model, (start, end), _MOST_INCIDENTS)
-    return sorted((a for a in found if a.segment == own), key=lambda alert: alert.precedence, reverse=True)
 
 
 def bars(each: list[tuple[float, float, float]]) -> str:

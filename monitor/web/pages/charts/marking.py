@@ -1,0 +1,48 @@
+"""What is drawn behind a model's line: its baseline, its alerts and its releases."""
+
+from dataclasses import replace
+
+from monitor.alerts.alert import Alert
+from monitor.alerts.standing import standings
+from monitor.counts import Clock
+from monitor.query.subject import Subject
+from monitor.query.trend import Trend
+from monitor.query.view import segment_name
+from monitor.store import alerts, incidents
+from monitor.store.ledgers import EVER
+from monitor.web.pages.charts.timeline import Timeline
+from monitor.web.pages.words import epoch
+
+_MOST_INCIDENTS = 100
+
+
+def timeline(trend: Trend) -> Timeline:
+    view = trend.subject.view
+    standing = standings(view.db, view.catalog, [trend.subject.series])[0]
+    baseline = None if standing["state"] in ("learning", "retired") else standing["mcc"]
+    return Timeline(trend.points, *trend.span, baseline, marked(trend.subject, *trend.span), trend.releases())
+
+
+def timeline_of(alert: Alert, trend: Trend) -> Timeline:
+    """With that alert alone, and the baseline that it was judged by."""
+    baseline = alert.before["mcc"] if alert.before else None
+    return Timeline(trend.points, *trend.span, baseline, [alert], trend.releases())
+
+
+def marked(subject: Subject, start: int, end: int) -> list[Alert]:
+    """Its own alerts, of which the one that speaks for an incident is drawn last."""
+    db, by_label = subject.view.db, subject.clock is not Clock.PREDICTION
+    segment = None if subject.is_whole else segment_name(subject.view.catalog.series[subject.series])
+    found = incidents.newest(db, subject.model, (start, end if by_label else EVER), _MOST_INCIDENTS)
+    own = [alert for alert in found if alert.segment == segment]
+    if not by_label:
+        own = [_when_predicted(alert) for alert in alerts.find(db, ids=[alert.id for alert in own])]
+    return sorted(own, key=lambda alert: alert.precedence, reverse=True)
+
+
+def _when_predicted(alert: Alert) -> Alert:
+    """Labels may come weeks after the predictions that they show up."""
+    delay = alert.began_at - epoch(alert.facts.get("predicted_from", alert.began_at))
+    return replace(
+        alert, began_at=alert.began_at - delay, resolved_at=alert.resolved_at and alert.resolved_at - delay
+    )

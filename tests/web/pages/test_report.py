@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from monitor.times import DAY
+from monitor.web.pages.report import history_report
+from tests.support.pages import HOSTILE, POORLY, STUCK, WELL, text
+from tests.support.rig import Rig, T, pairs
+from tests.support.web import viewing
+
+
+def days(*counts, model="m"):
+    return [event for day, own in enumerate(counts) for event in pairs(own, T + day * DAY, model)]
+
+
+def command(*arguments):
+    return subprocess.run([sys.executable, "-m", "monitor", *arguments], capture_output=True, text=True)
+
+
+def saved(path, events):
+    path.write_text("\n".join(map(json.dumps, events)))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        (
+            WELL,
+            POORLY,
+            "2026-01-16 was worse than 2026-01-15, by more than noise. MCC went from 0.667 to 0.089",
+        ),
+        (POORLY, WELL, "2026-01-16 was better than 2026-01-15, by more than noise"),
+        (WELL, [14, 6, 4, 26], "2026-01-16 differs from 2026-01-15 by no more than noise"),
+        (WELL, STUCK, "MCC was undefined in 2026-01-16, because only one class was predicted"),
+        (WELL, [0, 0, 0, 0], "Fewer than two periods have pairs"),
+    ],
+)
+def test_it_says_whether_the_last_change_is_more_than_noise(url, first, second, verdict):
+    with viewing(Rig(url, now=T + 2 * DAY).send(days(first, second)).advance()) as view:
+        assert verdict in text(history_report(view, "m"))
+
+
+def test_a_period_under_way_does_not_hide_the_last_complete_one(url):
+    with viewing(Rig(url, now=T + 2 * DAY + 600).send(days(WELL, POORLY, POORLY)).advance()) as view:
+        page = text(history_report(view, "m", tz="America/New_York"))
+    assert 0 < page.index("2026-01-16 was worse") < page.index("2026-01-17 (incomplete) differs")
+
+
+def test_replay_and_history_write_it_beside_their_usual_output(url, tmp_path):
+    names, out = HOSTILE[:2], tmp_path / "report.html"
+    events = saved(
+        tmp_path / "events.jsonl", [e for name in names for e in days(WELL, WELL, WELL, POORLY, model=name)]
+    )
+    done = command("replay", events, "--db", url, "--json", "--report", out)
+    assert len(json.loads(done.stdout)["models"]) == 2
+    assert "<script" not in out.read_text()
+    assert all(f"{name} 200 0.53" in text(out.read_text()) for name in names)
+    assert "would have raised" in text(out.read_text())
+    assert "2026-01-18" in command("history", names[1], "--db", url, "--report", out).stdout
+    assert "Model quality: =1+1" in text(out.read_text())
+
+
+def test_rows_without_times_give_a_total(tmp_path):
+    rows = [{"prediction": event["prediction"], "actual": event["actual"]} for event in pairs(WELL)]
+    assert not command(
+        "replay", saved(tmp_path / "rows.jsonl", rows), "--report", tmp_path / "r.html"
+    ).returncode
+    assert "no times, so there is no change to judge. MCC overall 0.67" in text(
+        (tmp_path / "r.html").read_text()
+    )
+
+
+def test_it_never_writes_over_data(tmp_path):
+    first, second = (saved(tmp_path / name, days(WELL)) for name in ("a.jsonl", "b.jsonl"))
+    before = first.read_bytes()
+    done = command("replay", "--report", first, second)
+    assert (done.returncode, first.read_bytes()) == (2, before)
+    assert "report.html" in done.stderr
