@@ -1,19 +1,25 @@
 """Counts batches: each is joined, and then committed in one transaction that only appends."""
 
+import logging
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import xxhash
 
+from monitor.catalog import Catalog
 from monitor.config import Config
+from monitor.errors import MonitorError
 from monitor.events import Batch, Position
 from monitor.join.cache import Cache
-from monitor.join.index import Index
+from monitor.join.index import Index, Span, sweep
 from monitor.join.joiner import Joined, Joiner
 from monitor.store import log, names, progress
 from monitor.store.database import Connection, Database
-from monitor.store.leases import Lease
+from monitor.store.leases import Lease, LeaseLost
+
+_ALL = "all"
 
 
 def cache_folder(config: Config, database: Database) -> Path:
@@ -27,7 +33,17 @@ def cache_folder(config: Config, database: Database) -> Path:
 
 
 def open_index(config: Config, cache_dir: Path, shard: int = progress.WHOLE) -> Index:
-    return Index(Cache(cache_dir / ("all" if shard == progress.WHOLE else str(shard))), config.horizon)
+    return Index(Cache(cache_dir / str(shard if shard != progress.WHOLE else _ALL)), config.horizon)
+
+
+def sweep_cache(database: Database, cache_dir: Path) -> None:
+    def stored(shard: int) -> list[Span]:
+        with database.read() as db:
+            return log.spans(db, shard)
+
+    for folder in cache_dir.glob("*/"):
+        if folder.name == _ALL or folder.name.isdecimal():
+            sweep(Cache(folder), partial(stored, progress.WHOLE if folder.name == _ALL else int(folder.name)))
 
 
 def follow(db: Connection, index: Index, shard: int = progress.WHOLE) -> None:
@@ -44,24 +60,34 @@ class Intake:
         config: Config,
         index: Index,
         shard: int = progress.WHOLE,
+        catalog: Catalog | None = None,
     ) -> None:
         self._database, self._lease, self._config, self._index = database, lease, config, index
         with database.read() as db:
+            if shard == progress.WHOLE and progress.numbered(db):
+                raise MonitorError(
+                    f"The work on {database.name} is partitioned, so only its workers can add to it. "
+                    "Name another database, or run the daemon once with `partitioned: false`"
+                )
             self._shard = progress.shard(db, shard)
             self._checkpoint = progress.latest(db, shard)
-            self._catalog = names.load(db)
+            self.use(catalog or names.load(db))
             follow(db, index, shard)
-        self._joiner = Joiner(config, self._catalog, index)
+
+    def use(self, catalog: Catalog) -> None:
+        """After a StaleCatalog, this is all that it takes to count the batch again."""
+        self._catalog, self._joiner = catalog, Joiner(self._config, catalog, self._index)
         # No event need ever bring the label that a settled prediction takes by default.
-        for model in config.models:
-            if default := config.model(model).default_outcome:
-                self._catalog.labels.number(default)
+        for model in self._config.models:
+            if default := self._config.model(model).default_outcome:
+                catalog.labels.number(default)
 
     @property
     def positions(self) -> dict[str, Position]:
         return self._checkpoint.positions
 
     def count(self, batch: Batch, now: int) -> None:
+        self._mend_cache()
         number = self._checkpoint.batch + 1
         joined = (
             self._joiner.join(batch.pieces, number, now, self._shard.newest_forgotten)
@@ -70,6 +96,10 @@ class Intake:
         )
         # Rows, counts and positions share a transaction, so a crash keeps all or none.
         with self._database.write(self._lease) as db:
+            if progress.latest_batch(db, self._shard.shard) != self._checkpoint.batch:
+                raise LeaseLost(
+                    self._lease, "The database has gone back in time, as after a restore or a failover"
+                )
             names.save(db, self._catalog)
             if joined:
                 self._append(db, joined, number, now)
@@ -89,6 +119,13 @@ class Intake:
         self._shard.complete_to = max(to, self._shard.complete_to or 0)
         with self._database.write(self._lease) as db:
             progress.save_shard(db, self._shard)
+
+    def _mend_cache(self) -> None:
+        if self._index.is_spoilt():
+            said = "Files in the cache folder were deleted or changed; making them again from the database"
+            logging.getLogger(__name__).warning(said, extra={"action": "cache_rebuilt"})
+            with self._database.read() as db:
+                follow(db, self._index, self._shard.shard)
 
     def _append(self, db: Connection, joined: Joined, number: int, now: int) -> None:
         if len(joined.rows):
@@ -120,6 +157,7 @@ class Intake:
         if gone := self._index.forget(before):
             shard = self._shard
             shard.newest_forgotten = max(shard.newest_forgotten or 0, *(span.newest for span in gone))
-            shard.forgotten_batch = gone[-1].last
-            log.remove_runs(db, shard.shard, 0, shard.forgotten_batch)
+            shard.forgotten_batch = max(shard.forgotten_batch, gone[-1].last)
+            shard.inherits_after = gone[-1].last
+            log.remove_runs(db, shard.shard, 0, gone[-1].last)
             progress.keep_checkpoints(db, shard.shard, shard.forgotten_batch, self._checkpoint.batch)

@@ -260,8 +260,18 @@ def _create_tables() -> None:
         sa.Column("newest_forgotten", sa.BigInteger(), nullable=True),
         sa.Column("forgotten_batch", sa.BigInteger(), nullable=False),
         sa.Column("first_offsets", sa.JSON(), nullable=False),
+        sa.Column("inherits_after", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("shard", name=op.f("pk_shards")),
     )
+    op.create_table(
+        "sightings",
+        sa.Column("hash", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("shard", sa.Integer(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("also_in", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_sightings")),
+    )
+    op.create_index(op.f("ix_sightings_also_in"), "sightings", ["also_in"], unique=False)
     op.create_table(
         "silences",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -8,8 +8,6 @@ from monitor.alerts.alert import Alert, Reason, Rule, Severity
 from monitor.alerts.message import new_key
 from monitor.times import MINUTE, format_duration
 
-LIMIT = 5 * MINUTE
-
 
 class Reading(NamedTuple):
     now: float
@@ -19,7 +17,7 @@ class Reading(NamedTuple):
 
 
 class Behind:
-    def __init__(self, severity: Severity | None = "page", limit: float = LIMIT) -> None:
+    def __init__(self, severity: Severity | None = "page", limit: float = 5 * MINUTE) -> None:
         """With no severity it only resolves what is open."""
         self.open: Alert | None = None
         self._severity = severity
@@ -39,6 +37,10 @@ class Behind:
             self.open = _fired(reading, self._severity, complete_to or self._watching_since)
             return self.open
         return None
+
+    def rest(self) -> None:
+        """Another worker watches for now."""
+        self._recent.clear()
 
     def is_stuck(self) -> bool:
         """A backlog is gaining, however large, while its lag stays under the peak of the last minutes."""

@@ -44,10 +44,15 @@ class Sender:
         """Take a notice that the outbox cannot take yet. If it is queued later, it is not sent again."""
         self._carried[notice.key] = notice
 
-    def deliver(self, now: float) -> None:
+    @property
+    def owes(self) -> bool:
+        """Whether it knows something that the outbox does not."""
+        return bool(self._carried or self._unrecorded)
+
+    def deliver(self, now: float, *, from_outbox: bool = True) -> None:
         """Send what is due. It waits for nothing but the receiver and the database."""
         started, at = monotonic(), now
-        while self._not_before <= at < now + _TURN and (first := self._first()):
+        while self._not_before <= at < now + _TURN and (first := self._first(from_outbox)):
             message, progress = first
             if progress.retry_at > at:
                 self._not_before = progress.retry_at
@@ -55,17 +60,18 @@ class Sender:
             self._send(replace(message, at=at), progress.tries + 1)
             self._record()
             at = now + monotonic() - started
-        if self._channel.forgets and abs(at - self._reminded_at) >= MINUTE:
+        if from_outbox and self._channel.forgets and abs(at - self._reminded_at) >= MINUTE:
             self._remind(at)
         self._record()
 
-    def _first(self) -> tuple[Message, Progress] | None:
+    def _first(self, from_outbox: bool) -> tuple[Message, Progress] | None:
         done = {key for key, (_, progress) in self._unrecorded.items() if progress.state != State.WAITING}
         carried = [notice for notice in list(self._carried.values()) if notice.key not in done]
         first = (Message(carried[0]), Progress()) if carried else None
         # Whatever ails the database, a carried notice goes out: it may be the news of just that.
-        with suppress(MonitorError if carried else Unavailable), self._database.read() as db:
-            first = outbox.first(db, self._name, done) or first
+        if from_outbox:
+            with suppress(MonitorError if carried else Unavailable), self._database.read() as db:
+                first = outbox.first(db, self._name, done) or first
         return first and self._unrecorded.get(first[0].notice.key, first)
 
     def _send(self, message: Message, tries: int) -> None:

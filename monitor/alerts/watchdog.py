@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from monitor.alerts.alert import Alert, Reason, Rule, Transition
-from monitor.alerts.behind import LIMIT, Behind, Reading
+from monitor.alerts.behind import Behind, Reading
 from monitor.alerts.message import Notice
 from monitor.alerts.sender import Sender, Write
 from monitor.config import Config
@@ -22,12 +22,13 @@ class Watchdog:
         config: Config,
         senders: Mapping[str, Sender],
         write: Write | None = None,
-        limit: float = LIMIT,
+        limit: float | None = None,
     ) -> None:
         self._database, self._config, self._senders = database, config, senders
         self._write = write or database.write
-        severity = config.model("*").behind.severity or "page"
-        self._rule = Behind(None if severity == "off" else severity, limit)
+        settings = config.model("*").behind
+        severity = settings.severity or "page"
+        self._rule = Behind(None if severity == "off" else severity, limit or settings.after)
         self._unrecorded: list[tuple[Alert, Notice]] = []
 
     def check(self, now: float, complete_to: float | None, lag: int, trouble: str | None) -> bool:
@@ -39,6 +40,18 @@ class Watchdog:
             for name in (LOG, *self._channels(alert)):
                 self._senders[name].carry(self._unrecorded[-1][1])
         return not (self._rule.open or self._rule.is_stuck())
+
+    @property
+    def owes(self) -> bool:
+        """Whether it has told people something that the database has yet to take."""
+        return bool(self._unrecorded)
+
+    def stand_down(self, now: float) -> None:
+        """For a worker that does not lead. Once its page is stored, the leader resolves it."""
+        self._rule.rest()
+        if self._unrecorded:
+            self._recall(now)
+            self._record(now)
 
     def _recall(self, now: float) -> None:
         """What an earlier run, or another worker, left open is ours to resolve."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Lock
 
 from monitor.config import Config
@@ -52,7 +52,7 @@ class Evaluating:
 
     def tidy(self) -> None:
         if self._leadership.lease:
-            with self._turn, self._leadership.write() as db:
+            with suppress(LeaseLost), self._turn, self._leadership.write() as db:
                 tidy(db, self._config, int(time.time()))
                 outbox.prune(db, self._config.channels, time.time())
 
@@ -66,8 +66,8 @@ class Evaluating:
             self._open = lease, Evaluator(self._database, lease, self._config)
         try:
             yield self._open[1]
-        except LeaseLost:
-            self._leadership.lose(lease)
+        except LeaseLost as error:
+            self._leadership.lose(error)
         except BaseException:
             self._open = None
             raise

@@ -1,6 +1,7 @@
 """What is wrong with the daemon itself. Each trouble is logged once, and so is its end."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
@@ -10,15 +11,20 @@ from monitor.errors import DatabaseAway, MonitorError, Unavailable
 
 log = logging.getLogger(__name__)
 
+_DATABASE = "The database"
+_SETTLING_SECONDS = 20
+
 
 class _Trouble(NamedTuple):
     subject: str  # the same for all the jobs that one outage fails
     text: str
+    since: float
 
 
 class Health:
     def __init__(self) -> None:
         self._by_job: dict[str, _Trouble] = {}
+        self._said: dict[str, set[str]] = {}  # by subject
         self._lock = Lock()
 
     @property
@@ -42,19 +48,31 @@ class Health:
     def failed(self, job: str, error: Exception) -> None:
         expected = isinstance(error, MonitorError)
         text = str(error) if expected else f"The job {job!r} failed with {type(error).__name__}"
-        trouble = _Trouble("database" if isinstance(error, DatabaseAway) else text, text)
         with self._lock:
-            is_new = all(other.subject != trouble.subject for other in self._by_job.values())
-            self._by_job[job] = trouble
-        if is_new and isinstance(error, Unavailable):
+            before = self._by_job.get(job)
+            since = before.since if before and before.text == text else time.monotonic()
+            self._by_job[job] = trouble = _Trouble(_subject(job, error), text, since)
+            said = self._said.setdefault(trouble.subject, set())
+            # A server that stops or starts fails in several ways. Only a cause that lasts is news.
+            lasts = time.monotonic() - since > _SETTLING_SECONDS and trouble.subject != _DATABASE
+            if is_news := not said or (lasts and text not in said):
+                said.add(text)
+        if is_news and isinstance(error, Unavailable):
             log.warning("%s", text, extra={"action": "waiting", "job": job})
-        elif is_new:
+        elif is_news:
             log.error("%s", text, exc_info=not expected and error, extra={"action": "job_failed", "job": job})
 
     def succeeded(self, job: str) -> None:
         with self._lock:
-            ended = self._by_job.pop(job, None)
-            over = ended and all(other.subject != ended.subject for other in self._by_job.values())
-        if ended and over:
-            what = "The database" if ended.subject == "database" else f"The job {job!r}"
-            log.info("%s works again", what, extra={"action": "recovered", "job": job})
+            if not self._by_job.pop(job, None):
+                return
+            over = self._said.keys() - {trouble.subject for trouble in self._by_job.values()}
+            self._said = {subject: said for subject, said in self._said.items() if subject not in over}
+        for subject in sorted(over):
+            log.info("%s works again", subject, extra={"action": "recovered", "job": job})
+
+
+def _subject(job: str, error: Exception) -> str:
+    if isinstance(error, DatabaseAway):
+        return _DATABASE
+    return "Reading" if job in ("read", "group") else f"The job {job!r}"

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import JobLookupError
@@ -14,6 +14,8 @@ from monitor.daemon.health import Health
 
 # Threads start only as needed. There must be one for every channel, since each may hang.
 _MOST_THREADS = 200
+# After a failure, whatever its usual pace. Well within a lease's silence, so a leader outlives an outage.
+_RETRY_SECONDS = 3
 
 
 class Jobs:
@@ -30,23 +32,27 @@ class Jobs:
         )
         self._scheduler.start()
 
-    def every(self, seconds: float, name: str, work: Callable[[], object]) -> None:
+    def every(self, seconds: float, name: str, work: Callable[[], object], *, at_once: bool = False) -> None:
         """Replaces any job of that name."""
 
         def run() -> None:
             with self._health.watching(name):
                 work()
+            if self._health.ails(name):
+                self.wake(name, after=_RETRY_SECONDS)
 
         trigger = IntervalTrigger(seconds=seconds, timezone=UTC)
         self._scheduler.add_job(run, trigger, id=name, name=name, replace_existing=True)
+        if at_once:
+            self.wake(name)
 
     def remove(self, name: str) -> None:
         self._scheduler.remove_job(name)
         self._health.succeeded(name)
 
-    def wake(self, name: str) -> None:
+    def wake(self, name: str, after: float = 0) -> None:
         with suppress(JobLookupError):
-            self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+            self._scheduler.modify_job(name, next_run_time=datetime.now(UTC) + timedelta(seconds=after))
 
     def mind_the_clock(self) -> None:
         """The scheduler goes by the wall clock, so when that is set back, it would idle for as long."""

@@ -1,35 +1,105 @@
-"""Which worker leads. The others stand by, and take over when its heartbeat stops."""
+"""The leases that this worker holds, and those that it takes over when their holder's heartbeat stops."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from threading import RLock
 
 from monitor.errors import Unavailable
 from monitor.store import leases
 from monitor.store.database import Connection, Database
-from monitor.store.leases import LEADER, SILENCE, Lease, LeaseLost, this_worker
+from monitor.store.leases import LEADER, SILENCE, Lease, LeaseLost, Process, this_worker
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT = 2  # seconds
+_HUNG = 20  # seconds; every wait in a heartbeat has a shorter limit, unless the server is frozen
+
+
+class Holders:
+    """Tells from repeated looks which leases are free. No two machines' clocks are compared."""
+
+    def __init__(self) -> None:
+        self.seen: dict[str, Lease] = {}
+        self._first: dict[str, Lease] = {}
+        self._still_since: dict[str, float] = {}
+        self._neighbours: set[str | None] = set()  # holders once seen to be processes of this machine
+
+    def observe(self, seen: dict[str, Lease]) -> None:
+        for name, lease in seen.items():
+            if lease != self.seen.get(name):
+                self._still_since[name] = time.monotonic()
+            self._first.setdefault(name, lease)
+        self._neighbours &= {lease.holder for lease in seen.values()}
+        self._neighbours |= {lease.holder for lease in seen.values() if not _seems_gone(lease)}
+        self.seen = seen
+
+    def excuse_silence(self) -> None:
+        """While the database is away, no holder can beat."""
+        self._still_since = dict.fromkeys(self._still_since, time.monotonic())
+
+    def is_free(self, lease: Lease) -> bool:
+        if not lease.holder or time.monotonic() - self._still_since[lease.name] > SILENCE:
+            return True
+        # Containers can share a host name and not their processes. A holder that beat while gone is such.
+        return _seems_gone(lease) and (lease.holder in self._neighbours or lease == self._first[lease.name])
+
+
+def _seems_gone(lease: Lease) -> bool:
+    """In a container, a restarted worker has the very name of the one that died."""
+    return lease.is_abandoned or lease.holder == this_worker()
 
 
 class Leadership:
     def __init__(self, database: Database) -> None:
-        self.lease: Lease | None = None
-        self.standing_by = False  # another worker has been seen to lead
-        self._database = database
-        self._beat: tuple[int, int] | None = None
-        self._beat_since = 0.0
+        self.held: dict[str, Lease] = {}
+        self._database, self._holders = database, Holders()
+        self._wanted = {LEADER}
+        self._has_stood_by = False
+        self._turn = RLock()
+        self._busy_since: float | None = None
+
+    @property
+    def lease(self) -> Lease | None:
+        """The leader's, if this worker leads."""
+        return self.held.get(LEADER)
+
+    @property
+    def standing_by(self) -> bool:
+        """Whether another worker leads, and is not known to be dead or frozen."""
+        leader = self._holders.seen.get(LEADER)
+        return not self.lease and leader is not None and leader.process not in (Process.GONE, Process.FROZEN)
 
     def keep_up(self, troubles: list[str]) -> None:
-        """Renews the lease, or takes it if it is free."""
-        if lease := self.lease:
-            with suppress(LeaseLost), self.write() as db:
-                leases.renew(db, lease, int(time.time()), troubles)
-        if not self.lease:
-            self._contend()
+        """Renews the leases that it holds, and takes those that it wants if they are free."""
+        with self._turn:
+            self._busy_since = time.monotonic()
+            try:
+                self._look()
+                if held := list(self.held.values()):
+                    with self._database.write_briefly() as db:
+                        leases.renew_all(db, held, int(time.time()), troubles)
+                for name in sorted(self._wanted - self.held.keys()):
+                    self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
+            except Unavailable:
+                self._holders.excuse_silence()
+                raise
+            finally:
+                self._busy_since = None
+
+    def hang_up_if_stuck(self) -> None:
+        if (since := self._busy_since) and time.monotonic() - since > _HUNG:
+            self._busy_since = time.monotonic()
+            self._database.hang_up()
+
+    def want(self, shards: Collection[int]) -> None:
+        """Releases the leases of all other shards, which the caller no longer reads."""
+        self._keep_only({LEADER, *map(leases.of_shard, shards)})
+
+    def resign(self) -> None:
+        with suppress(Unavailable):
+            self._keep_only(set())
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -39,39 +109,46 @@ class Leadership:
         try:
             with self._database.write(lease) as db:
                 yield db
-        except LeaseLost:
-            self.lose(lease)
+        except LeaseLost as error:
+            self.lose(error)
             raise
 
-    def lose(self, lease: Lease) -> None:
-        if self.lease is lease:
-            self.lease, self.standing_by, self._beat = None, True, (lease.epoch, -1)
-            log.warning("Another worker, or a rewind, has taken over", extra={"action": "lease_lost"})
+    def lose(self, loss: LeaseLost) -> None:
+        with self._turn:
+            if loss.lease and self.held.get(name := loss.lease.name) is loss.lease:
+                del self.held[name]
+                log.warning("%s (lease: %s)", loss, name, extra={"action": "lease_lost"})
 
-    def resign(self) -> None:
-        if lease := self.lease:
-            with suppress(Unavailable, LeaseLost), self.write() as db:
-                leases.release(db, lease)
-            self.lease = None
+    def _keep_only(self, wanted: set[str]) -> None:
+        self._wanted = wanted
+        if not self.held.keys() - wanted:
+            return
+        with self._turn, self._database.write_briefly() as db:
+            for name in self.held.keys() - wanted:
+                if lease := self.held.pop(name, None):
+                    leases.release(db, lease)
 
-    def _contend(self) -> None:
-        try:
-            with self._database.read() as db:
-                seen = leases.look(db, LEADER)
-        except Unavailable:
-            self._beat_since = time.monotonic()  # the leader cannot beat either
-            raise
-        # In a container, a restarted worker has the very name of the one that died.
-        own_past = self._beat is None and seen.holder == this_worker()
-        if (seen.epoch, seen.beat) != self._beat and not own_past:
-            self._beat, self._beat_since = (seen.epoch, seen.beat), time.monotonic()
-        if seen.is_abandoned or own_past or time.monotonic() - self._beat_since > SILENCE:
-            with self._database.write() as db:
-                if taken := leases.take(db, seen, this_worker()):
+    def _look(self) -> None:
+        with self._database.read() as db:
+            seen = leases.look_at_all(db)
+        self._holders.observe(seen)
+        for own in list(self.held.values()):
+            if own.name not in seen or seen[own.name].epoch != own.epoch:
+                self.lose(LeaseLost(own))
+
+    def _contend(self, seen: Lease) -> None:
+        if self._holders.is_free(seen):
+            with self._database.write_briefly() as db:
+                # The wait for SQLite's lock may have been for the holder's own heartbeat.
+                if taken := leases.look(db, seen.name) == seen and leases.take(db, seen, this_worker()):
                     leases.renew(db, taken, int(time.time()), [])
-            if taken and self.standing_by:
+            if taken:
+                self.held[taken.name] = taken
+        if seen.name == LEADER and bool(self.lease) == self._has_stood_by:
+            self._has_stood_by = not self.lease
+            if self.lease:
                 log.info("This worker now leads", extra={"action": "lease_taken"})
-            self.lease, self.standing_by = taken, not taken
-        elif not self.standing_by:
-            self.standing_by = True
-            log.info("The worker %s leads; this one stands by", seen.holder, extra={"action": "standing_by"})
+            else:
+                leader = seen.holder or "that started with this one"
+                said = "The worker %s leads; this one stands by to take its place"
+                log.info(said, leader, extra={"action": "standing_by"})

@@ -1,7 +1,6 @@
 """The jobs that tell people: one for each channel, and the watch on the monitor itself."""
 
 import time
-from contextlib import suppress
 from functools import partial
 
 from monitor.alerts import channels
@@ -12,8 +11,8 @@ from monitor.config import Config
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import Leadership
-from monitor.errors import Unavailable
-from monitor.store import outbox, progress
+from monitor.daemon.pulse import Pulse
+from monitor.store import outbox
 from monitor.store.database import Database
 from monitor.times import MINUTE
 
@@ -21,23 +20,29 @@ _LAST_TRIES = 10  # seconds
 
 
 class Notifying:
-    """A worker that has never reached the database tells people too, since nobody else may."""
+    """Only the leader speaks, unless this worker knows of none that could: then nobody else may."""
 
     def __init__(self, config: Config, database: Database, leadership: Leadership, health: Health) -> None:
         self._database, self._leadership, self._health = database, leadership, health
+        # They write under no lease: a page that its sender could not record would never be resolved.
         self._senders = {
-            name: Sender(database, name, channel, leadership.write)
+            name: Sender(database, name, channel, database.write_briefly)
             for name, channel in channels.build(config.channels).items()
         }
-        self._watchdog = Watchdog(database, config, self._senders, leadership.write)
-        self._complete_to: int | None = None
-        self._lag = 0
+        self._watchdog = Watchdog(database, config, self._senders, database.write_briefly)
+        self._pulse = Pulse(config, database)
+        self._watch_every = min(5, config.model("*").behind.after / 5)
         self._healthy = False
         self._next_beat = 0.0
         self._heartbeat = Heartbeat(config.heartbeat_url) if config.heartbeat_url else None
 
+    @property
+    def owes(self) -> bool:
+        """Whether people have been told something that only this object knows."""
+        return self._watchdog.owes or any(sender.owes for sender in self._senders.values())
+
     def schedule(self, jobs: Jobs) -> None:
-        jobs.every(5, "watch", self._watch)
+        jobs.every(self._watch_every, "watch", partial(self._watch, jobs))
         if self._heartbeat:
             jobs.every(5, "heartbeat", partial(self._beat, self._heartbeat))
         for name, sender in self._senders.items():
@@ -59,26 +64,19 @@ class Notifying:
             time.sleep(0.2)
 
     def _deliver(self, sender: Sender) -> None:
-        if not self._leadership.standing_by:
-            sender.deliver(time.time())
+        sender.deliver(time.time(), from_outbox=self._leadership.lease is not None)
 
     def _beat(self, heartbeat: Heartbeat) -> None:
         if self._healthy and self._leadership.lease and time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + MINUTE
             heartbeat.beat(time.time())
 
-    def _watch(self) -> None:
+    def _watch(self, jobs: Jobs) -> None:
         if self._leadership.standing_by:
+            self._watchdog.stand_down(time.time())
             return
-        if self._leadership.lease:
-            self._look_at_progress()
-        self._healthy = self._watchdog.check(
-            time.time(), self._complete_to, self._lag, next(iter(self._health.troubles), None)
-        )
-
-    def _look_at_progress(self) -> None:
-        with suppress(Unavailable), self._database.read() as db:
-            self._lag = progress.lag(db)
-            # Counts that nothing evaluates leave the monitor just as blind.
-            if not self._health.ails("evaluate"):
-                self._complete_to = progress.complete_to(db)
+        now, complete_to, lag, stall = self._pulse.take()
+        was_healthy, trouble = self._healthy, next(iter(self._health.troubles), stall)
+        self._healthy = self._watchdog.check(now, complete_to, lag, trouble)
+        if self._healthy != was_healthy:
+            self.wake(jobs)

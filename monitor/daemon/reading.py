@@ -1,5 +1,6 @@
 """The main thread's work: the leader reads and counts every partition, and a standby keeps its index warm."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -7,13 +8,17 @@ from typing import Protocol
 from monitor import intake
 from monitor.config import Config
 from monitor.daemon.health import Health
-from monitor.daemon.leadership import Leadership
+from monitor.daemon.jobs import Jobs
+from monitor.daemon.leadership import HEARTBEAT, Leadership
 from monitor.errors import Unavailable
 from monitor.events import Batch, Position
+from monitor.store import progress, sharding
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost
 
-_WAIT = 0.5  # seconds that a step may idle, which is how long a signal may go unheeded
+log = logging.getLogger(__name__)
+
+WAIT = 0.5  # seconds that a step may idle, which is how long a signal may go unheeded
 
 
 class Batches(Protocol):
@@ -33,6 +38,10 @@ class Reading:
         self._health, self._open_feed = health, open_feed
         self._index = intake.open_index(config, intake.cache_folder(config, database))
         self._open: tuple[Lease, intake.Intake, Batches] | None = None
+        self._follow_at = 0.0
+
+    def schedule(self, jobs: Jobs) -> None:
+        """Alone, it needs no job of its own."""
 
     def step(self) -> Batch | None:
         """Counts the next batch, if any. After a failure, the next step starts from what is stored."""
@@ -44,8 +53,8 @@ class Reading:
             return None
         try:
             return self._count_next(lease)
-        except LeaseLost:
-            self._leadership.lose(lease)
+        except LeaseLost as error:
+            self._leadership.lose(error)
             return None
         except Unavailable:
             self.close()
@@ -58,23 +67,38 @@ class Reading:
 
     def _count_next(self, lease: Lease) -> Batch | None:
         if not self._open:
+            self._unite_shards(lease)
             counter = intake.Intake(self._database, lease, self._config, self._index)
             self._open = lease, counter, self._open_feed(self._config, counter.positions)
         _, counter, feed = self._open
-        try:
-            batch = feed.next(_WAIT)
-        except Unavailable as error:
-            self._health.failed("read", error)
-            return None
-        if batch:
-            self._health.succeeded("read")
+        if batch := next_batch(feed, self._health):
             counter.count(batch, int(time.time()))
             feed.committed(batch)
         return batch
 
+    def _unite_shards(self, lease: Lease) -> None:
+        with self._database.read() as db:
+            if not progress.numbered(db):
+                return
+        with self._database.write(lease) as db:
+            sharding.unite(db, int(time.time()))
+        log.info("The work is no longer partitioned", extra={"action": "united"})
+
     def _stand_by(self) -> None:
         self._health.succeeded("read")
-        if self._leadership.standing_by:
+        if time.monotonic() >= self._follow_at:
             with self._database.read() as db:
                 intake.follow(db, self._index)
-        time.sleep(_WAIT)
+            self._follow_at = time.monotonic() + HEARTBEAT
+        time.sleep(WAIT / 2)
+
+
+def next_batch(feed: Batches, health: Health) -> Batch | None:
+    try:
+        batch = feed.next(WAIT)
+    except Unavailable as error:
+        health.failed("read", error)
+        return None
+    if batch:
+        health.succeeded("read")
+    return batch

@@ -2,10 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
+from monitor import intake
+from monitor.alerts import channels
 from monitor.config import Config
 from monitor.daemon.evaluating import Evaluating
 from monitor.daemon.health import Health
@@ -17,12 +20,15 @@ from monitor.daemon.reading import OpenFeed, Reading
 from monitor.errors import Unavailable, UsageError
 from monitor.events import Batch
 from monitor.ingest.feed import Feed
+from monitor.store import log as stored
 from monitor.store import progress
 from monitor.store.database import Database
 from monitor.times import MINUTE
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
+
+    from monitor.daemon.sharing import Sharing
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +46,15 @@ class Worker:
     ) -> None:
         self.config = config
         self.database = Database(config.database)
+        _check(config, self.database)
         self.health = Health()
         self.http: HttpServer | None = None
         self._leadership = Leadership(self.database)
         self._open_feed, self._on_batch = open_feed, on_batch
         self._started = time.time()
         self._prepared = self._stopping = self._caught_up = False
+        self._back_off = 0.0
+        self._unfolded: set[int] | None = None
         self._load: Callable[[], Config] | None = None
 
     def stop(self) -> None:
@@ -75,69 +84,96 @@ class Worker:
         """Until it is time to stop, or the configuration changes."""
         config, parts = self.config, (self.database, self._leadership)
         evaluating, notifying = Evaluating(config, *parts), Notifying(config, *parts, self.health)
-        reading = Reading(config, *parts, self.health, self._open_feed)
+        reading = self._reading()
+        sweep = partial(intake.sweep_cache, self.database, intake.cache_folder(config, self.database))
+        tidy_every = min(5 * MINUTE, max(config.horizon / 10, 1))
 
         def interrupted() -> bool:
             return self._stopping or self._caught_up or self.config is not config
 
         with closing(Jobs(self.health)) as heart:
             heart.every(HEARTBEAT, "lead", self._keep_up)
-            with closing(Jobs(self.health)) as jobs, closing(reading):
+            heart.every(5, "hang up", self._leadership.hang_up_if_stuck)
+            with closing(reading), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
-                jobs.every(5 * MINUTE, "tidy", evaluating.tidy)
+                jobs.every(tidy_every, "tidy", evaluating.tidy)
+                jobs.every(tidy_every, "sweep", sweep)
                 notifying.schedule(jobs)
+                reading.schedule(jobs)
                 while not interrupted():
-                    batch = self._read(reading)
-                    self._caught_up = until_caught_up and self._has_caught_up(batch)
-                    if batch and not self._caught_up and evaluating.is_due(batch.complete_to):
-                        jobs.wake("evaluate")
+                    with self._patience():
+                        batch = self._read(reading)
+                        self._caught_up = until_caught_up and self._has_caught_up(batch)
+                        if batch and not self._caught_up and evaluating.is_due(batch.complete_to):
+                            jobs.wake("evaluate")
                     heart.mind_the_clock()
                     jobs.mind_the_clock()
-                    self._reload_if_asked()
-            if self._caught_up:
+                    if not notifying.owes:
+                        self._reload_if_asked()
+            self._finish(evaluating, notifying)
+
+    def _finish(self, evaluating: Evaluating, notifying: Notifying) -> None:
+        while self._caught_up and not self._stopping:
+            with self._patience():
                 evaluating.finish(caught_up=True)
                 evaluating.tidy()
                 notifying.finish()
-            else:
-                with self.health.watching("evaluate", Unavailable):
-                    evaluating.finish(caught_up=False)
+                return
+        with self.health.watching("evaluate", Unavailable):
+            evaluating.finish(caught_up=False)
 
-    def _read(self, reading: Reading) -> Batch | None:
-        """One step of reading, however long the database takes to allow it."""
-        back_off = 0.25
-        while not self._stopping:
-            with self.health.watching("count", Unavailable):
-                if not self._prepared:
-                    self.database.prepare()
-                    self._leadership.keep_up([])
-                    self._prepared = True
-                if batch := reading.step():
-                    self._on_batch(batch)
-                return batch
-            back_off = min(2 * back_off, _LONGEST_BACK_OFF)
-            self._sleep(back_off)
-        return None
+    def _reading(self) -> "Reading | Sharing":
+        if not self.config.partitioned:
+            return Reading(self.config, self.database, self._leadership, self.health, self._open_feed)
+        from monitor.daemon.sharing import Sharing
+
+        return Sharing(self.config, self.database, self._leadership, self.health)
+
+    @contextmanager
+    def _patience(self) -> Iterator[None]:
+        """Rests, a little longer each time, when the work inside finds the database or the disk away."""
+        with self.health.watching("count", Unavailable):
+            yield
+        self._back_off = min(max(2 * self._back_off, 0.5), _LONGEST_BACK_OFF) * self.health.ails("count")
+        until = time.monotonic() + self._back_off
+        while not self._stopping and time.monotonic() < until:
+            time.sleep(0.1)
+
+    def _read(self, reading: "Reading | Sharing") -> Batch | None:
+        if not self._prepared:
+            self.database.prepare()
+            self._leadership.keep_up([])
+            self._prepared = True
+        if batch := reading.step():
+            self._on_batch(batch)
+        return batch
 
     def _keep_up(self) -> None:
         if self._prepared:
             self._leadership.keep_up(self.health.troubles)
 
     def _has_caught_up(self, batch: Batch | None) -> bool:
-        if self._leadership.standing_by:
-            with self.health.watching("count", Unavailable), self.database.read() as db:
-                return (progress.complete_to(db) or 0) >= self._started
-        return batch is not None and batch.complete_to is not None
+        if self._leadership.lease and not self.config.partitioned:
+            return batch is not None and batch.complete_to is not None
+        with self.database.read() as db:
+            if (progress.complete_to(db) or 0) < self._started:
+                return False
+            waiting = {number for portion in stored.waiting_deltas(db) for number in portion}
+        # Others have read some of it, and unless this worker leads, another has yet to fold it.
+        self._unfolded = waiting if self._unfolded is None else self._unfolded & waiting
+        return bool(self._leadership.lease) or not self._unfolded
 
     def _reload_if_asked(self) -> None:
         load, self._load = self._load, None
         if not load:
             return
+        kept = {key: getattr(self.config, key) for key in _NEED_A_RESTART}
         try:
             config = load()
+            _check(config.model_copy(update=kept), self.database)
         except UsageError as error:
             log.error("Keeping the last good configuration. %s", error, extra={"action": "reload_refused"})
             return
-        kept = {key: getattr(self.config, key) for key in _NEED_A_RESTART}
         if changed := [key for key in kept if getattr(config, key) != kept[key]]:
             log.warning(
                 "A change to %s needs a restart", ", ".join(changed), extra={"action": "restart_needed"}
@@ -145,7 +181,21 @@ class Worker:
         self.config = config.model_copy(update=kept)
         log.info("The configuration has been reloaded", extra={"action": "reloaded"})
 
-    def _sleep(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        while not self._stopping and time.monotonic() < until:
-            time.sleep(0.1)
+
+def _check(config: Config, database: Database) -> None:
+    """Refuses what would otherwise stop a running worker."""
+    channels.build(config.channels)
+    if not config.partitioned:
+        return
+    if database.file:
+        raise UsageError(
+            "`partitioned: true` needs PostgreSQL, since SQLite has one writer on one machine. "
+            "Set `database: postgresql://...`, or `partitioned: false`"
+        )
+    if files := [source.file for source in config.sources if source.file]:
+        raise UsageError(
+            f"`partitioned: true` cannot read the files {files[0]}, whose rows belong to no partition. "
+            "Send them to a topic, keyed by id, or set `partitioned: false`"
+        )
+    if not config.kafka.group_id:
+        raise UsageError("`partitioned: true` shares the work through a consumer group; set kafka.group_id")

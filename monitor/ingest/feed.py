@@ -2,25 +2,27 @@
 
 import math
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from monitor.config import Config
 from monitor.errors import Unavailable
 from monitor.events import Batch, Position
 from monitor.ingest.source import Source
 
+if TYPE_CHECKING:
+    from monitor.ingest.kafka.group import Share
+
 
 class Feed:
-    """Reads from the given positions on. `partitions` restricts Kafka to those numbers of every topic.
+    """Reads from the given positions on. A `share` restricts Kafka to some partitions of every topic.
 
     Between backlogs it looks at the sources as each second of the wall clock begins. Steps end on whole
     seconds, so `complete_to` passes a step's end as soon as the step's events have been read.
     """
 
-    def __init__(
-        self, config: Config, positions: Mapping[str, Position], partitions: Collection[int] | None = None
-    ):
-        self._sources = _open(config, positions, partitions)
+    def __init__(self, config: Config, positions: Mapping[str, Position], share: "Share | None" = None):
+        self._sources = _open(config, positions, share)
         self._positions = dict(positions)
         self._complete_to: dict[Source, float] = {}
         self._announced: float | None = None
@@ -83,13 +85,13 @@ class Feed:
         return self._announced
 
 
-def _open(config: Config, positions: Mapping[str, Position], numbers: Collection[int] | None) -> list[Source]:
+def _open(config: Config, positions: Mapping[str, Position], share: "Share | None") -> list[Source]:
     """Imports only the kinds of source that are used."""
     sources: list[Source] = []
     if not config.sources or not all(source.file for source in config.sources):
         from monitor.ingest.kafka.source import KafkaSource
 
-        sources.append(KafkaSource(config, positions, numbers))
+        sources.append(KafkaSource(config, positions, share))
     if any(source.file for source in config.sources):
         from monitor.ingest.files.watch import FileSource
 

@@ -4,10 +4,11 @@ Runs written within a tenth of the horizon make a generation. When a batch touch
 of it is carried into the newest generation. So an id is forgotten whole, by dropping the oldest.
 """
 
+import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from monitor.join.rows import Rows
 
 # Smaller runs stay on the heap, and are merged in the database too.
 LARGE = 50_000
+_NAME = re.compile(r"(\d+)-(\d+)-(\w+)")
 
 
 class Span(NamedTuple):
@@ -42,20 +44,27 @@ class Run(NamedTuple):
 class Index:
     def __init__(self, cache: Cache, horizon: int) -> None:
         self.runs: list[Run] = []
+        # From before the work was partitioned: older than any of its own, and only ever read.
+        self.inherited: list[Run] = []
         self._cache = cache
         self._generation_length = horizon // 10
+
+    def inherit(self, whole: "Index", after: int) -> None:
+        self.inherited = [run for run in whole.runs if run.span.last > after]
 
     def generation(self, now: int) -> int:
         """The generation of a run written now."""
         newest = self.runs[-1].span.generation if self.runs else None
-        return newest if newest is not None and now - newest <= self._generation_length else now
+        if newest is not None and now - newest <= self._generation_length:
+            return newest
+        return max(now, self.inherited[-1].span.generation + 1) if self.inherited else now
 
     def find(self, high: Column, generation: int) -> tuple[Rows, Rows]:
         """The rows of ids whose hashes begin so (ascending): of older generations, and of this one."""
         wanted = high[starts(high)]
         older: list[Rows] = []
         current: list[Rows] = []
-        for began, runs in groupby(reversed(self.runs), lambda run: run.span.generation):
+        for began, runs in groupby(reversed(self.inherited + self.runs), lambda run: run.span.generation):
             missing = np.ones(len(wanted), bool)
             for run in runs:
                 found, rows = _look_up(run.rows, wanted)
@@ -77,22 +86,28 @@ class Index:
     def settle(self) -> None:
         """Once the newest run is stored: merges what is ripe, and moves it off the heap if it is large."""
         ripe = self._ripe()
-        if sum(len(run.rows) for run in ripe) >= LARGE and not self._cache.holds(_name(span := _whole(ripe))):
-            self.runs[-len(ripe) :] = [Run(span, self._cache.write(_name(span), [run.rows for run in ripe]))]
-            if len(ripe) > 1:
-                self._cache.remove([_name(run.span) for run in ripe])
+        if sum(len(run.rows) for run in ripe) < LARGE or self._cache.has_mapped(_name(span := _whole(ripe))):
+            return
+        rows = self._cache.read(_name(span)) or self._cache.write(_name(span), [run.rows for run in ripe])
+        self.runs[-len(ripe) :] = [Run(span, rows)]
+        self._prune(_name(run.span) for run in ripe)
+
+    def is_spoilt(self) -> bool:
+        """Whether a file of the cache has been deleted or damaged. Following the stored runs mends it."""
+        return any(self._cache.is_spoilt(_name(run.span)) for run in self.runs)
 
     def follow(self, stored: Sequence[Span], fetch: Callable[[Span], Rows]) -> None:
         """Becomes the stored runs, fetching only those that neither memory nor the cache has."""
-        held = {_name(run.span): run.rows for run in self.runs}
-        ends: dict[str, list[str]] = {}
-        for name in {*held, *self._cache.names()}:
-            ends.setdefault(name.partition("-")[0], []).append(name)
+        self._cache.remove_unfinished()
+        held = {_name(run.span): run.rows for run in self.runs if not self._cache.is_spoilt(_name(run.span))}
+        self._cache.unmap_all_but(held)
+        filed, newest = self._cache.names(), stored[-1].last if stored else 0
+        known = {*held, *filed}
+        firsts = {name.partition("-")[0] for name in known}
         self.runs = []
         while stored:
-            names = ends.get(str(stored[0].first), [])
-            for count, span in _longest_first(stored) if names else ():
-                if _name(span) in names and (rows := held.get(_name(span)) or self._cache.read(_name(span))):
+            for count, span in _longest_first(stored) if str(stored[0].first) in firsts else ():
+                if _name(span) in known and (rows := held.get(_name(span)) or self._cache.read(_name(span))):
                     self.runs.append(Run(span, rows))
                     stored = stored[count:]
                     break
@@ -100,20 +115,38 @@ class Index:
                 self.runs.append(Run(stored[0], fetch(stored[0])))
                 stored = stored[1:]
                 self.settle()
-        self._cache.remove(self._cache.names() - {_name(run.span) for run in self.runs})
+        # A newer file is another worker's, of runs stored since these were listed.
+        self._prune(name for name in filed if not (parts := _NAME.fullmatch(name)) or int(parts[2]) <= newest)
 
     def forget(self, before: int) -> list[Span]:
         """Drops the generations that were last written before then, and returns their runs."""
-        young = (run.span.generation for run in self.runs if run.span.written_at >= before)
-        oldest_kept = next(young, None)
-        gone = [run.span for run in self.runs if oldest_kept is None or run.span.generation < oldest_kept]
-        self.runs = self.runs[len(gone) :]
-        self._cache.remove(map(_name, gone))
+        spans = [run.span for run in self.inherited + self.runs]
+        oldest_kept = next((span.generation for span in spans if span.written_at >= before), None)
+        gone = [span for span in spans if oldest_kept is None or span.generation < oldest_kept]
+        if gone:
+            self.inherited = [run for run in self.inherited if run.span.last > gone[-1].last]
+            self.runs = [run for run in self.runs if run.span.last > gone[-1].last]
+            self._prune(map(_name, gone))
         return gone
+
+    def _prune(self, names: Iterable[str]) -> None:
+        """Removes these files, but for those in use."""
+        used = {_name(run.span) for run in self.runs}
+        self._cache.unmap_all_but(used)
+        self._cache.remove(set(names) - used)
 
     def _ripe(self) -> list[Run]:
         own = [run for run in self.runs if run.span.generation == self.runs[-1].span.generation]
         return own[ripe_for_merging([len(run.rows) for run in own]) :]
+
+
+def sweep(cache: Cache, stored: Callable[[], Sequence[Span]]) -> None:
+    """Removes the files of runs that are no longer stored, such as those of a shard that has moved on."""
+    cache.remove_unfinished()
+    # Listed first: a file is only made once its runs are stored.
+    if names := cache.names():
+        tokens = {span.token for span in stored()}
+        cache.remove(name for name in names if name.rpartition("-")[2] not in tokens)
 
 
 def _look_up(rows: Rows, wanted: Column) -> tuple[Column, Rows]:
@@ -130,7 +163,8 @@ def _whole(runs: Sequence[Run]) -> Span:
 
 def _longest_first(stored: Sequence[Span]) -> list[tuple[int, Span]]:
     """The runs that merging could have made of the first stored ones, and how many went into each."""
-    return list(enumerate(accumulate(stored, Span.through), 1))[::-1]
+    together = takewhile(lambda span: span.generation == stored[0].generation, stored)
+    return list(enumerate(accumulate(together, Span.through), 1))[::-1]
 
 
 def _name(span: Span) -> str:

@@ -11,6 +11,8 @@ from monitor.store.progress import Checkpoint, Shard
 # Whether a source can again give what lay from an offset up to a position.
 Serves = Callable[[str, int, Position], bool]
 
+_FORGOTTEN = "what was read before then is past the `horizon`, or from before `partitioned` was changed"
+
 
 class Boundary(NamedTuple):
     checkpoint: Checkpoint
@@ -23,7 +25,7 @@ def boundary(history: Sequence[Checkpoint], shard: Shard, to: float, serves: Ser
         if later.at + 1 <= to:
             return Boundary(later, None)
         if earlier.batch < shard.forgotten_batch:
-            return Boundary(later, "what was read before then is past the `horizon`, and has been forgotten")
+            return Boundary(later, _FORGOTTEN)
         for source, reached in later.positions.items():
             left = earlier.positions.get(source)
             same = left and left.identity == reached.identity

@@ -20,7 +20,7 @@ from monitor.join.index import Run
 from monitor.join.meanings import Meanings
 from monitor.rewind.boundary import Serves, boundary
 from monitor.rewind.rows import taken_back
-from monitor.store import counts, erase, leases, ledgers, log, names, progress, scores
+from monitor.store import counts, erase, leases, ledgers, log, names, progress, scores, sharding, sightings
 from monitor.store.database import Connection, Database
 from monitor.store.progress import WHOLE, Checkpoint
 
@@ -37,37 +37,61 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
         # Until this commits, workers wait at their fence; then they find the lease free, and start afresh.
         if not (lease := leases.take(db, leases.look(db, leases.LEADER), leases.this_worker())):
             raise MonitorError("A worker took over the database just now; try again")
-        leases.release(db, lease)
-        shard, history = progress.shard(db, WHOLE), progress.history(db, WHOLE)
-        kept, held_by = boundary(history, shard, to, serves)
-        models = []
-        if kept is not history[0]:
-            catalog = names.load(db)
-            judge = Judge(db, config, catalog)
-            if kept.batch:
-                affected = _return_to(db, database, config, catalog, kept, now)
-            else:
-                affected = np.arange(len(catalog.series))
-            judge.relearn(db, affected.tolist(), kept.at)
-            judge.announce(db)
-            if not kept.batch:
-                erase.everything_read(db)
-            models = sorted({catalog.series[number].model for number in affected})
-    return Rewound(history[0].tally.read - kept.tally.read, kept.at or None, held_by, models)
+        for taken in (lease, *sharding.shut_out(db, leases.this_worker())):
+            leases.release(db, taken)
+        sightings.clear(db)
+        shards = progress.numbered(db) or [progress.shard(db, WHOLE)]
+        histories = [progress.history(db, shard.shard) for shard in shards]
+        ends = [
+            boundary(history, shard, to, serves) for history, shard in zip(histories, shards, strict=True)
+        ]
+        kept = [end.checkpoint for end in ends]
+        moved = [each for each, history in zip(kept, histories, strict=True) if each.batch < history[0].batch]
+        models = _undo(db, database, config, kept, moved, now) if moved else []
+    events = sum(history[0].tally.read for history in histories) - sum(each.tally.read for each in kept)
+    held_by = next((end.held_by for end in ends if end.held_by), None)
+    return Rewound(events, max(each.at for each in kept) or None, held_by, models)
+
+
+def _undo(
+    db: Connection,
+    database: Database,
+    config: Config,
+    kept: list[Checkpoint],
+    moved: list[Checkpoint],
+    now: int,
+) -> list[str]:
+    """`kept` has a checkpoint of every shard, and `moved` those that go back. Returns the models affected."""
+    catalog, since = names.load(db), min(each.at for each in moved)
+    judge = Judge(db, config, catalog)
+    if something_stays := any(each.batch for each in kept):
+        for portion in log.waiting_deltas(db):
+            fold(db, log.take_deltas(db, portion), progress.evaluated_to(db))
+        changed = Cells.concat([_return_to(db, database, config, catalog, each, now) for each in moved])
+        affected = _unjudge(db, config, catalog, changed, progress.catalog_sizes(kept), since)
+    else:
+        affected = np.arange(len(catalog.series))
+    judge.relearn(db, affected.tolist(), since)
+    judge.announce(db)
+    if not something_stays:
+        erase.everything_read(db)
+    return sorted({catalog.series[number].model for number in affected})
 
 
 def _return_to(
     db: Connection, database: Database, config: Config, catalog: Catalog, kept: Checkpoint, now: int
-) -> Ints:
-    """Returns the series whose rules have seen something that is now taken back."""
-    evaluated_to = progress.evaluated_to(db)
-    for portion in log.waiting_deltas(db):
-        fold(db, log.take_deltas(db, portion), evaluated_to)
-    index = intake.open_index(config, intake.cache_folder(config, database))
-    intake.follow(db, index)
-    runs = index.runs
-    _cut_runs(db, kept.batch)
-    intake.follow(db, index)
+) -> Cells:
+    """Takes one shard back. Returns the earliest changes of each series."""
+    evaluated_to, shard = progress.evaluated_to(db), progress.shard(db, kept.shard)
+    folder = intake.cache_folder(config, database)
+    index = intake.open_index(config, folder, kept.shard)
+    if kept.shard != WHOLE:
+        intake.follow(db, whole := intake.open_index(config, folder))
+        index.inherit(whole, shard.inherits_after)
+    intake.follow(db, index, kept.shard)
+    runs = index.inherited + index.runs
+    _cut_runs(db, kept.shard, kept.batch)
+    intake.follow(db, index, kept.shard)
 
     batch, changed = kept.batch, Cells.empty()
     for deltas, carried in taken_back(runs, kept.batch, Meanings(catalog), config.step) if runs else ():
@@ -75,34 +99,39 @@ def _return_to(
         changed = Cells.concat([changed, _earliest(deltas.by_prediction_time)])
         if len(carried):
             batch += 1
-            log.save_run(db, WHOLE, index.add(carried, batch, now))
+            log.save_run(db, kept.shard, index.add(carried, batch, now))
             index.settle()
-    progress.keep_checkpoints(db, WHOLE, 0, kept.batch)
+    progress.keep_checkpoints(db, kept.shard, 0, kept.batch)
     if batch > kept.batch:
         progress.save_checkpoint(db, replace(kept, batch=batch))
-    shard = progress.shard(db, WHOLE)
     shard.first_offsets = {name: at for name, at in shard.first_offsets.items() if name in kept.positions}
     progress.save_shard(db, replace(shard, complete_to=None))
-    log.remove_samples(db, kept.at + 1)
+    return changed
 
+
+def _unjudge(
+    db: Connection, config: Config, catalog: Catalog, changed: Cells, sizes: dict[str, int], since: int
+) -> Ints:
+    """Returns the series whose rules have seen something that is now taken back."""
+    log.remove_samples(db, since + 1)
     scores.file(db)
     roster = Roster(config, catalog)
-    unnamed = np.arange(kept.catalog_sizes["series"], len(catalog.series))
-    affected = np.union1d(_judged_among(changed, roster, evaluated_to or 0), unnamed)
-    erase.judgement(db, affected, kept.at, unnamed)
-    names.truncate(db, kept.catalog_sizes)
+    unnamed = np.arange(sizes.get("series", 0), len(catalog.series))
+    affected = np.union1d(_judged_among(changed, roster, progress.evaluated_to(db) or 0), unnamed)
+    erase.judgement(db, affected, since, unnamed)
+    names.truncate(db, sizes)
     _show_the_rules_again(db, affected[~roster.settles[affected]], config.horizon)
     return affected
 
 
-def _cut_runs(db: Connection, batch: int) -> None:
-    for span in log.spans(db, WHOLE):
+def _cut_runs(db: Connection, shard: int, batch: int) -> None:
+    for span in log.spans(db, shard):
         if span.last > batch:
-            rows = log.rows(db, WHOLE, span) if span.first <= batch else None
-            log.remove_runs(db, WHOLE, span.first, span.last)
+            rows = log.rows(db, shard, span) if span.first <= batch else None
+            log.remove_runs(db, shard, span.first, span.last)
             if rows and (left := rows[rows.batch <= batch]):
                 shorter = span._replace(last=batch, token=secrets.token_hex(8), newest=int(left.at.max()))
-                log.save_run(db, WHOLE, Run(shorter, left))
+                log.save_run(db, shard, Run(shorter, left))
 
 
 def _earliest(cells: Cells) -> Cells:

@@ -1,11 +1,14 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakSet
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
 from monitor.errors import DatabaseAway, MonitorError, UsageError
 from monitor.store import leases, migrate
@@ -14,6 +17,10 @@ from monitor.store.leases import Lease
 __all__ = ["Connection", "Database"]
 
 _LOCK_WAIT_SECONDS = 5
+_BRIEFLY = text(
+    "SELECT set_config('lock_timeout', '5s', true), "
+    "set_config('idle_in_transaction_session_timeout', '5s', true)"
+)
 
 
 class Database:
@@ -23,6 +30,9 @@ class Database:
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.name = self._url.set(query={}).render_as_string(hide_password=True)
         self._reader, self._writer = _sqlite(self._url) if self.file else _postgresql(self._url)
+        self._drivers: WeakSet[Any] = WeakSet()
+        if not self.file:
+            event.listen(self._writer, "connect", lambda driver, _: self._drivers.add(driver))
 
     @classmethod
     def existing(cls, url: str) -> Self:
@@ -68,6 +78,20 @@ class Database:
                 leases.fence(db, lease)
             yield db
 
+    @contextmanager
+    def write_briefly(self) -> Iterator[Connection]:
+        """For work that no lease covers. Should the process freeze inside, PostgreSQL frees its locks."""
+        with self.write() as db:
+            if not self.file:
+                db.execute(_BRIEFLY)
+            yield db
+
+    def hang_up(self) -> None:
+        """Fails the statements under way, which would wait for ever on a server that is frozen."""
+        for driver in list(self._drivers):
+            with suppress(OSError, driver.Error), socket.socket(fileno=os.dup(driver.fileno())) as line:
+                line.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         self._reader.dispose()
         self._writer.dispose()
@@ -88,10 +112,10 @@ class Database:
             raise MonitorError(f"The database {self.name} refused a statement: {cause}") from error
 
 
-def _parse(text: str) -> URL:
+def _parse(stated: str) -> URL:
     advice = "Give sqlite:///monitor.db or postgresql://USER:PASSWORD@HOST/NAME"
     try:
-        url = make_url(text if "://" in text or "@" in text or "=" in text else f"sqlite:///{text}")
+        url = make_url(stated if "://" in stated or "@" in stated or "=" in stated else f"sqlite:///{stated}")
     except (exc.ArgumentError, ValueError):
         raise UsageError(f"The database is not a URL. {advice}") from None
     if "@" in (url.host or "") or (url.host and "@" in (url.database or "")):

@@ -2,9 +2,13 @@
 
 import os
 import socket
+from collections.abc import Collection
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, text, update
+from sqlalchemy import Connection, bindparam, select, text, tuple_, update
 
 from monitor.errors import MonitorError
 from monitor.store import bulk
@@ -13,11 +17,26 @@ from monitor.store.schema import leases
 # Its holder evaluates and sends, and unless the work is partitioned, reads.
 LEADER = "leader"
 # A holder whose beat stands still for this many seconds is taken for dead.
-SILENCE = 10
+SILENCE = 8
 
 
 class LeaseLost(MonitorError):
     """Another worker or a rewind has taken over."""
+
+    def __init__(
+        self, lease: "Lease | None", why: str = "Another worker, or a rewind, has taken over"
+    ) -> None:
+        super().__init__(why)
+        self.lease = lease
+
+
+class Process(Enum):
+    """What this machine knows of a holder."""
+
+    ELSEWHERE = auto()
+    RUNNING = auto()
+    FROZEN = auto()
+    GONE = auto()
 
 
 class Lease(NamedTuple):
@@ -29,16 +48,14 @@ class Lease(NamedTuple):
     troubles: list[str] | None = None
 
     @property
+    def process(self) -> Process:
+        host, _, pid = (self.holder or "").rpartition(":")
+        return _process(int(pid)) if host == socket.gethostname() else Process.ELSEWHERE
+
+    @property
     def is_abandoned(self) -> bool:
         """Whether it was released, or its holder was a process of this machine that is gone."""
-        host, _, pid = (self.holder or "").rpartition(":")
-        if host != socket.gethostname():
-            return not self.holder
-        try:
-            os.kill(int(pid), 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+        return not self.holder or self.process is Process.GONE
 
     def is_alive(self, now: float) -> bool:
         """A guess for commands, which cannot wait to see the beat."""
@@ -49,12 +66,34 @@ def this_worker() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
+def of_shard(number: int) -> str:
+    return f"shard {number}"
+
+
+def _process(pid: int) -> Process:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return Process.GONE if isinstance(error, ProcessLookupError) else Process.RUNNING
+    # A killed process still takes signals until its parent reaps it.
+    with suppress(OSError):
+        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+        return {b"Z": Process.GONE, b"T": Process.FROZEN}.get(state, Process.RUNNING)
+    return Process.RUNNING
+
+
 _FENCE = (
     select(leases.c.epoch)
     .where(leases.c.name == bindparam("name"))
     .with_for_update(read=True, key_share=True)
 )
-_RENEW = update(leases).where(leases.c.name == bindparam("own")).values(beat=leases.c.beat + 1)
+_RENEW = (
+    update(leases)
+    .where(tuple_(leases.c.name, leases.c.epoch).in_(bindparam("held", expanding=True)))
+    .values(beat=leases.c.beat + 1)
+)
+# With the time limit, a worker that waits on a frozen one goes back to taking its leases.
+_SIGN = text("SELECT set_config('application_name', :name, true), set_config('lock_timeout', '10s', true)")
 # A writer that froze inside a transaction holds its lock for ever, so its session is ended.
 _END_WRITERS = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -65,14 +104,18 @@ _END_WRITERS = text(
 def fence(db: Connection, lease: Lease) -> None:
     """Holds the epoch still until this transaction ends."""
     if db.dialect.name == "postgresql":
-        db.execute(text("SELECT set_config('application_name', :name, true)"), {"name": _session_name(lease)})
+        db.execute(_SIGN, {"name": _session_name(lease)})
     if db.scalar(_FENCE, {"name": lease.name}) != lease.epoch:
-        raise LeaseLost("Another worker, or a rewind, has taken over the database")
+        raise LeaseLost(lease)
 
 
 def look(db: Connection, name: str) -> Lease:
     row = db.execute(select(leases).where(leases.c.name == name)).first()
     return Lease._make(row) if row else Lease(name, 0, None, 0)
+
+
+def look_at_all(db: Connection) -> dict[str, Lease]:
+    return {row.name: Lease._make(row) for row in db.execute(select(leases))}
 
 
 def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
@@ -86,11 +129,17 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
 
 
 def renew(db: Connection, lease: Lease, now: int, troubles: list[str]) -> None:
-    db.execute(_RENEW, {"own": lease.name, "seen_at": now, "troubles": troubles})
+    renew_all(db, [lease], now, troubles)
+
+
+def renew_all(db: Connection, held: Collection[Lease], now: int, troubles: list[str]) -> None:
+    """Those that have been taken over stay as they are."""
+    db.execute(_RENEW, {"held": [lease[:2] for lease in held], "seen_at": now, "troubles": troubles})
 
 
 def release(db: Connection, lease: Lease) -> None:
-    db.execute(update(leases).where(leases.c.name == lease.name).values(holder=None))
+    own = leases.c.name == lease.name, leases.c.epoch == lease.epoch
+    db.execute(update(leases).where(*own).values(holder=None))
 
 
 def _session_name(lease: Lease) -> str:

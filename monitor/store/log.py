@@ -66,7 +66,7 @@ def take_deltas(db: Connection, ids: Sequence[int]) -> Deltas:
 
 def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:
     """Keeps the newest few of each reason."""
-    for reason in {sample.reason for sample in samples}:
+    for reason in sorted({sample.reason for sample in samples}):  # in order, or two shards could deadlock
         own = [sample for sample in samples if sample.reason == reason][-SAMPLES_KEPT:]
         db.execute(insert(rejects), [{"at": at, **sample._asdict()} for sample in own])
         newest = select(rejects.c.id).where(rejects.c.reason == reason).order_by(rejects.c.id.desc())

@@ -1,5 +1,7 @@
 """How far reading and evaluation have come."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
@@ -9,7 +11,7 @@ from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
 from monitor.times import HOUR, MINUTE, floor
 
-# The one shard of a worker that reads every partition.
+# The one shard of a worker that reads every partition. Beside numbered shards, it is their common past.
 WHOLE = -1
 _CHECKPOINT_EVERY = 10 * MINUTE
 
@@ -22,6 +24,7 @@ class Shard:
     newest_forgotten: int | None = None  # the time of an event, in microseconds
     forgotten_batch: int = 0  # a rewind can go back to this batch's end, and no further
     first_offsets: dict[str, int] = field(default_factory=dict)  # where the reading of each source began
+    inherits_after: int = 0  # it has forgotten the runs of WHOLE up to this batch
 
 
 @dataclass
@@ -40,6 +43,11 @@ def all_shards(db: Connection) -> list[Shard]:
     return [Shard(*row) for row in db.execute(select(shards).order_by(shards.c.shard))]
 
 
+def numbered(db: Connection) -> list[Shard]:
+    """None, unless the work is partitioned."""
+    return [each for each in all_shards(db) if each.shard != WHOLE]
+
+
 def shard(db: Connection, number: int) -> Shard:
     row = db.execute(select(shards).where(shards.c.shard == number)).first()
     return Shard(*row) if row else Shard(number)
@@ -52,7 +60,8 @@ def save_shard(db: Connection, state: Shard) -> None:
 
 def complete_to(db: Connection) -> int | None:
     """The time up to which everything that the sources held has been counted."""
-    times = db.scalars(select(shards.c.complete_to)).all()
+    by_shard = {number: at for number, at in db.execute(select(shards.c.shard, shards.c.complete_to))}  # noqa: C416
+    times = [at for number, at in by_shard.items() if number != WHOLE or len(by_shard) == 1]
     return None if not times or None in times else min(times)
 
 
@@ -65,9 +74,21 @@ def latest(db: Connection, number: int) -> Checkpoint:
     return _checkpoint(row) if row else Checkpoint(number)
 
 
+def latest_batch(db: Connection, number: int) -> int:
+    return db.scalar(select(func.max(checkpoints.c.batch)).where(checkpoints.c.shard == number)) or 0
+
+
 def history(db: Connection, number: int) -> list[Checkpoint]:
     """The boundaries to which a shard could be rewound, newest first, and last its very start."""
     return [*map(_checkpoint, db.execute(_newest_first(number))), Checkpoint(number)]
+
+
+def catalog_sizes(of: Iterable[Checkpoint]) -> dict[str, int]:
+    """Enough of the catalog for all of them."""
+    sizes: Counter[str] = Counter()
+    for checkpoint in of:
+        sizes |= Counter(checkpoint.catalog_sizes)
+    return dict(sizes)
 
 
 def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
@@ -76,8 +97,12 @@ def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
 
 def thin_checkpoints(db: Connection, now: int) -> None:
     """After an hour, the last of each ten minutes stands in for the others."""
-    for number in db.scalars(select(shards.c.shard)).all():
-        old = checkpoints.c.shard == number, checkpoints.c.at < floor(now - HOUR, _CHECKPOINT_EVERY)
+    for each in all_shards(db):
+        old = (
+            checkpoints.c.shard == each.shard,
+            checkpoints.c.batch > each.forgotten_batch,
+            checkpoints.c.at < floor(now - HOUR, _CHECKPOINT_EVERY),
+        )
         last = (
             select(func.max(checkpoints.c.batch)).where(*old).group_by(checkpoints.c.at // _CHECKPOINT_EVERY)
         )

@@ -57,6 +57,18 @@ shards = Table(
     Column("newest_forgotten", BigInteger),  # microseconds
     column("forgotten_batch", BigInteger),
     column("first_offsets", JSON),
+    column("inherits_after", BigInteger),
+)
+
+# A sample of ids, and the shard in which each turned up.
+sightings = Table(
+    "sightings",
+    metadata,
+    key("hash", BigInteger),
+    column("shard", Integer),
+    column("at", Moment),
+    Column("also_in", Integer),
+    Index(None, "also_in"),
 )
 
 evaluation = Table(

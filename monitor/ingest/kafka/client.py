@@ -17,6 +17,7 @@ from typing import Any
 from kafka.errors import KafkaConnectionError
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.metadata import FindCoordinatorRequest
 
 from monitor.config.kafka import KafkaOptions
 from monitor.errors import Unavailable
@@ -46,7 +47,7 @@ class Client:
         self.run_until(lambda: all(reply.is_done for reply in replies.values()))
         for node, reply in replies.items():
             if not reply.succeeded():
-                raise self._failure(node, reply.exception)
+                raise self.failure(node, reply.exception)
         return [reply.value for reply in replies.values()]
 
     def any_node(self) -> Node:
@@ -62,21 +63,24 @@ class Client:
             )
             node = max(tries, key=lambda node: (tries[node].succeeded(), tries[node].is_done))
             if not tries[node].succeeded():
-                raise self._failure(node, tries[node].exception)
+                raise self.failure(node, tries[node].exception)
             self._first = node
         return self._first
 
     def learn_brokers(self, metadata: Any) -> None:
         self._manager.cluster.update_metadata(metadata)
 
-    def learn_coordinator(self, found: Any) -> Node:
-        return str(self._manager.cluster.add_coordinator(found, "group", self._options.group_id))
+    async def coordinator(self, asked: Node) -> Node:
+        """The broker that looks after the group."""
+        group = self._options.group_id
+        found = await self.send(asked, FindCoordinatorRequest(key=group, key_type=0, max_version=3))
+        return str(self._manager.cluster.add_coordinator(found, "group", group))
 
-    async def send(self, node: Node, request: Any) -> Any:
+    async def send(self, node: Node, request: Any, timeout_ms: int | None = None) -> Any:
         connection = await self._connection(node)
         while connection.paused and connection.connected:  # by a quota
             await self._net.sleep(0.02)
-        return await connection.send_request(request)
+        return await connection.send_request(request, timeout_ms)
 
     def start(self, task: Callable[[], Awaitable[Any]]) -> Any:
         """The future of a task, which advances whenever the client waits for anything."""
@@ -94,7 +98,7 @@ class Client:
     def _connection(self, node: Node) -> Any:
         return self._manager.get_connection(node, refresh_metadata_on_err=False)
 
-    def _failure(self, node: Node, error: BaseException | None) -> Unavailable:
+    def failure(self, node: Node, error: BaseException | None) -> Unavailable:
         cluster = self._manager.cluster
         broker = cluster.broker_metadata(node)
         address = f"{broker.host}:{broker.port}" if broker else f"broker {node}"

@@ -6,10 +6,10 @@ from typing import Any
 
 from kafka import errors
 from kafka.protocol.consumer import OffsetCommitRequest
-from kafka.protocol.metadata import FindCoordinatorRequest
 
 from monitor.ingest.kafka.client import Client, Node
 from monitor.ingest.kafka.cluster import Cluster
+from monitor.ingest.kafka.group import Group
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +17,8 @@ Offsets = dict[tuple[str, int], int]
 
 
 class Commits:
-    def __init__(self, cluster: Cluster):
-        self._cluster, self._group = cluster, cluster.options.group_id
+    def __init__(self, cluster: Cluster, membership: Group | None = None):
+        self._cluster, self._group, self._membership = cluster, cluster.options.group_id, membership
         self._wanted: Offsets = {}
         self._accepted: Offsets = {}
         self._sending: Any = None
@@ -43,15 +43,12 @@ class Commits:
 
     async def _send(self, client: Client, node: Node, offsets: Offsets) -> None:
         try:
-            found = await client.send(
-                node, FindCoordinatorRequest(key=self._group, key_type=0, max_version=3)
-            )
-            response = await client.send(client.learn_coordinator(found), self._request(offsets))
+            response = await client.send(await client.coordinator(node), self._request(offsets))
             for code in {each.error_code for topic in response.topics for each in topic.partitions} - {0}:
                 raise errors.for_code(code)
             self._accepted = offsets
         except errors.BrokerResponseError as error:
-            if not (self._warned or isinstance(error, errors.RetriableError)):
+            if not (self._warned or self._membership or isinstance(error, errors.RetriableError)):
                 self._warned = True
                 log.warning(
                     "Kafka refuses offsets for the group %s (%s), so lag tools will not see the monitor; "
@@ -69,6 +66,8 @@ class Commits:
             topics.setdefault(name, []).append(each)
         return OffsetCommitRequest(
             group_id=self._group,
+            generation_id_or_member_epoch=self._membership.generation if self._membership else -1,
+            member_id=self._membership.member if self._membership else "",
             topics=[topic(name=name, partitions=partitions) for name, partitions in topics.items()],
             max_version=8,
         )

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 
 from monitor.config import Config
@@ -11,6 +11,7 @@ from monitor.errors import Unavailable
 from monitor.events import Batch, Events, Gap, Position
 from monitor.ingest.kafka.cluster import Partition, Span
 from monitor.ingest.kafka.commits import Commits
+from monitor.ingest.kafka.group import Share, shard_count
 from monitor.ingest.kafka.reader import Reader, Reading
 from monitor.ingest.kafka.topics import Topics
 from monitor.ingest.pool import run_ahead, spare_cores
@@ -24,14 +25,12 @@ BACKLOG = 600_000  # offsets; fewer are read before a worker has started
 
 
 class KafkaSource:
-    def __init__(
-        self, config: Config, positions: Mapping[str, Position], numbers: Collection[int] | None = None
-    ):
+    def __init__(self, config: Config, positions: Mapping[str, Position], share: Share | None = None):
         self._reader = Reader(config)
         self._cluster = self._reader.cluster
         self._topics = Topics(config, self._cluster)
-        self._commits = Commits(self._cluster)
-        self._numbers = numbers
+        self._commits = Commits(self._cluster, share.group if share else None)
+        self._share = share
         self._positions = dict(positions)
         self._gaps: list[Gap] = []
         self._noted_at = 0.0
@@ -59,6 +58,7 @@ class KafkaSource:
 
     def _read(self) -> Batch:
         try:
+            come_since = self._come_since_survey() if self._pass else 0
             self._pass = self._pass or self._readings(self._survey())
             pieces = self._gather(self._pass)
         except Unavailable:
@@ -70,13 +70,20 @@ class KafkaSource:
         if not lag:
             self._end_pass()
         gaps, self._gaps = self._gaps, []
-        return Batch(pieces, positions, None if lag else self._noted_at, lag, gaps)
+        return Batch(pieces, positions, None if lag else self._noted_at, lag + come_since, gaps)
+
+    def _come_since_survey(self) -> int:
+        """Only a lag against fresh ends shows whether a long pass gains on the producers."""
+        ends = self._cluster.ends(self._ends)
+        return sum(max(ends[each] - end, 0) for each, end in self._ends.items())
 
     def _survey(self) -> list[Span]:
         """Notes the ends, and returns what lies before them."""
         noted_at = time.time()
-        partitions = self._topics.partitions()
-        ours = [each for each in partitions if self._numbers is None or each.number in self._numbers]
+        ours = self._topics.partitions()
+        if self._share:
+            shard_count(ours, self._share.of)
+            ours = [each for each in ours if each.number in self._share.shards]
         ends = self._cluster.ends(ours)
         moved = [each for each in ours if self._positions.get(each.name) != (each.identity, ends[each])]
         spans = []

@@ -10,6 +10,7 @@ from monitor.config import Config
 from monitor.errors import Unavailable
 from monitor.events import Gap
 from monitor.ingest.kafka import batches, reader, source, topics
+from monitor.ingest.kafka.group import Share
 from monitor.ingest.kafka.peek import oldest_positions, recent_records
 from tests.support.feed import catch_up, predictions, reading
 from tests.support.kafka import eventually
@@ -90,7 +91,7 @@ def test_an_added_partition_is_read_from_its_start(kafka):
 def test_can_be_restricted_to_some_partitions(kafka):
     topic = kafka.topic(3)
     kafka.send(topic, predictions(3), partition=lambda event: event["id"])
-    found = read(config_for(kafka, topic), partitions={0, 2})
+    found = read(config_for(kafka, topic), share=Share({0, 2}, of=3))
     assert list(found.offsets) == list(found.positions) == [f"{topic}/0", f"{topic}/2"]
 
 
