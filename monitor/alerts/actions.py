@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
-from fnmatch import filter as matching
 
 import numpy as np
 
@@ -36,11 +35,12 @@ def acknowledge(db: Connection, number: int, now: float, by: str | None = None) 
 
 
 def silence(db: Connection, config: Config, wish: Silence) -> Silence:
-    known = _models(Watchlist(config, names.load(db)))
-    if wish.model not in ("*", *known) and not matching(known, wish.model):
-        raise _unknown("model", wish.model, known)
-    if wish.segment:
-        series_of(Watchlist(config, names.load(db)), Subject(wish.model, wish.segment))
+    watchlist = Watchlist(config, names.load(db))
+    covered = [model for model in _models(watchlist) if wish.covers_model(model)]
+    if not covered and (wish.model != "*" or wish.segment):
+        raise _unknown("model", wish.model, _models(watchlist))
+    if wish.segment and not any(Subject(model, wish.segment) in watchlist.numbers for model in covered):
+        series_of(watchlist, Subject(covered[0], wish.segment))
     return replace(wish, id=wishes.add_silence(db, wish))
 
 

@@ -123,6 +123,7 @@ class _Inquiry:
             "positive": self.positive if len(contrast.labels) == 2 else None,
             "usual": float(usual),
             "now": float(now),
+            "of": int(contrast.since.sum() if mix else contrast.since[row].sum()),
         }
         return {"change": change, "lost_to_mix": contrast.lost_to_mix()}
 

@@ -14,6 +14,8 @@ def lapse(alert: Alert, now: int, watchlist: Watchlist, evidence: Evidence) -> R
         return Reason.EXPIRED if alert.facts["latest"] + _GAP_STAYS_OPEN <= now else None
     if alert.segment is None or now - alert.fired_at < _SEGMENT_HAS_ENDED:
         return None
+    if alert.no_data and alert.rule is not Rule.FLOOR:  # the whole model is silent
+        return None
     segment, model = (watchlist.numbers[subject] for subject in (alert.subject, Subject(alert.model)))
     # A version or a season is over only if its model has gone on without it.
     went_on = len(evidence.pairs([model], now - DAY, now))

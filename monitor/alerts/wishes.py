@@ -18,12 +18,12 @@ class Silence:
     by: str | None = None
     comment: str | None = None
 
+    def covers_model(self, model: str | None) -> bool:
+        return self.model == model or fnmatchcase(model or "", self.model)
+
     def covers(self, alert: Alert) -> bool:
-        return (
-            (self.model == alert.model or fnmatchcase(alert.model or "", self.model))
-            and self.segment in (None, alert.segment)
-            and self.rule in (None, alert.rule)
-        )
+        narrowed = self.segment in (None, alert.segment) and self.rule in (None, alert.rule)
+        return narrowed and self.covers_model(alert.model)
 
 
 @dataclass(frozen=True, kw_only=True)

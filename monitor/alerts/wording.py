@@ -53,9 +53,12 @@ def _mcc(measure: Json | None) -> str:
     return "undefined" if not measure or measure["mcc"] is None else f"{measure['mcc']:.2f}"
 
 
-def _so_many_of(now: float, usual: float) -> tuple[str, str]:
-    """`45 of 100` and `30`, out of enough for the difference to show."""
+def _so_many_of(change: Json) -> tuple[str, str]:
+    """`45 of 100` and `30`: out of enough for the difference to show, and of no more than there were."""
+    now, usual, seen = change["now"], change["usual"], change["of"]
     base = next((b for b in (100, 1_000, 10_000) if abs(now - usual) * b >= 3), 100_000)
+    if seen < base:
+        return f"{round(now * seen):,} of the last {seen:,}", f"{round(usual * base):,} of {base:,}"
     return f"{round(now * base):,} of {base:,}", f"{round(usual * base):,}"
 
 
@@ -66,9 +69,14 @@ def _cases(change: Json) -> str:
 
 
 def _mistakes(change: Json) -> str:
-    now, usual = _so_many_of(change["now"], change["usual"])
+    now, usual = _so_many_of(change)
     verb = {"positives": "misses", "negatives": "wrongly flags"}.get(_cases(change), "mislabels")
     return f"{verb} {now} {_cases(change)}, usually {usual}"
+
+
+def _fall(case: Case) -> str:
+    few = f" on {case.since['n']} pairs" if case.since and case.since["n"] < 200 else ""
+    return f"MCC {_mcc(case.before)} to {_mcc(case.since)}{few} since {case.began}"
 
 
 def _drop(case: Case) -> str:
@@ -76,15 +84,15 @@ def _drop(case: Case) -> str:
         what = "has had outcomes of only one class, so part of their feed may have stopped"
     else:
         what = _mistakes(case.facts["change"]) if "change" in case.facts else "has got worse"
-    return f"{case.who} {what}: MCC {_mcc(case.before)} to {_mcc(case.since)} since {case.began}"
+    return f"{case.who} {what}: {_fall(case)}"
 
 
 def _class_mix(case: Case) -> str:
     what = "sees another mix of classes"
     if change := case.facts.get("change"):
-        now, usual = _so_many_of(change["now"], change["usual"])
+        now, usual = _so_many_of(change)
         what = f"sees {_cases(change)} in {now} outcomes, usually {usual}"
-    return f"{case.who} {what}: MCC {_mcc(case.before)} to {_mcc(case.since)} since {case.began}"
+    return f"{case.who} {what}: {_fall(case)}"
 
 
 def _undefined(case: Case) -> str:
@@ -167,6 +175,9 @@ def _findings(case: Case) -> Iterator[str]:
     facts, before, since = case.facts, case.before, case.since
     if before and since:
         yield f"MCC was {_mcc(before)} on {before['n']:,} pairs, and is {_mcc(since)} on {since['n']:,}."
+        if since["mcc"] is not None and since["mcc_high"] - since["mcc_low"] > 0.2:
+            low, high = since["mcc_low"], since["mcc_high"]
+            yield f"So few pairs give a rough figure ({low:.2f} to {high:.2f}), which may overstate it."
         if facts.get("lost_to_mix") is not None and since["mcc"] is not None and before["mcc"] > since["mcc"]:
             yield _split(before["mcc"] - since["mcc"], facts["lost_to_mix"])
     if (change := facts.get("change")) and not change["positive"] and case.signal.rule is Rule.DROP:

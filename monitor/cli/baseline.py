@@ -2,7 +2,6 @@
 
 import json
 import time
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +11,6 @@ from monitor.cli.alerts import Segment
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import print_json, say, table
 from monitor.errors import UsageError
-from monitor.times import parse_duration
 
 if TYPE_CHECKING:
     from monitor.config import Config
@@ -55,7 +53,7 @@ def baseline(
         if model is not None and changes:
             with database.write() as change:
                 if start is not None:
-                    actions.pin_period(change, settings, model, _when(start), _when(end or "0s"), segment)
+                    actions.pin_period(change, settings, model, _when(start), _when(end or "now"), segment)
                 elif matrix is not None:
                     actions.pin_matrix(change, settings, model, _measure(matrix, labels), segment)
                 else:
@@ -106,15 +104,9 @@ def _print(found: list[dict[str, Any]]) -> None:
 
 
 def _when(text: str) -> int:
-    try:
-        if text.strip()[-1:].lower() in "ywdhms":
-            return max(int(time.time()) - parse_duration(text), 0)
-        stated = datetime.fromisoformat(text.strip())
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"{text!r} is not a time; give 2026-03-01, 2026-03-01T12:00Z or an age such as 7d"
-        ) from None
-    return int(stated.replace(tzinfo=stated.tzinfo or UTC).timestamp())
+    from monitor.query.periods import instant, time_zone
+
+    return int(instant(text, time.time(), time_zone("UTC")))
 
 
 def _measure(matrix: str, labels: str | None) -> "Measure":

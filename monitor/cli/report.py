@@ -39,8 +39,17 @@ def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
     if not models:
         say("No model has appeared yet. `mcc-monitor check` says what the sources hold.")
     say()
-    say(f"{alerts_title}: {len(report['alerts']) or 'none'}", "bold")
-    for alert in report["alerts"]:
+    _print_incidents(report["alerts"], alerts_title)
+
+
+def _print_incidents(alerts: Sequence[Json], title: str) -> None:
+    """Each is what one page or ticket would have been: its first most urgent alert, with the rest folded."""
+    incidents: dict[str, list[Json]] = {}
+    for alert in alerts:
+        incidents.setdefault(alert["incident"], []).append(alert)
+    say(f"{title}: {len(incidents) or 'none'}", "bold")
+    for members in incidents.values():
+        alert, *others = sorted(members, key=lambda a: (a["severity"] != "page", a["segment"] is not None))
         ended = f", resolved {alert['resolved_at']}" if alert["resolved_at"] else ""
         colour = "dim" if ended else "red" if alert["severity"] == "page" else "yellow"
         say(
@@ -48,6 +57,21 @@ def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
             colour,
         )
         say(f"     {alert['summary']}")
+        if others:
+            say(f"     with {_folded(alert, others)}", "dim")
+
+
+def _folded(leader: Json, others: Sequence[Json]) -> str:
+    places: dict[str, dict[str, None]] = {}
+    for alert in others:
+        place = alert["segment"] or (alert["model"] if alert["model"] != leader["model"] else None)
+        places.setdefault(alert["rule"], {}).update({place: None} if place else {})
+    return "; ".join(
+        f"{rule} in {', '.join(list(where)[:3])}" + f" and {len(where) - 3} more" * (len(where) > 3)
+        if where
+        else rule
+        for rule, where in places.items()
+    )
 
 
 def _print_events(events: Json, rejects: Sequence[Json]) -> None:

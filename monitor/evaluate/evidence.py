@@ -33,6 +33,7 @@ class StoredEvidence:
         self._db, self._block, self._catalog, self._panel = db, block, catalog, panel
         self._hour: Callable[[Ledger[Any], int], Any] = lru_cache(16)(self._read_hour)
         self._sorted: dict[type, Any] = {}
+        self._scores_are_filed = False
 
     def baseline(self, series: int, before: int) -> Cells:
         if pin := self._panel.pins.get(series):
@@ -58,6 +59,9 @@ class StoredEvidence:
         return self._steps(ledgers.DELAYS, [model], floor(start, HOUR), end)
 
     def scores(self, model: int, start: int, end: int) -> Scores:
+        if not self._scores_are_filed:
+            scores.file(self._db)  # or each model would unpack the unfiled ones of all
+            self._scores_are_filed = True
         return scores.periods(self._db, Clock.LABEL, model, np.array([start, end]))
 
     def _stored(self, clock: Clock, series: list[int], start: int, end: int) -> Cells:

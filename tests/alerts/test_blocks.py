@@ -57,11 +57,11 @@ def test_cuts_and_restarts_change_nothing(tmp_path, seed):
     whole, cut = (Monitor(f"sqlite:///{tmp_path}/{name}", **SETTINGS) for name in ("whole", "cut"))
     fill(whole, seed)
     fill(cut, seed)
-    whole.advance(DAYS * DAY, announce=False)
+    whole.advance(DAYS * DAY)
 
     random = np.random.default_rng(seed)
     while cut.now < whole.now:
-        cut.advance(min(int(random.choice([600, 1200, 5 * HOUR, DAY])), whole.now - cut.now), announce=False)
+        cut.advance(min(int(random.choice([600, 1200, 5 * HOUR, DAY])), whole.now - cut.now))
         if random.random() < 0.3:
             cut.restart()
 

@@ -45,6 +45,7 @@ def test_an_alert_in_full(monitor):
 @pytest.mark.parametrize(
     ("before", "since", "words"),
     [
+        ([18, 2, 2, 178], [2, 18, 2, 178], "misses 18 of the last 20 positives, usually 10 of 100"),
         (GOOD, [85, 15, 45, 55], "wrongly flags 45 of 100 negatives, usually 15"),
         ([90, 10, 20, 9980], [90, 10, 120, 9880], "wrongly flags 12 of 1,000 negatives, usually 2"),
         (GOOD, [17, 3, 57, 323], "sees positives in 5 of 100 outcomes, usually 50"),

@@ -33,10 +33,10 @@ def test_a_shift_in_the_predicted_mix_is_a_ticket(monitor):
 
 
 def test_a_collapse_pages_before_any_label(monitor):
-    assert predict(monitor, 4 * HOUR, 0.1) == []
-    assert predict(monitor, 40 * MINUTE, 0) == ["page prediction_shift m"]
+    assert predict(monitor, 15 * HOUR, 0.1) == []
+    assert predict(monitor, HOUR, 0) == ["page prediction_shift m"]
     assert monitor.alerts()[0].summary.startswith("m has predicted only 0, ")
-    assert predict(monitor, 5 * MINUTE, 0.1) == ["resolved prediction_shift m"]
+    assert predict(monitor, 25 * MINUTE, 0.1) == ["resolved prediction_shift m"]
 
 
 def test_a_shift_that_becomes_a_collapse_pages(monitor):

@@ -1,6 +1,10 @@
 """Counts in, alerts out: the real evaluator and store, fed with counts so that months take a moment."""
 
+from contextlib import closing
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -23,6 +27,15 @@ def _table(kind, *columns):
     return kind(*(np.array(column, np.int64).ravel() for column in np.broadcast_arrays(*columns))).summed()
 
 
+@cache
+def _empty_database():
+    """Migrating takes longer than most tests."""
+    with TemporaryDirectory() as folder:
+        with closing(Database(f"sqlite:///{folder}/db")) as database:
+            database.prepare()
+        return Path(folder, "db").read_bytes()
+
+
 def name(alert):
     """As in `drop m country=NL`, from an alert's JSON."""
     return " ".join(filter(None, (alert["rule"], alert["model"], alert["segment"])))
@@ -31,6 +44,8 @@ def name(alert):
 class Monitor:
     def __init__(self, url, **settings):
         self.database, self.now, self._read = Database(url), START, 0
+        if self.database.file:
+            self.database.file.write_bytes(_empty_database())
         self.database.prepare()
         with self.database.read() as db:
             self.catalog = names.load(db)
@@ -92,13 +107,13 @@ class Monitor:
         parts = (_table(Traffic, at, Flow[flow.upper()], n) for flow, n in flows.items())
         self.add(traffic=Traffic.concat(parts))
 
-    def advance(self, seconds, every=None, announce=True):
+    def advance(self, seconds, every=None):
         """Evaluates up to then at once, as after a backlog, or every so many seconds."""
         end = self.now + seconds
         self.evaluator.fold(self.now)
         while self.now < end:
             self.now = min(self.now + (every or seconds), end)
-            self.evaluator.advance(self.now, announce=announce)
+            self.evaluator.advance(self.now)
 
     def run(self, seconds, counts, every=None, **more):
         self.pairs(self.steps(seconds), counts, **more)

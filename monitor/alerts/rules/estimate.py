@@ -1,13 +1,15 @@
 """`estimated_drop`: going by their scores, the latest predictions will show a lower MCC once labelled."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import dropwhile, groupby
 from math import isnan
 
 import numpy as np
 from msgspec import Struct, field
 
 from monitor.alerts.alert import Rule
-from monitor.alerts.rules.looks import Look
+from monitor.alerts.rules.looks import Looks
 from monitor.alerts.rules.memory import Memory
 from monitor.alerts.rules.usual import Usual
 from monitor.alerts.signal import Cleared, Raised, Signal
@@ -41,51 +43,56 @@ class Estimator:
         self.memory = Memory(Outlook)
         self.calibrations = Memory(Calibrated)
 
-    def review(self, looks: list[Look], scores: LabelledScores) -> Iterator[Signal]:
-        for look in looks:
-            subject = self.watchlist.subjects[look.series]
-            if not (look.predictions.band.any() and self.watchlist.watches(subject, Rule.ESTIMATED_DROP)):
-                continue
-            name = self.watchlist.positive(self.watchlist.catalog.series[look.series].model)
-            positive = self.watchlist.catalog.labels.numbers.get(name) if name else None
-            if positive and (calibration := self._calibration(look, positive, scores)):
-                yield from self._judge(look, positive, calibration)
+    def review(self, looks: Looks, scores: LabelledScores) -> Iterator[Signal]:
+        scored = np.unique(looks.look[looks.predictions.band > 0]).tolist()
+        for series, numbers in groupby(scored, looks.series.__getitem__):
+            subject = self.watchlist.subjects[series]
+            name = self.watchlist.positive(subject.model or "")
+            positive = self.watchlist.catalog.labels.numbers.get(name or "")
+            if positive and self.watchlist.watches(subject, Rule.ESTIMATED_DROP):
+                waiting = partial(self._lacks_calibration, series, positive, looks, scores)
+                if ready := list(dropwhile(waiting, numbers)):
+                    yield from self._judge(series, positive, looks, ready)
 
-    def _calibration(self, look: Look, positive: int, scores: LabelledScores) -> Calibration | None:
+    def _lacks_calibration(
+        self, series: int, positive: int, looks: Looks, scores: LabelledScores, look: int
+    ) -> bool:
         """It is made once, on the first day by which enough labels have come."""
-        outlook, day = self.memory.edit(look.series), floor(look.at, DAY)
-        if look.series in self.calibrations:
-            return Calibration.unpack(self.calibrations[look.series].packed)
+        if series in self.calibrations:
+            return False
+        outlook, day = self.memory.edit(series), floor(looks.end[look], DAY)
         if not outlook.first_day:
             outlook.first_day = outlook.tried_on = day
         if day == outlook.tried_on:
-            return None
+            return True
         outlook.tried_on = day
-        bins = scores(look.series, outlook.first_day, day)
+        bins = scores(series, outlook.first_day, day)
         is_positive = bins.actual == positive
         if min(bins.n[is_positive].sum(), bins.n[~is_positive].sum()) < _LABELS_OF_EACH_CLASS:
-            return None
+            return True
         calibration = calibrate(
             Histograms(1, np.zeros_like(bins.n), bins.bin, is_positive, bins.n, bins.excess)
         )
         if calibration:
-            self.calibrations.edit(look.series).packed = calibration.pack()
-        return calibration
+            self.calibrations.edit(series).packed = calibration.pack()
+        return not calibration
 
-    def _judge(self, look: Look, positive: int, calibration: Calibration) -> Iterator[Signal]:
-        rows, usual = look.predictions, self.memory[look.series].usual
-        unlabelled = Unlabelled(1, np.zeros_like(rows.n), rows.band, rows.predicted == positive, rows.n)
-        estimate = estimate_from_bands(calibration, unlabelled)
-        mcc, noise = float(estimate.mcc[0]), float(estimate.noise[0])
-        least = self.watchlist.settings_of(look.series).estimated_drop.min
-        if isnan(mcc):
-            return
-        if not usual.learnt:
-            usual.learn({0: mcc}, look.start, look.at)
-        elif turn := usual.judge({0: mcc}, look.start, noise=noise, least=least, rises=False):
-            subject = self.watchlist.subjects[look.series]
-            if usual.outside:
+    def _judge(self, series: int, positive: int, looks: Looks, numbers: list[int]) -> Iterator[Signal]:
+        own = slice(*np.searchsorted(looks.look, [numbers[0], numbers[-1] + 1]))
+        rows, group = looks.predictions[own], looks.look[own] - numbers[0]
+        unlabelled = Unlabelled(int(group[-1]) + 1, group, rows.band, rows.predicted == positive, rows.n)
+        estimates = estimate_from_bands(Calibration.unpack(self.calibrations[series].packed), unlabelled)
+        subject, usual = self.watchlist.subjects[series], self.memory.edit(series).usual
+        least = self.watchlist.settings_of(series).estimated_drop.min
+        for look, (mcc, noise) in enumerate(
+            zip(estimates.mcc.tolist(), estimates.noise.tolist(), strict=True), numbers[0]
+        ):
+            start, at = looks.start[look], looks.end[look]
+            if isnan(mcc):
+                continue
+            if not usual.learnt:
+                usual.learn({0: mcc}, start, at)
+            elif turn := usual.judge({0: mcc}, start, noise=noise, least=least, rises=False):
                 facts = {"estimate": mcc, "usual": [turn.low, turn.high]}
-                yield Raised(look.at, subject, Rule.ESTIMATED_DROP, turn.since, "ticket", facts)
-            else:
-                yield Cleared(look.at, subject, Rule.ESTIMATED_DROP)
+                raised = Raised(at, subject, Rule.ESTIMATED_DROP, turn.since, "ticket", facts)
+                yield raised if usual.outside else Cleared(at, subject, Rule.ESTIMATED_DROP)

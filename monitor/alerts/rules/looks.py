@@ -1,52 +1,51 @@
-"""Cuts each model's predictions into looks: whole periods that hold enough of them to judge."""
+"""Gathers each model's predictions into looks: whole periods that hold enough of them to judge."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.alerts.rules.memory import FEED
-from monitor.columns import Ints, starts
+from monitor.columns import Ints, spread, starts
 from monitor.counts import Predictions
 from monitor.times import floor
 
-_STEPS = 60
-_PREDICTIONS = 200
 
-
-class Look(NamedTuple):
-    series: int
-    start: int
-    at: int  # its end
-    predictions: Predictions
-
-
+@dataclass(frozen=True)
 class Looks:
-    def __init__(self, step: int) -> None:
-        self._period = _STEPS * step
+    """In order of model and time."""
+
+    series: list[int]
+    start: list[int]
+    end: list[int]
+    predictions: Predictions
+    look: Ints  # of each row of the predictions
+
+
+class Gatherer:
+    def __init__(self, period: int, least: int) -> None:
+        self.period, self._least = period, least
         self._waiting = self._saved = Predictions.empty()
 
-    def take(self, predictions: Predictions, start: int, end: int) -> list[Look]:
+    def take(self, predictions: Predictions, start: int, end: int) -> Looks:
+        """Adds a block's predictions, and gives the looks that are complete at its end."""
         if len(predictions):
-            self._waiting = Predictions.concat([self._waiting, predictions]).summed(self._period)
-        whole = floor(end, self._period)
-        if whole <= start:
-            return []
-        ripe = self._waiting.at < whole
-        ripe &= (
-            np.bincount(self._waiting.series, self._waiting.n * ripe)[self._waiting.series] >= _PREDICTIONS
-        )
+            self._waiting = Predictions.concat([self._waiting, predictions]).summed(self.period)
+        waiting, whole = self._waiting, floor(end, self.period)
+        if whole <= start or not len(waiting):
+            return Looks([], [], [], Predictions.empty(), np.empty(0, np.int64))
+        ripe = waiting.at < whole
+        ripe &= np.bincount(waiting.series, waiting.n * ripe)[waiting.series] >= self._least
         rows = np.flatnonzero(ripe)
-        rows = rows[np.argsort(self._waiting.series[rows], kind="stable")]
-        ready, left = self._waiting[rows], np.ones(len(ripe), bool)
-        looks = []
-        for run in _full_runs(ready):
-            own, left[rows[run]] = ready[run], False
-            looks.append(Look(int(own.series[0]), int(own.at[0]), int(own.at[-1]) + self._period, own))
-        self._waiting = self._waiting[left]
-        return looks
+        rows = rows[np.argsort(waiting.series[rows], kind="stable")]
+        first, stop = self._cut(waiting[rows])
+        look, taken = spread(first, stop - first)
+        self._waiting = waiting[np.bincount(rows[taken], minlength=len(waiting)) == 0]
+        first, last = rows[first], rows[stop - 1]
+        times = waiting.at[first].tolist(), (waiting.at[last] + self.period).tolist()
+        return Looks(waiting.series[first].tolist(), *times, waiting[rows[taken]], look)
 
-    def forget(self, series: Ints) -> None:
+    def forget(self, series: list[int]) -> None:
         self._waiting = self._waiting[~np.isin(self._waiting.series, series)]
 
     def load(self, states: Mapping[int, bytes]) -> None:
@@ -57,16 +56,20 @@ class Looks:
         changed, self._saved = self._waiting is not self._saved, self._waiting
         return {FEED: self._waiting.pack()} if changed else {}
 
-
-def _full_runs(rows: Predictions) -> Iterator[slice]:
-    first = np.flatnonzero(starts(rows.series, rows.at))
-    bounds = [*first.tolist(), len(rows)]
-    periods = zip(rows.series[first].tolist(), np.add.reduceat(rows.n, first).tolist(), strict=True)
-    model, start, held = None, 0, 0
-    for i, (series, n) in enumerate(periods):
-        if series != model:
-            model, start, held = series, bounds[i], 0
-        held += n
-        if held >= _PREDICTIONS:
-            yield slice(start, bounds[i + 1])
-            start, held = bounds[i + 1], 0
+    def _cut(self, rows: Predictions) -> tuple[Ints, Ints]:
+        """Where each look's rows begin and end. What follows a model's last look goes on waiting."""
+        bounds = np.append(np.flatnonzero(starts(rows.series, rows.at)), len(rows))
+        before = np.append(0, rows.n.cumsum())[bounds]
+        if (np.diff(before) >= self._least).all():
+            return bounds[:-1], bounds[1:]
+        # For each period, the one after the look that would begin with it, and after its model's last.
+        series = rows.series[bounds[:-1]]
+        following = np.searchsorted(before, before[:-1] + self._least).tolist()
+        next_model = np.searchsorted(series, series, "right").tolist()
+        cuts, period = [], 0
+        while period < len(series):
+            if following[period] <= next_model[period]:
+                cuts.append((period, following[period]))
+            period = min(following[period], next_model[period])
+        first, stop = bounds[np.array(cuts, np.int64).reshape(-1, 2).T]
+        return first, stop

@@ -10,7 +10,7 @@ from monitor.alerts.alert import Reason
 from monitor.alerts.rules.awaited import Awaited
 from monitor.alerts.rules.estimate import Estimator, LabelledScores
 from monitor.alerts.rules.floor import Floors
-from monitor.alerts.rules.looks import Looks
+from monitor.alerts.rules.looks import Gatherer
 from monitor.alerts.rules.memory import Memory, Stored
 from monitor.alerts.rules.quality import Quality
 from monitor.alerts.rules.shift import Shifts
@@ -37,7 +37,10 @@ class Panel:
     def __init__(self, watchlist: Watchlist) -> None:
         self._watchlist = watchlist
         self.quality, self.pins, self.floors = Quality(watchlist), Memory(Pin), Floors(watchlist)
-        self._looks, self._shifts = Looks(watchlist.config.step), Shifts(watchlist)
+        # A glance is enough to see a collapse, and a shift or an estimate takes a longer look.
+        step = watchlist.config.step
+        self._glances, self._looks = Gatherer(5 * step, least=1), Gatherer(60 * step, least=200)
+        self._shifts = Shifts(watchlist, self._glances.period)
         self._estimator = Estimator(watchlist)
         self.silences, self._awaited, self.wastage = (
             Silences(watchlist),
@@ -48,6 +51,7 @@ class Panel:
             BASELINES: self.quality.detector,
             PINS: self.pins,
             "floors": self.floors.memory,
+            "glances": self._glances,
             "looks": self._looks,
             "runs": self._shifts.runs,
             "mixes": self._shifts.memory,
@@ -82,7 +86,8 @@ class Panel:
             self._shifts.runs.relearn(number)
         for memory in (self.pins, self._shifts.memory, self._estimator.memory, self._estimator.calibrations):
             memory.forget(series)
-        self._looks.forget(np.array(series))
+        self._glances.forget(series)
+        self._looks.forget(series)
 
     def forget(self, series: list[int]) -> None:
         self.relearn(series)
@@ -104,8 +109,9 @@ class Panel:
         if (start, end) != (block.start, block.end):
             pairs, predictions = pairs.between(start, end), predictions.between(start, end)
             floors = floors[(floors.at > start) & (floors.at <= end)]
-        looks = self._looks.take(predictions, start, end)
+        glances = self._glances.take(predictions, start, end).predictions
+        looks = self._looks.take(glances, start, end)
         yield from self.quality.review(pairs)
         yield from self.floors.review(floors, end)
-        yield from self._shifts.review(predictions, looks, end)
+        yield from self._shifts.review(glances, looks, end)
         yield from self._estimator.review(looks, scores)

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator
 from math import sin, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
 from monitor.alerts.alert import Json, Rule
-from monitor.alerts.rules.looks import Look
+from monitor.alerts.rules.looks import Looks
 from monitor.alerts.rules.memory import Memory
 from monitor.alerts.rules.usual import Usual
 from monitor.alerts.signal import Cleared, Raised, Signal
 from monitor.alerts.watchlist import Watchlist
+from monitor.columns import distinct
 from monitor.counts import Cells, Predictions
 from monitor.stats.drift import Change, Detector, Finding
 
 # On the arcsine scale, where noise is the same at every share: 50% to 55%, or 1% to 2.2%.
 _LEAST_SHIFT = 0.05
 # Where labels are prompt, `undefined` has this long to tell of a collapse first, with more to say.
-_STEPS_FOR_LABELS = 5
+_STEPS_FOR_LABELS = 3
 
 
 class Collapse(Struct):
@@ -33,19 +35,25 @@ class Mix(Struct):
     recovered_at: int = 0
 
 
+class Look(NamedTuple):
+    series: int
+    start: int
+    at: int  # its end
+    n: int
+    angles: dict[int, float]  # by label: the arcsine of the root of its share
+
+
 class Shifts:
-    def __init__(self, watchlist: Watchlist) -> None:
+    def __init__(self, watchlist: Watchlist, glance: int) -> None:
         self.watchlist = watchlist
         self.memory = Memory(Mix)
         # Shown predictions as if all were right, its test for undefined MCC finds runs of one class.
-        self.runs = Detector(watchlist.config.step)
+        self.runs = Detector(glance)
 
-    def review(self, predictions: Predictions, looks: list[Look], end: int) -> Iterator[Signal]:
-        as_pairs = Cells(
-            predictions.at, predictions.series, predictions.predicted, predictions.predicted, predictions.n
-        )
+    def review(self, glances: Predictions, looks: Looks, end: int) -> Iterator[Signal]:
+        as_pairs = Cells(glances.at, glances.series, glances.predicted, glances.predicted, glances.n)
         runs = [found for found in self.runs.observe(as_pairs.summed()) if found.rule == Rule.UNDEFINED.value]
-        events: list[Finding | Look] = [*runs, *looks]
+        events: list[Finding | Look] = [*runs, *_mixes(looks)]
         for event in sorted(events, key=lambda event: event.at):
             mix = self.memory.edit(event.series)
             yield from self._raise_if_due(event.series, mix, event.at - 1)
@@ -78,12 +86,9 @@ class Shifts:
     def _look(self, mix: Mix, look: Look) -> Iterator[Signal]:
         if mix.collapse or look.start < mix.recovered_at:
             return
-        labels, label_of = np.unique(look.predictions.predicted, return_inverse=True)
-        made = np.bincount(label_of, look.predictions.n)
-        angles = dict(zip(labels.tolist(), np.arcsin(np.sqrt(made / made.sum())).tolist(), strict=True))
         if not mix.usual.learnt:
-            mix.usual.learn(angles, look.start, look.at)
-        elif turn := mix.usual.judge(angles, look.start, noise=0.5 / sqrt(made.sum()), least=_LEAST_SHIFT):
+            mix.usual.learn(look.angles, look.start, look.at)
+        elif turn := mix.usual.judge(look.angles, look.start, noise=0.5 / sqrt(look.n), least=_LEAST_SHIFT):
             subject = self.watchlist.subjects[look.series]
             if mix.usual.outside:
                 share, low, high = (sin(angle) ** 2 for angle in (turn.value, turn.low, turn.high))
@@ -95,3 +100,14 @@ class Shifts:
                 yield Raised(look.at, subject, Rule.PREDICTION_SHIFT, turn.since, "ticket", facts)
             else:
                 yield Cleared(look.at, subject, Rule.PREDICTION_SHIFT)
+
+
+def _mixes(looks: Looks) -> list[Look]:
+    rows, group = distinct(looks.look, looks.predictions.predicted)
+    look, made = looks.look[rows], np.bincount(group, looks.predictions.n)
+    n = np.bincount(look, made)
+    mixes = [Look(*row, {}) for row in zip(looks.series, looks.start, looks.end, n.tolist(), strict=True)]
+    labels, angles = looks.predictions.predicted[rows], np.arcsin(np.sqrt(made / n[look]))
+    for number, label, angle in zip(look.tolist(), labels.tolist(), angles.tolist(), strict=True):
+        mixes[number].angles[label] = angle
+    return mixes
