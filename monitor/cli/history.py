@@ -68,7 +68,7 @@ def history(
         elif any(period["n"] or period["predictions"] for period in periods):
             span: dict[str, Any] = {"start": periods[0]["start"], "end": periods[-1]["end"]}
             say(f"{' '.join(filter(None, [model, segment]))}, on the {clock} clock, in {tz}", "bold")
-            _print(periods, query.overall(view, model, scores=False, **span, **scope))
+            _print(periods, query.overall(view, model, **span, **scope))
         else:
             say(_why_empty(query.overall(view, model, scores=False, segment=segment)))
 

@@ -4,13 +4,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from monitor.counts import UNLABELLED
 from monitor.query.periods import When
 from monitor.query.subject import Subject
 from monitor.query.view import View
 from monitor.stats.curves import calibration_curve, threshold_curve
 from monitor.stats.measure import records
-from monitor.stats.score_metrics import Histograms
 
 
 class Threshold(TypedDict):
@@ -52,12 +50,7 @@ def curves(
     clock: str = "prediction",
 ) -> Curves:
     subject = Subject.named(view, model, None, clock)
-    scores = subject.scores(np.array(subject.span(start, end, tz)))
-    scores = scores.but(actual=subject.with_default(scores.actual))
-    scores = scores[(scores.actual != UNLABELLED) & (subject.positive is not None)]
-    bins = Histograms(
-        1, scores.series, scores.bin, scores.actual == subject.positive, scores.n, scores.excess
-    )
+    bins = subject.histograms(subject.scores(np.array(subject.span(start, end, tz))))
     costs = subject.settings.costs
     curve = threshold_curve(bins, (costs.fp, costs.fn) if costs else None)
     rows = records(vars(curve))

@@ -11,7 +11,6 @@ from monitor.query.subject import Subject
 from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
 from monitor.stats.mcc import sums
 from monitor.stats.measure import records
-from monitor.stats.score_metrics import Histograms
 from monitor.stats.scores import BINS
 from monitor.store import scores as stored
 
@@ -65,12 +64,10 @@ class Estimator:
         if (extent := subject.extent()) and extent[1] > subject.settled_to:
             young = subject.scores(np.array([max(subject.settled_to, extent[0]), extent[1]]))
             scores = Scores.concat([scores, young.but(n=-young.n, excess=-young.excess)])
-        scores = scores.but(actual=subject.with_default(scores.actual))
-        scores = scores[scores.actual != UNLABELLED]
-        positive = scores.actual == subject.positive
-        if min(scores.n[positive].sum(), scores.n[~positive].sum()) < _FEWEST_OF_A_CLASS:
+        labelled = subject.histograms(scores.but(series=np.zeros_like(scores.series)))
+        if sums(labelled.positive.astype(np.int64), labelled.n, 2).min() < _FEWEST_OF_A_CLASS:
             return None
-        learnt = calibrate(Histograms(1, 0 * scores.series, scores.bin, positive, scores.n, scores.excess))
+        learnt = calibrate(labelled)
         return learnt and Calibration(np.append(learnt.n, [0, 0]), np.append(learnt.chance, [0, 1]))
 
 

@@ -11,16 +11,16 @@ from monitor.counts import UNLABELLED, Cells, Clock
 from monitor.errors import MonitorError
 from monitor.query.estimates import Estimate, Estimator
 from monitor.query.listing import Listed, listed
-from monitor.query.measuring import add_scores
 from monitor.query.periods import Calendar, When, hours_between, time_zone
 from monitor.query.subject import Subject
 from monitor.query.view import View
 from monitor.stats.mcc import sums
+from monitor.stats.score_metrics import add_score_metrics
 from monitor.store import counts
 from monitor.times import HOUR, rfc3339
 
-# A period has up to 2,300 rows of scores, and a few dozen periods stay in the processor's cache.
-_PERIODS_AT_ONCE = 48
+# A period has up to 2,300 rows of scores, and this many stay in the processor's cache.
+_PERIODS_AT_ONCE = 64
 
 
 class Period(Listed):
@@ -58,10 +58,10 @@ def history(
         )
     begin = own[0] if first is None and own else first
     finish = own[1] if last is None and own else last
-    if begin is None or finish is None or begin >= finish:
+    if begin is None or finish is None or (begin := max(begin, HOUR)) >= finish:
         return []
-    whole, names = calendar.periods(max(begin, HOUR), max(finish, 2 * HOUR))
-    edges = np.clip(whole, max(first or 0, HOUR), last and max(last, 2 * HOUR))
+    whole, names = calendar.periods(begin, finish)
+    edges = np.clip(whole, max(first or 0, HOUR), last)
     periods = _periods(subject, edges, names, scores)
     for place in (0, -1):
         periods[place]["partial"] |= bool(edges[place] != whole[place])
@@ -115,6 +115,6 @@ def _add_scores(subject: Subject, periods: list[Period], edges: Ints, cells: Cel
         some, own = periods[first:last], cells.but(series=cells.series - first).of(range(last - first))
         if not len(own) or not len(scores := subject.scores(edges[first : last + 1])):
             continue
-        add_scores(some, scores.but(actual=subject.with_default(scores.actual)), subject.view.catalog)
+        add_score_metrics(some, subject.histograms(scores, len(some)))
         for place, estimate in estimator.estimates(own, scores, edges[first : last + 1]).items():
             some[place]["estimate"] = estimate

@@ -14,11 +14,13 @@ from monitor.evaluate.past import settled_to
 from monitor.labels import positive_among
 from monitor.query.periods import When, hours_between, time_zone
 from monitor.query.view import View
+from monitor.stats.score_metrics import Histograms
 from monitor.store import counts, scores
 from monitor.store.ledgers import EVER
 from monitor.times import HOUR
 
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
+_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,16 @@ class Subject:
         return not self.view.catalog.series[self.series].segment
 
     @cached_property
-    def positive(self) -> int | None:
-        """The number of the model's positive class."""
+    def classes(self) -> list[str]:
         catalog = self.view.catalog
         whole = catalog.models[self.model]
-        used = [catalog.labels[label] for series, label in catalog.classes if series == whole]
-        name = positive_among(used, self.settings.positive)
-        return catalog.labels.numbers.get(name) if name else None
+        return [catalog.labels[label] for series, label in catalog.classes if series == whole]
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The number of the model's positive class."""
+        name = positive_among(self.classes, self.settings.positive)
+        return self.view.catalog.labels.numbers.get(name) if name else None
 
     @property
     def settled_to(self) -> int:
@@ -67,7 +72,8 @@ class Subject:
 
     def with_default(self, actual: Ints) -> Ints:
         """The labels as they will stand if no more come."""
-        return np.where(actual == UNLABELLED, self.default_outcome, actual)
+        default = self.default_outcome
+        return actual if default == UNLABELLED else np.where(actual == UNLABELLED, default, actual)
 
     def extent(self) -> tuple[int, int] | None:
         """From the first hour with counts to the end of the last. Rows with no times lie in hour 0."""
@@ -84,10 +90,27 @@ class Subject:
 
     def cells(self, edges: Ints) -> Cells:
         """The counts between these hours, with the number of each period in place of the series."""
-        found = counts.hours(self.view.db, self.clock, [self.series], int(edges[0]), int(edges[-1]))
-        return found.but(series=np.searchsorted(edges, found.at, "right") - 1).total()
+
+        def summed(start: int, end: int) -> Cells:
+            found = counts.hours(self.view.db, self.clock, [self.series], start, end)
+            return found.but(series=np.searchsorted(edges, found.at, "right") - 1).total()
+
+        # With many classes, a year's hourly cells would not fit in memory at once.
+        stride = max(_CELLS_AT_ONCE // (len(self.classes) + 1) ** 2, 24) * HOUR
+        oldest, newest = counts.extent(self.view.db, self.clock, self.series, int(edges[0])) or (EVER, 0)
+        starts = range(oldest, min(newest + HOUR, edges[-1]), stride)
+        return Cells.concat(summed(at, min(at + stride, int(edges[-1]))) for at in starts).total()
 
     def scores(self, edges: Ints) -> Scores:
         """Likewise. Only whole models have any."""
         found = scores.periods(self.view.db, self.clock, self.series, edges)
         return found.but(series=np.searchsorted(edges, found.at, "right") - 1)
+
+    def histograms(self, scores: Scores, count: int = 1) -> Histograms:
+        """The labelled scores of `count` periods. Without a positive class, there are none."""
+        actual = self.with_default(scores.actual)
+        counted = (actual != UNLABELLED) & (self.positive is not None)
+        positive = actual == self.positive
+        return Histograms(
+            count, scores.series, scores.bin, positive, scores.n * counted, scores.excess * counted
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
 
 from monitor.columns import Ints
 from monitor.counts import Cells, Clock, Delays, Predictions, steps_begin
@@ -12,8 +12,17 @@ from monitor.store.schema import counts
 from monitor.times import DAY, HOUR, ceil, floor
 
 DELAYS_KEPT = 7 * DAY
+_FEW_SERIES = 200
 
 SeriesIds = Sequence[int] | Ints
+
+# One row of lists is fetched in half the time of a row for each cell, and in a fraction of the memory.
+_COLUMNS_AS_TEXT = select(
+    *(
+        func.aggregate_strings(cast(counts.c[name], Text), ",")
+        for name in ("hour", "series", "actual", "predicted", "n")
+    )
+)
 
 
 def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) -> None:
@@ -32,13 +41,13 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
     """The hours that begin from `start` and before `end`."""
     if ceil(start, HOUR) >= end or not len(series):
         return Cells.empty()
-    query = select(counts.c.hour, counts.c.series, counts.c.actual, counts.c.predicted, counts.c.n).where(
-        counts.c.clock == int(clock),
-        counts.c.hour >= start,
-        counts.c.hour < end,
-        bulk.among(db, counts.c.series, series),
-    )
-    return Cells(*bulk.integers(db, query))
+    place, on_clock = (counts.c.hour, counts.c.series), counts.c.clock == int(clock)
+    wanted = (counts.c.hour >= start) & (counts.c.hour < end) & bulk.among(db, counts.c.series, series)
+    if db.dialect.name == "sqlite" and len(series) <= _FEW_SERIES:
+        # SQLite would rather read these hours of every series than use an index that lacks `n`.
+        wanted = tuple_(*place).in_(select(*place).where(on_clock, wanted).correlate(None))
+    listed = db.execute(_COLUMNS_AS_TEXT.where(on_clock, wanted)).one()
+    return Cells(*(np.fromstring(column or "", np.int64, sep=",") for column in listed))
 
 
 def steps(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:

@@ -70,8 +70,10 @@ def _keys(db: Connection, width: int, series: Ints, times: Ints) -> list[bulk.Co
 
 
 def _read(db: Connection, width: int, clock: Clock, series: Ints, times: Ints) -> Scores:
+    if not len(times):
+        return Scores.empty()
     query = select(*_COLUMNS).where(scores.c.clock == int(clock), *_keys(db, width, series, times))
-    return _unpack(db.execute(query))
+    return _unpack(db.execute(query).all())
 
 
 def _unpack(rows: Iterable[Sequence[Any]]) -> Scores:

@@ -5,12 +5,12 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 
+from monitor.config.http import is_loopback
 from monitor.web import alerts_api, api, metrics, probes, sessions
 from monitor.web.answers import describe
 from monitor.web.failures import handle_failures
 from monitor.web.guard import Guard
 from monitor.web.pages import routes as pages
-from monitor.web.pages.frame import error_page
 from monitor.web.site import Site
 
 
@@ -20,9 +20,9 @@ def create_app(site: Site) -> FastAPI:
     app.state.site = site
     for routes in (api, alerts_api, metrics, probes, sessions, pages):
         app.include_router(routes.router)
-    app.state.error_page = error_page
     describe(app)
     handle_failures(app)
-    app.add_middleware(GZipMiddleware, compresslevel=1)
+    if not is_loopback(site.config.http.address[0]):  # where compressing would take longer than sending
+        app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(Guard, site=site)
     return app

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from monitor.errors import MonitorError, Unavailable, UsageError
 from monitor.query.view import NotFound
+from monitor.web.pages.frame import error_page
 
 log = logging.getLogger(__name__)
 
@@ -21,10 +22,8 @@ def is_page(request: Request) -> bool:
 
 
 def failure(request: Request, status: int, message: str) -> Response:
-    error_page = getattr(request.app.state, "error_page", None)
-    if error_page and is_page(request):
-        page: Response = error_page(request, status, message)
-        return page
+    if is_page(request):
+        return error_page(request, status, message)
     return JSONResponse({"error": message}, status)
 
 
@@ -42,6 +41,8 @@ def _answer(request: Request, error: Exception) -> Response:
         response = failure(request, error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
+    if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
+        return failure(request, 400, "Send the body as JSON, with `Content-Type: application/json`")
     if isinstance(error, RequestValidationError):
         mistakes = (f"{mistake['loc'][-1]}: {mistake['msg']}" for mistake in error.errors())
         return failure(request, 400, "; ".join(mistakes))

@@ -68,6 +68,7 @@ def test_an_alert_is_acknowledged_silenced_and_accepted(collapsed):
     web.post(f"{path}/acknowledge", json={"by": "ana"})
     assert web.get(path).json()["acknowledged_by"] == "ana"
 
+    assert "Content-Type" in web.post(f"{path}/silence", content='{"for": "1h"}').json()["error"]
     assert web.post(f"{path}/silence", json={"for": "9y"}).status_code == 400
     silence = web.post(f"{path}/silence", json={"for": "30m", "comment": "a deploy"}).json()
     assert (silence["model"], silence["until"]) == ("m", "2026-01-15T13:30:00Z")
