@@ -10,15 +10,13 @@ from monitor.counts import Cells
 from monitor.errors import UsageError
 from monitor.stats.drift import learning, windows
 from monitor.stats.drift.baseline import mcc_of
-from monitor.stats.drift.drop import DropRule
 from monitor.stats.drift.findings import Finding
-from monitor.stats.drift.scans import at_step
+from monitor.stats.drift.judge import judge
 from monitor.stats.drift.slots import cells_of, seated
 from monitor.stats.drift.state import BLANK, State, slots_in
 from monitor.stats.drift.status import Status, read_status
-from monitor.stats.drift.steps import LONGEST_STRETCH, Queue, margins_of
+from monitor.stats.drift.steps import Queue, margins_of
 from monitor.stats.drift.stretch import Settings, Stretch
-from monitor.stats.drift.undefined import PREDICTIONS, UndefinedRule
 
 MIN_DROP = 0.05
 FALSE_PAGES = 1.0
@@ -99,13 +97,10 @@ class Detector:
         series, pairs = pairs.series[first], pairs.but(series=np.cumsum(first) - 1)
         self._make_room(series)
         records = np.array([self._records.get(one, BLANK) for one in series.tolist()], object)
-        steps = np.bincount(pairs.series, starts(pairs.series, pairs.at))
-        depths = np.minimum(4 ** np.ceil(np.log2(steps) / 2), LONGEST_STRETCH).astype(np.int64)
-        kinds = np.fromiter(map(len, records), np.int64) * 2 * LONGEST_STRETCH + depths
-        for kind in np.unique(kinds):
-            alike = np.flatnonzero(kinds == kind)
-            cells = cells_of(kinds == kind, pairs)
-            size = max(_BATCH // (slots_in(records[alike[0]]) * depths[alike[0]]), 1)
+        lengths = np.fromiter(map(len, records), np.int64)
+        for length in np.unique(lengths):
+            alike, cells = np.flatnonzero(lengths == length), cells_of(lengths == length, pairs)
+            size = max(_BATCH // slots_in(records[alike[0]]), 1)
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
                 theirs = cells[slice(*np.searchsorted(cells.series, [start, start + size]))]
@@ -122,41 +117,23 @@ class Detector:
         queue = Queue(cells, self._step)
         state.first_at = np.where(state.progress[0] == 0, queue.next_at, state.first_at)
         findings = []
-        while len(waiting := np.flatnonzero(queue.lengths)):
-            room = max(2 * _BATCH // (len(waiting) * len(state.labels)), 1)
-            part = state if len(waiting) == len(series) else state[waiting]
-            steps = queue.peek(waiting, part, min(queue.lengths.max(), room, LONGEST_STRETCH))
-            taken, found = self._judge(Stretch.of(settings[waiting], part, steps))
-            if part is not state:
-                state[waiting] = part
-            queue.advance(waiting, taken)
-            findings += found
+        while queue.lengths.any():
+            reach = np.minimum(queue.lengths, np.maximum(state.due[0] - state.progress[0], 1))
+            for chosen, depth in _batches(reach, _BATCH // len(state.labels)):
+                with state.part(chosen) as part:
+                    stretch = Stretch.of(settings[chosen], part, queue.peek(chosen, part, depth))
+                    taken, found = judge(stretch)
+                queue.advance(chosen, taken)
+                findings += found
         return findings
 
-    def _judge(self, stretch: Stretch) -> tuple[Ints, list[Finding]]:
-        """Takes each series as far as its first change. Returns the steps taken, and what was found."""
-        state, steps = stretch.state, stretch.steps
-        drop, undefined = DropRule(stretch), UndefinedRule(stretch)
-        changes = drop.changes | undefined.changes
-        last = (changes | steps.stop).argmax(axis=1)
-        was_dropped, was_undefined = state.is_dropped, state.is_undefined
 
-        taken = np.arange(changes.shape[1]) <= last[:, None]
-        learning.gather(stretch, taken & ~changes & ~state.is_alerting[:, None])
-        stretch.windows.keep(state, last)
-        stretch.runs.keep(state, last)
-        findings = undefined.keep(last) + drop.keep(last)
-        state.progress = at_step(steps.progress, last)
-
-        if findings:
-            resolved = (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined)
-            windows.empty(state, resolved)
-            # The first steps of a collapse would be most of what so young a series knows of its noise.
-            learning.forget_noise(state, ~was_undefined & state.undefined[PREDICTIONS] & ~state.armed)
-        due = np.flatnonzero((state.progress >= state.due).any(axis=0))
-        if len(due):
-            part = state if len(due) == len(last) else state[due]
-            learning.refresh(part, drop.is_suspected(last)[due], stretch.settings.min_drop[due], self._step)
-            if part is not state:
-                state[due] = part
-        return last + 1, findings
+def _batches(reach: Ints, room: int) -> Iterator[tuple[Ints, int]]:
+    """Series that can go about equally far, and how far, so that little of a batch is padding."""
+    reach = np.minimum(reach, max(room, 1))
+    order = np.argsort(-reach, kind="stable")[: np.count_nonzero(reach)]
+    while len(order):
+        depth = int(reach[order[0]])
+        size = max(room // depth, 1)
+        yield np.sort(order[:size]), depth
+        order = order[size:]

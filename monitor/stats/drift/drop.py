@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Column, Floats, Ints, Mask
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step, climb, latest, previous, running
-from monitor.stats.drift.state import LIVES, MEASURED, MIX, MODEL, ONSET_SIZES, State
+from monitor.stats.drift.state import LIVES, MEASURED, MIX, MODEL, ONSET_SIZES, PREDICTIONS, State
 from monitor.stats.drift.stretch import Stretch
 
 _RULES = (Rule.DROP, Rule.CLASS_MIX)
@@ -24,7 +24,7 @@ class _Course:
     clearest: Floats
     recovery: Floats
     recovery_from: Ints
-    calm_window: Ints  # the slowest that has forgotten the drop by the time it may resolve
+    calm_window: Ints  # the slowest that has all but forgotten what came before the recovery
     resolves: Mask
     doubled: Mask  # (window, …)
 
@@ -81,12 +81,13 @@ class DropRule:
         well = np.maximum(size / 4, stretch.settings.min_drop[:, None] / 2)
         gains = well * steps.n - _open_part(state, self._loss)
         recovery, since = climb(gains, steps.at, state.recovery, state.recovery_from)
-        calm = self._calm_needed(size, since)
+        calm = steps.at + steps.seconds - since
         steps_a_second = steps.progress[0] / steps.progress[2]
         window = np.searchsorted(LIVES[1:], calm * steps_a_second / 2)
         resolves = (
             (recovery >= self._recovery_needed(np.maximum(size, well)))
-            & (steps.at + steps.seconds - since >= calm)
+            & (calm >= self._calm_needed(size, since))
+            & ~state.undefined[PREDICTIONS, :, None]
             & (_in_window(drop, window) < well)
         )
         return _Course(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
@@ -94,7 +95,7 @@ class DropRule:
     def _recovery_needed(self, size: Floats) -> Floats:
         """More than a series with a drop of this size would make up by luck."""
         stretch = self._stretch
-        variance_by_size = stretch.baseline.variances.sum(axis=0) / size + stretch.windows.grain[-1]
+        variance_by_size = stretch.baseline.variances.sum(axis=0) / size + stretch.windows.grain[MODEL, -1]
         dispersion = np.maximum(stretch.state.dispersion, 1)[:, None]
         return np.asarray(_RECOVERY_EVIDENCE * dispersion * variance_by_size)
 

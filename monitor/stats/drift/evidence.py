@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.columns import Column, Floats
 from monitor.stats.drift.baseline import TINY, Baseline
 from monitor.stats.drift.state import LIVES, MIX, MODEL, State
 from monitor.stats.drift.windows import Windows
@@ -15,6 +15,8 @@ _CAUTION = np.array([0.03, 0.06])
 _CLUMP = 8
 # A window says nothing of the class mix unless it holds several of the longest streaks of one class.
 _STREAKS = 4
+# The shares of a drop that are tried for wobble, beside its share of the variance.
+_SPLITS = np.linspace(0, 0.9, 10)[:, None]
 
 
 @dataclass(frozen=True)
@@ -47,33 +49,43 @@ def weigh(
     worth_weighing[MODEL] &= drop[MODEL] >= least / 2
     worth_weighing[MIX] &= (drop[MIX] >= least) & (windows.pairs >= _STREAKS * streak)
 
-    where = np.unravel_index(np.flatnonzero(worth_weighing), drop.shape)
-    part, window, series, step = where
-    size, dispersion = drop[where], noise.dispersion[series, 0]
-    sampling = np.maximum(dispersion * windows.variance[where], TINY)
-    wobble = _multiplying(noise.wobble[part, window, series, 0], size, 1 - baseline.shares.mcc[series, 0])
-    variance = sampling + wobble + noise.caution[part, 0, series, 0]
-    thinness = 1 / windows.pairs[where[1:]] + 2 / baseline.pairs[series, 0]
-    skew = windows.grain[where[1:]] * thinness * dispersion * sampling
-
-    # More variance also means less skew, which must not make one rare error look more surprising.
-    surprise = np.minimum(_poisson_tail(size, variance, skew), _poisson_tail(size, sampling, skew))
     evidence = np.zeros_like(drop)
-    # A slow window has fewer independent chances to be wrong.
-    evidence[where] = surprise + np.log(np.minimum(LIVES[window], state.filled[series] + step + 1))
+    if worth_weighing.any():
+        where = np.unravel_index(np.flatnonzero(worth_weighing), drop.shape)
+        _, window, series, step = where
+        # A slow window has fewer independent chances to be wrong.
+        credit = np.log(np.minimum(LIVES[window], state.filled[series] + step + 1))
+        evidence[where] = _surprise(where, windows, baseline, noise) + credit
     return evidence
 
 
-def _poisson_tail(size: Floats, variance: Floats, third_moment: Floats) -> Floats:
+def _surprise(where: tuple[Column, ...], windows: Windows, baseline: Baseline, noise: Noise) -> Floats:
+    """That of the likeliest story: wobble made some of the drop, and bad luck the rest."""
+    part, window, series, step = where
+    drop, dispersion = windows.drop[where], noise.dispersion[series, 0]
+    sampling = np.maximum(dispersion * windows.variance[where], TINY)
+    wobble, caution = noise.wobble[part, window, series, 0], noise.caution[part, 0, series, 0]
+    shortfall = np.maximum(1 - baseline.shares.mcc[series, 0], 1e-6)
+    thinness = 1 / windows.weight[window, series, step] + 1 / baseline.pairs[series, 0]
+    error = windows.grain[where] * dispersion * thinness
+
+    wobbled = np.vstack([drop * _SPLITS, drop * (wobble + caution) / (wobble + caution + sampling)])
+    by_wobble = wobbled**2 / (2 * (wobble * _skew_allowance(wobbled / shortfall) + caution))
+    by_luck = _poisson_tail(drop - wobbled, sampling + error * wobbled, 4 / 3 * error)
+    return np.asarray((by_wobble + by_luck).min(axis=0))
+
+
+def _poisson_tail(size: Floats, variance: Floats, error: Floats) -> Floats:
     """Bennett's exponent. Where errors are rare, a normal tail would page on a handful of them."""
-    u = np.maximum(third_moment * size / variance**2, 1e-4)
+    u = np.maximum(error * size / variance, 1e-4)
     return np.asarray(size**2 / variance * ((1 + u) * np.log1p(u) - u) / u**2)
 
 
-def _multiplying(wobble: Floats, size: Floats, shortfall: Floats) -> Floats:
-    """The normal variance as likely to give this drop as a log-normal wobble of 1 − MCC is.
+def _skew_allowance(growth: Floats) -> Floats:
+    """By how much a log-normal tail acts like more variance, where 1 − MCC has grown by this share.
 
-    Wobble multiplies a model's errors, so a near-perfect model has far to fall and no room to rise.
+    Wobble multiplies a model's errors, so a near-perfect model has far to fall and no room to rise. The cap
+    keeps a catastrophe from being explained that way.
     """
-    shortfall = np.maximum(shortfall, 1e-6)
-    return np.asarray(np.log1p(wobble / shortfall**2) * (size / np.log1p(size / shortfall)) ** 2)
+    growth = np.maximum(growth, 1e-6)
+    return np.asarray(np.minimum((growth / np.log1p(growth)) ** 2, 12))

@@ -1,16 +1,15 @@
 """Learns a series' baseline, and the noise around it, from the steps in which all was well.
 
-Every such step is gathered, but put to use only when the series' history has grown by an eighth. So the
+Every such step is gathered, but put to use only when the series' history has grown by half. So the
 steps between can be judged at once, and come out the same however they are cut into blocks.
 """
 
 import numpy as np
 
-from monitor.columns import Floats, Mask
+from monitor.columns import Floats, Ints, Mask
 from monitor.stats.drift.baseline import Baseline, ratio
 from monitor.stats.drift.scans import at_step, previous
 from monitor.stats.drift.state import LIVES, MEASURED, MODEL, State
-from monitor.stats.drift.steps import LONGEST_STRETCH
 from monitor.stats.drift.stretch import Stretch
 
 DAY = 86_400
@@ -19,15 +18,21 @@ ARMING_SPAN = 30  # steps' worth of time
 ARMING_MINORITY = 30  # independent pairs outside the largest class
 FREEZING_DAYS = 7
 _PINNED_DAYS = 3  # the caution shown to a baseline that a person vouches for
+_LONGEST_STRETCH = 512  # steps
+_LARGEST_CLUMP = 30  # errors
 _WOBBLE_MEMORY = 6 * 3_600  # seconds; over longer windows, wobble starts to average out
 
 
-def gather(stretch: Stretch, well: Mask) -> None:
-    """`well` marks the first so many steps of each series."""
-    state, steps = stretch.state, stretch.steps
+def gather(stretch: Stretch, taken: Mask, changes: Mask) -> None:
+    """`taken` marks the first so many steps of each series, of which only the last may hold a change."""
+    state, steps, windows = stretch.state, stretch.steps, stretch.windows
+    calm = taken & ~state.is_alerting[:, None]
+    well = calm & ~changes
     # Against a baseline of next to nothing, a drop measures nothing.
-    measurable = well & (stretch.baseline.minority >= 10)
-    _gather_jumps(stretch, measurable)
+    measurable = stretch.baseline.minority >= 10
+    # If a clump of errors that raised an alert taught nothing, every clump would raise one.
+    is_clump = windows.drop[MODEL, 0] * steps.n <= _LARGEST_CLUMP * windows.grain[MODEL, 0]
+    _gather_jumps(stretch, measurable & (well | (calm & is_clump)))
     learning = well & ~state.frozen[:, None]
     if not learning.any():
         return
@@ -66,8 +71,7 @@ def forget_noise(state: State, series: Mask) -> None:
 
 def refresh(state: State, suspect: Mask, min_drop: Floats, step: int) -> None:
     """Puts what was gathered to use, and arms or freezes the series that are ready."""
-    state.due = state.progress + state.progress // 8 + 1
-    state.due[0] = np.minimum(state.due[0], state.progress[0] + LONGEST_STRETCH)
+    state.due = _next_due(state.progress, step)
     state.dispersion = np.maximum(ratio(*state.jumps), 1)
     span = state.learnt_to - state.learnt_from
     # A drop that is not yet certain must not become the baseline, or pass for wobble. So what was gathered
@@ -93,6 +97,14 @@ def refresh(state: State, suspect: Mask, min_drop: Floats, step: int) -> None:
     state.wanted[1] = np.where(state.armed, np.minimum(precise, 1e18), 0)
 
 
+def _next_due(progress: Ints, step: int) -> Ints:
+    due = 3 * progress + 30  # pairs and time bring it forward only where steps are very uneven
+    due[0] = progress[0] + np.minimum(progress[0] // 2 + 2, _LONGEST_STRETCH)
+    for row, arming in ((0, ARMING_STEPS), (2, ARMING_SPAN * step)):
+        due[row] = np.where(progress[row] < arming, np.minimum(due[row], arming), due[row])
+    return due
+
+
 def _wobble(state: State, step: int) -> Floats:
     """The variance of each window's drop that sampling does not explain, even with some luck."""
     seen, expected = state.swings
@@ -103,7 +115,8 @@ def _wobble(state: State, step: int) -> Floats:
         inherited = wobble[:, window - 1] * (0.5 if life * step > _WOBBLE_MEMORY else 1)
         is_known = state.swing_weight[window] > 0 if window < MEASURED - 1 else False
         wobble[:, window] = np.maximum(wobble[:, window], np.where(is_known, 0, inherited))
-    return wobble
+    # What moves a slow window moves a fast one too, though sampling may hide it there.
+    return np.maximum.accumulate(wobble[:, ::-1], axis=1)[:, ::-1]
 
 
 def pin(state: State, margins: Floats, start: int, end: int) -> None:

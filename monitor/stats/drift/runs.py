@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Mask
 from monitor.stats.drift.scans import at_step, latest, previous, running, summed_since
-from monitor.stats.drift.state import ACTUAL, HITS, State
+from monitor.stats.drift.state import ACTUAL, HITS, PREDICTIONS, State
 from monitor.stats.drift.steps import Steps
 
 
@@ -38,6 +38,6 @@ def runs_of(state: State, steps: Steps) -> Runs:
     errors = summed_since(broken, (steps.n - steps.margins[HITS].sum(axis=0)) * pure, state.run_errors)
     ended = previous(pairs, state.run_pairs) * broken
     # A streak of outcomes is the world's habit. A collapse of predictions must not excuse the next one.
-    ended[1, state.is_alerting] = 0
+    ended[PREDICTIONS, state.is_alerting] = 0
     longest = running(np.maximum, ended, state.longest_run)
     return Runs(slot, broken, latest(broken, steps.at, state.run_from), pairs, errors, longest)

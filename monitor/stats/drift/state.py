@@ -1,6 +1,7 @@
 """All that is remembered of a series: one record of bytes, opened as arrays to work on many at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Self, get_args
@@ -17,6 +18,7 @@ ONSET_SIZES = np.array([1.0, 3.0, 9.0])  # drops whose onset is tracked, in unit
 
 HITS, ACTUAL, PREDICTED = range(3)  # a class's margins, which are all that MCC needs of a matrix
 MODEL, MIX = range(2)  # the two parts of a drop
+OUTCOMES, PREDICTIONS, MISMATCH = range(3)  # why MCC is undefined; the first two are the sides
 _CLASSES = -1  # stands for the number of class slots, always the last axis of a field
 
 
@@ -93,7 +95,14 @@ class State:
     def __getitem__(self, series: Ints) -> Self:
         return type(self)(*(values.take(series, axis=-1) for values in vars(self).values()))
 
-    def __setitem__(self, series: Ints, part: Self) -> None:
+    @contextmanager
+    def part(self, series: Ints) -> Iterator[Self]:
+        """Some of the series, in rising order, to change."""
+        if len(series) == len(self.version):
+            yield self
+            return
+        part = self[series]
+        yield part
         for values, new in zip(vars(self).values(), vars(part).values(), strict=True):
             values[..., series] = new
 

@@ -9,9 +9,6 @@ from monitor.counts import Cells
 from monitor.stats.drift.scans import running
 from monitor.stats.drift.state import State
 
-# How many steps of a series are judged at once, at most, and so how stale its baseline may be.
-LONGEST_STRETCH = 512
-
 
 @dataclass(frozen=True)
 class Steps:

@@ -9,11 +9,12 @@ from monitor.columns import Floats, Ints, Table
 from monitor.stats.drift.baseline import Baseline, mcc_of
 from monitor.stats.drift.evidence import Noise, noise_of, weigh
 from monitor.stats.drift.runs import Runs, runs_of
-from monitor.stats.drift.state import State
+from monitor.stats.drift.state import OUTCOMES, State
 from monitor.stats.drift.steps import Steps
 from monitor.stats.drift.windows import Windows, slide
 
 _YEAR = 365 * 86_400
+_MARGIN = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Settings(Table):
 
     def threshold(self, step: int) -> Floats:
         """The evidence needed where a rule has a chance to be wrong every `step` seconds."""
-        return np.log(2 * _YEAR / step / self.false_pages)
+        return np.log(_MARGIN * _YEAR / step / self.false_pages)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Stretch:
         noise = noise_of(state, baseline)
         runs = runs_of(state, steps)
         windows = slide(state, steps, baseline)
-        evidence = weigh(state, windows, baseline, noise, settings.min_drop, runs.longest[0])
+        evidence = weigh(state, windows, baseline, noise, settings.min_drop, runs.longest[OUTCOMES])
         return cls(settings, state, steps, baseline, noise, runs, windows, evidence)
 
     def baseline_mcc(self, series: int) -> float | None:

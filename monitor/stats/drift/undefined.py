@@ -6,10 +6,9 @@ from monitor.columns import Floats, Ints, Mask
 from monitor.stats.drift.baseline import TINY, ratio
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step
-from monitor.stats.drift.state import ACTUAL, PREDICTED
+from monitor.stats.drift.state import ACTUAL, MISMATCH, OUTCOMES, PREDICTED, PREDICTIONS
 from monitor.stats.drift.stretch import Stretch
 
-OUTCOMES, PREDICTIONS, MISMATCH = range(3)  # the rows of `State.undefined`; the first two are sides
 _TELLING = 30  # pairs
 _WANDER = 0.1  # the squared relative spread of a healthy class's rate
 

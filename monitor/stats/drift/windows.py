@@ -11,7 +11,7 @@ from monitor.stats.drift.state import ACTUAL, LIVES, MIX, State
 from monitor.stats.drift.steps import Steps
 
 _KEEP = (1 - 1 / LIVES[1:])[:, None, None]
-# A class that is new, or was rare, is held to its recall as if that came from so many pairs.
+# A class that was rare is held to its recall as if so many pairs had shown it; a new one, to the average.
 _TRUSTED_PAIRS = 50
 # The share of the model's variance that also stands for the curvature of MCC in the class mix.
 _CURVATURE = 0.1
@@ -27,7 +27,7 @@ class Windows:
     weight: Floats  # the number of equal pairs that would be as precise
     drop: Floats  # (part, …)
     variance: Floats  # (part, …), from sampling independent pairs
-    grain: Floats  # what a typical error costs, times the pairs; the larger, the more skewed a drop
+    grain: Floats  # (part, …): what a typical error costs, times the pairs
 
     def keep(self, state: State, step: Ints) -> None:
         state.windows = at_step(self.margins[:, :, 1:], step).swapaxes(1, 2)
@@ -55,15 +55,18 @@ def slide(state: State, steps: Steps, baseline: Baseline) -> Windows:
     recall = baseline.recall[:, None]
     cost = baseline.cost_of_a_miss(expected)
     by_class = recall * (1 - recall) * cost**2
+    learnt = baseline.counts[ACTUAL]
+    learnt = np.where(learnt > 0, np.maximum(learnt, _TRUSTED_PAIRS), baseline.pairs)
     of_baseline = np.maximum(
-        dot(by_class * actual, actual / np.maximum(baseline.counts[ACTUAL], _TRUSTED_PAIRS)[:, None]),
+        dot(by_class * actual, actual / learnt[:, None]),
         dot(by_class, actual) * pairs / baseline.pairs,
     )
     of_model = (dot(by_class, squares) + of_baseline) / pairs**2
     of_mix = baseline.variances[MIX] * (1 / weight + 1 / baseline.pairs) + _CURVATURE * of_model
     by_class *= expected.hits
     grain = ratio(dot(by_class, np.abs(cost) * recall), by_class.sum(axis=0))
-    return Windows(margins, squares, pairs, weight, drop, np.stack([of_model, of_mix]), grain)
+    variance, grain = np.stack([of_model, of_mix]), np.stack([grain, _CURVATURE * grain])
+    return Windows(margins, squares, pairs, weight, drop, variance, grain)
 
 
 def empty(state: State, series: Mask) -> None:

@@ -44,6 +44,16 @@ def test_a_near_perfect_model_whose_pairs_come_in_clumps(seed, volume):
     assert watch(5 * draw((7 * DAY, model(0.98)), volume=volume, seed=seed)) == []
 
 
+def test_the_first_clump_of_errors_that_a_model_ever_makes():
+    assert watch(5 * np.concatenate([draw((3 * DAY, model(1)), volume=1), [[[0, 1], [0, 0]]]])) == []
+
+
+@pytest.mark.parametrize("mcc", [1, 0.98])
+def test_but_a_steady_near_perfect_model_that_slips_is_reported(mcc):
+    (began,) = watch(draw((3 * DAY, model(mcc)), (60, model(mcc - 0.1))))
+    assert began.rule == "drop"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_near_perfect_model_whose_errors_wobble_by_a_factor(seed):
     factors = np.random.default_rng(seed).lognormal(0, 0.6, 24 * 15)
