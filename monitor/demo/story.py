@@ -119,8 +119,8 @@ class Moment(NamedTuple):
 
 
 class Story:
-    def __init__(self, now: int) -> None:
-        self._traffic = Traffic()
+    def __init__(self, now: int, first_id: int = 0) -> None:
+        self._traffic = Traffic(first_id=first_id)
         self._next, self._second = now, 0
 
     def past(self) -> Iterator[Sent]:

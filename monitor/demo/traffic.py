@@ -41,9 +41,9 @@ class Sent(NamedTuple):
 class Traffic:
     """The same calls give the same events."""
 
-    def __init__(self, seed: int = 1) -> None:
+    def __init__(self, seed: int = 1, first_id: int = 0) -> None:
         self._random = np.random.default_rng(seed)
-        self._made = 0
+        self._made = first_id
         self._outcomes: defaultdict[int, list[bytes]] = defaultdict(list)
 
     def predictions(self, model: Model, condition: Condition, at: int, n: int, delay: int) -> list[bytes]:

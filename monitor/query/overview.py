@@ -1,23 +1,22 @@
 """All models at a glance, the worst first."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.standing import Standing, standings
-from monitor.counts import UNLABELLED
+from monitor.counts import UNLABELLED, Clock
 from monitor.query.incidents import Incident, grouped
 from monitor.query.measuring import places
+from monitor.query.sparklines import sparklines
 from monitor.query.trend import Point, points_of
 from monitor.query.view import View
-from monitor.store import incidents, ledgers, summaries
+from monitor.store import counts, incidents, ledgers
 from monitor.times import DAY, HOUR, floor
 
 # From worst to best.
 STATES = ("page", "ticket", "undefined", "quiet", "learning", "healthy", "retired")
-SPARKLINE_SPAN = 7 * DAY
 
 _TELLING_PAIRS = 100
 
@@ -87,18 +86,14 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
 
 def add_details(view: View, glances: list[Glance]) -> None:
     """What is too costly to read for every model."""
-    now = view.evaluated_to or 0
-    traffic = summaries.predictions_since(view.db, [g.series for g in glances], floor(now - DAY, HOUR) + HOUR)
-    hours = range(floor(now - SPARKLINE_SPAN, HOUR) + HOUR, now, HOUR)
-    lines = defaultdict(list)
-    for window in {glance.window for glance in glances}:
-        series = [glance.series for glance in glances if glance.window == window]
-        for number, at, mcc in sorted(summaries.snapshot_mccs(view.db, window, series, hours)):
-            lines[number].append(Point(at - HOUR, at, 1, mcc))
+    now, series = view.evaluated_to or 0, [glance.series for glance in glances]
+    made = counts.hours(view.db, Clock.PREDICTION, series, floor(now - DAY, HOUR) + HOUR)
+    lines = sparklines(view, {glance.series: glance.window for glance in glances})
     for glance in glances:
-        present = [glance.latest._replace(start=floor(now - 1, HOUR), end=now)] if glance.latest.n else []
-        glance.sparkline = lines[glance.series] + present
-        glance.predictions, glance.labelled = traffic.get(glance.series, (0, 0))
+        own = made[made.series == glance.series]
+        glance.predictions, glance.labelled = int(own.n.sum()), int(own.n[own.actual != UNLABELLED].sum())
+        # It ends on the figure that stands beside it.
+        glance.sparkline = [*lines[glance.series], glance.latest._replace(start=now, end=now)]
 
 
 def _window(view: View, name: str, series: list[int]) -> list[Point]:

@@ -28,7 +28,7 @@ WIDTHS |= {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "quarter": 91 * DAY, 
 _MOST_PERIODS, _FEWEST_PERIODS = 200, 24
 _STEADY_PAIRS = 400  # in a period; with fewer, a line shows more noise than news
 _MOST_STEP_ROWS = 3_000_000  # steps are filed for all series together, so all are read
-_MOST_SEGMENT_ROWS = 60_000
+_MOST_SEGMENT_ROWS = 150_000
 TELLING_PAIRS = 30
 
 
@@ -128,13 +128,7 @@ class Trend:
     def worst_segments(self, limit: int, *, quickly: bool = True) -> Segments:
         """Those that are surely lowest, so that a handful of unlucky pairs does not top the list."""
         names, series = list(self._segments), list(self._segments.values())
-        times = np.sort(self._cells.at)[::-1]
-        affordable = _MOST_SEGMENT_ROWS // max(len(series), 1)
-        start = (
-            int(times[affordable])
-            if quickly and len(times) > affordable and self.grain == HOUR
-            else self.start
-        )
+        start = self._affordable_start() if quickly and self.grain == HOUR else self.start
         cells = self._read(series, start)
         points = points_of(
             cells.but(series=np.searchsorted(series, cells.series)), [(start, self.end)] * len(series)
@@ -168,6 +162,14 @@ class Trend:
     def _edges(self) -> Ints:
         end = max(min(ceil(self.end, self.grain), self.subject.view.evaluated_to or 0), self.end)
         return edges_of(self._first, end, self.width).clip(self._first, end)
+
+    def _affordable_start(self) -> int:
+        """A cell of the model's is a row for each of its segments, and at most one a pair and name."""
+        names = {self.subject.view.catalog.series[number].segment for number in self._segments.values()}
+        newest_first = self._cells[np.argsort(-self._cells.at)]
+        rows = np.minimum(newest_first.n * len(names), len(self._segments)).cumsum()
+        beyond = newest_first.at[rows > _MOST_SEGMENT_ROWS]
+        return int(beyond[0]) if len(beyond) else self.start
 
     def _versions(self, *, shadow: bool) -> set[int]:
         own = (p for p in self.subject.view.catalog.predictors if p.model == self.subject.series)

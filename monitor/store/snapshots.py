@@ -41,6 +41,18 @@ def _nullable(column: Column) -> Column:
     return np.where(absent, None, column) if absent.any() else column  # type: ignore[call-overload]
 
 
+def hourly(
+    db: Connection, series: int, window: str, start: int, end: int
+) -> list[tuple[int, int, float | None]]:
+    """The time, pairs and MCC of those on the hour, from `start`, which is on one too."""
+    query = select(snapshots.c.at, snapshots.c.n, snapshots.c.mcc).where(
+        bulk.among(db, snapshots.c.at, range(start, end + 1, HOUR)),
+        snapshots.c.series == series,
+        snapshots.c.window_name == window,
+    )
+    return [(at, n, mcc) for at, n, mcc in db.execute(query.order_by(snapshots.c.at))]
+
+
 def thin(db: Connection, before: int) -> None:
     """Leaves one an hour."""
     done = db.scalar(select(evaluation.c.thinned_to)) or 0

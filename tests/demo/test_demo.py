@@ -7,11 +7,12 @@ import sys
 from contextlib import closing, contextmanager
 
 import httpx
+import pytest
 
 from monitor import intake
-from monitor.demo import stage
+from monitor.demo import stage, transport
 from monitor.demo.story import Story
-from monitor.demo.transport import decoded
+from monitor.errors import MonitorError
 from monitor.evaluate.evaluator import Evaluator
 from monitor.events import Batch
 from monitor.store import alerts
@@ -48,7 +49,7 @@ def test_the_story_gives_a_drop_a_collapse_and_their_recoveries_in_a_minute(tmp_
         counter = intake.Intake(database, None, config, intake.open_index(config, tmp_path))
         evaluator = Evaluator(database, None, config)
         for now in range(T, T + 61, 5):
-            pieces = [decoded(moment.sent, config) for moment in story.until(now)]
+            pieces = [transport.decoded(moment.sent, config) for moment in story.until(now)]
             counter.count(Batch(pieces, {}, complete_to=now), now)
             evaluator.advance(evaluator.fold(now))
         with database.read() as db:
@@ -70,6 +71,15 @@ def test_on_a_given_broker_it_pages_through_topics_of_its_own_and_deletes_them(k
         wait_for(r"ALERT .* fraud")
         assert "Acknowledge" in httpx.get(wait_for(r"http://\S+/alerts/\d+")[0], trust_env=False).text
     eventually(lambda: not topics())
+
+
+def test_a_broker_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setattr(transport, "_PATIENCE_MS", 300)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(MonitorError, match=f"No Kafka broker answers at {address}"):
+            transport.Topics(address)
 
 
 def test_without_java_and_with_its_port_taken_it_runs_all_the_same(tmp_path):

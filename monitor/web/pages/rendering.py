@@ -15,6 +15,7 @@ _FILTERS = (
     "signed",
     "percent",
     "number",
+    "compact",
     "counted",
     "duration",
     "period",

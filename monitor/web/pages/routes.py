@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from monitor.counts import Clock
-from monitor.query import feed
+from monitor.query import feed, sparklines
 from monitor.query.incidents import incidents
-from monitor.query.overview import SPARKLINE_SPAN, STATES, add_details, overview
+from monitor.query.overview import STATES, add_details, overview
 from monitor.query.rejects import rejects
 from monitor.query.subject import Subject
 from monitor.query.trend import Trend
@@ -57,7 +57,7 @@ def all_models(
             pages=pages,
             models=len(glances),
             states={name: states[name] for name in STATES if states[name] or name == state},
-            rows=[(glance, Timeline(glance.sparkline, end - SPARKLINE_SPAN, end)) for glance in shown],
+            rows=[(glance, Timeline(glance.sparkline, end - sparklines.SPAN, end)) for glance in shown],
             firing=firing,
             range_showing=lambda alert: ranges.showing(alert, end, view.config.step),
             tally=progress.tally(view.db),

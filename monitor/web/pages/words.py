@@ -46,7 +46,7 @@ def number(n: float) -> str:
 def compact(n: float) -> str:
     for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if n >= size:
-            return f"{n / size:.1f}".removesuffix(".0") + unit
+            return f"{n / size:.{int(n < 100 * size)}f}".removesuffix(".0") + unit
     return f"{n:g}"
 
 

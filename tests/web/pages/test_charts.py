@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
+from monitor.query.sparklines import sparklines
 from monitor.query.subject import Subject
 from monitor.query.trend import UTC, Point, Trend
 from monitor.times import DAY, HOUR, MINUTE, YEAR
@@ -14,7 +15,7 @@ from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Scale, time_ticks
 from monitor.web.pages.charts.timeline import Timeline
 from tests.support.pages import POORLY, run, shop
-from tests.support.rig import Rig, T, prediction
+from tests.support.rig import Rig, T, pairs, prediction
 from tests.support.web import viewing
 
 
@@ -73,6 +74,19 @@ def test_each_point_is_the_mcc_of_its_own_rows(database, span, width):
         assert point.n == own.sum()
         if point.mcc is not None:
             assert point.mcc == pytest.approx(matthews_corrcoef(actual[own], predicted[own]))
+
+
+@pytest.mark.parametrize("classes", [2, 30])
+def test_a_sparkline_shows_the_hours_that_were_undefined(database, classes):
+    well = {(i, i): 300 // classes for i in range(classes)}
+    stuck = {(actual, 0): n for (actual, _), n in well.items()}
+    rig = Rig(database, now=T + 3 * HOUR)
+    rig.send(
+        [e for hour, own in enumerate([well, stuck, well]) for e in pairs(own, T + hour * HOUR)]
+    ).advance()
+    with viewing(rig) as view:
+        (line,) = sparklines(view, {view.series("m"): "1h"}).values()
+    assert [(p.start - T, p.mcc) for p in line if p.n] == [(0, 1), (HOUR, None), (2 * HOUR, 1)]
 
 
 def test_a_release_and_its_rollback_are_both_marked(url):

@@ -48,7 +48,7 @@ def test_a_model_shows_its_matrix_segments_and_release(dropped):
     # The last hour holds 100 healthy minutes of a country, and 20 poor ones.
     assert "0 3,120 86.7% 480 13.3% 1 720 30.0% 1,680 70.0%" in page
     assert re.search(r"version=8 2,000 0\.40 country=BR 3,000 0\.49", page)
-    assert "v8" in page and "Baseline 0.67" in page
+    assert "v8" in page and f"Baseline {dropped.model('fraud')['baseline']['mcc']:.2f}" in page
 
 
 def test_scores_give_curves_and_the_best_threshold(url):
@@ -97,6 +97,14 @@ def test_an_alert_is_marked_when_its_predictions_were_made(url):
     web = client(run(run(Rig(url, now=T), 120, late(WELL)), 20, late(POORLY)))
     before = link("/model", name="m", clock="prediction", **{"from": T - 3 * DAY, "to": T - DAY})
     assert 'class="lane page"' in web.get(before).text
+
+
+@pytest.mark.parametrize("clock", ["label", "prediction"])
+def test_a_model_that_settles_takes_its_default_outcome(url, clock):
+    events = [*pairs([16, 4, 0, 0]), *(prediction(i, int(i < 4)) for i in range(30))]
+    rig = Rig(url, now=T + 5 * HOUR, models={"m": {"settle": "2h", "default_outcome": 0}})
+    page = text(client(rig.send(events).advance()).get(f"/model?name=m&clock={clock}"))
+    assert "MCC, 7d 0.67" in page and "judged once it is 2h old" in page
 
 
 def test_the_feed_shows_delays_unmatched_outcomes_and_rejects(url):

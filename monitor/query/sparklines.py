@@ -1,0 +1,47 @@
+"""The last week of many models, in outline."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import pairwise
+
+from monitor.counts import Cells, Clock
+from monitor.query.trend import Point, points_of
+from monitor.query.view import View
+from monitor.store import counts, snapshots
+from monitor.times import DAY, HOUR, ceil
+
+SPAN = 7 * DAY
+
+_FEW_CLASSES = 6
+_WIDTHS = (HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
+_STEADY_PAIRS = 300
+
+
+def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]:
+    """For these series. One of many classes has too many counts to read, so its window's snapshots serve."""
+    now, classes = view.evaluated_to or 0, Counter(known.series for known in view.catalog.classes)
+    start = ceil(now - SPAN, HOUR)
+    settles = {n for n in windows if view.config.model(view.catalog.series[n].model).settle is not None}
+    few = {number for number in windows if classes[number] <= _FEW_CLASSES}
+    cells = Cells.concat(
+        counts.hours(view.db, clock, list(series), start, now)
+        for clock, series in ((Clock.LABEL, few - settles), (Clock.JUDGED, few & settles))
+    )
+    return {
+        number: _summed(cells[cells.series == number], start, now)
+        if number in few
+        else _remembered(view, number, window, start, now)
+        for number, window in windows.items()
+    }
+
+
+def _summed(cells: Cells, start: int, end: int) -> list[Point]:
+    hourly = cells.n.sum() / max(len(set(cells.at.tolist())), 1)
+    width = next((width for width in _WIDTHS if hourly * width / HOUR >= _STEADY_PAIRS), DAY)
+    spans = list(pairwise([*range(start, end, width), end]))
+    return points_of(cells.but(series=(cells.at - start) // width), spans)
+
+
+def _remembered(view: View, series: int, window: str, start: int, end: int) -> list[Point]:
+    taken = snapshots.hourly(view.db, series, window, start, end)
+    return [Point(at - HOUR, at, n, mcc) for at, n, mcc in taken]
