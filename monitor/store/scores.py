@@ -62,11 +62,12 @@ _COLUMNS = scores.c.at, scores.c.clock, scores.c.series, scores.c.bins
 
 
 def _keys(db: Connection, width: int, series: Ints, times: Ints) -> list[bulk.Condition]:
-    return [
-        scores.c.width == width,
-        bulk.among(db, scores.c.series, series),
-        bulk.among(db, scores.c.at, times),
-    ]
+    # One model's run of days is the usual question, and is much quicker to prepare without lists.
+    if len(series) == 1 and (np.diff(times) == width).all():
+        wanted = [scores.c.series == int(series[0]), scores.c.at.between(int(times[0]), int(times[-1]))]
+    else:
+        wanted = [bulk.among(db, scores.c.series, series), bulk.among(db, scores.c.at, times)]
+    return [scores.c.width == width, *wanted]
 
 
 def _read(db: Connection, width: int, clock: Clock, series: Ints, times: Ints) -> Scores:
