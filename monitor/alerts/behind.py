@@ -39,7 +39,7 @@ class Behind:
         return None
 
     def rest(self) -> None:
-        """Another worker watches for now."""
+        """The next reading begins a new watch."""
         self._recent.clear()
 
     def is_stuck(self) -> bool:

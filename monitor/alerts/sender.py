@@ -113,8 +113,9 @@ class Sender:
         with suppress(Unavailable):
             with self._write() as db:
                 tried = self._unrecorded.items()
-                recorded = [key for key, (_, each) in tried if outbox.record(db, self._name, key, each)]
-            for key in recorded:
+                missing = {key for key, (_, each) in tried if not outbox.record(db, self._name, key, each)}
+            # A carried notice has yet to be queued. Any other has been deleted, as by a restore.
+            for key in self._unrecorded.keys() - (missing & self._carried.keys()):
                 del self._unrecorded[key]
                 self._carried.pop(key, None)
 

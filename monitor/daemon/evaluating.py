@@ -62,7 +62,9 @@ class Evaluating:
 
     @contextmanager
     def _evaluator(self, lease: Lease) -> Iterator[Evaluator]:
-        if not self._open or self._open[0] is not lease:
+        with self._database.read() as db:
+            stored = progress.evaluated_to(db)  # behind the evaluator's, if a failover has lost commits
+        if not self._open or self._open[0] is not lease or self._open[1].evaluated_to != stored:
             self._open = lease, Evaluator(self._database, lease, self._config)
         try:
             yield self._open[1]

@@ -1,6 +1,7 @@
 """What is wrong with the daemon itself. Each trouble is logged once, and so is its end."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +12,7 @@ from monitor.errors import DatabaseAway, MonitorError, Unavailable
 
 log = logging.getLogger(__name__)
 
-_DATABASE = "The database"
-_SETTLING_SECONDS = 20
+_DATABASE, _READING = "The database", "Reading"
 
 
 class _Trouble(NamedTuple):
@@ -25,12 +25,17 @@ class Health:
     def __init__(self) -> None:
         self._by_job: dict[str, _Trouble] = {}
         self._said: dict[str, set[str]] = {}  # by subject
+        self._has_read = False
         self._lock = Lock()
 
     @property
     def troubles(self) -> list[str]:
         with self._lock:
             return list({trouble.subject: trouble.text for trouble in self._by_job.values()}.values())
+
+    @property
+    def misses_the_database(self) -> bool:
+        return _DATABASE in self._said
 
     def ails(self, job: str) -> bool:
         return job in self._by_job
@@ -53,9 +58,7 @@ class Health:
             since = before.since if before and before.text == text else time.monotonic()
             self._by_job[job] = trouble = _Trouble(_subject(job, error), text, since)
             said = self._said.setdefault(trouble.subject, set())
-            # A server that stops or starts fails in several ways. Only a cause that lasts is news.
-            lasts = time.monotonic() - since > _SETTLING_SECONDS and trouble.subject != _DATABASE
-            if is_news := not said or (lasts and text not in said):
+            if is_news := text not in said and time.monotonic() - since >= self._wait(trouble, bool(said)):
                 said.add(text)
         if is_news and isinstance(error, Unavailable):
             log.warning("%s", text, extra={"action": "waiting", "job": job})
@@ -64,15 +67,22 @@ class Health:
 
     def succeeded(self, job: str) -> None:
         with self._lock:
+            self._has_read |= job == "read"
             if not self._by_job.pop(job, None):
                 return
             over = self._said.keys() - {trouble.subject for trouble in self._by_job.values()}
-            self._said = {subject: said for subject, said in self._said.items() if subject not in over}
-        for subject in sorted(over):
+            told = [subject for subject in sorted(over) if self._said.pop(subject)]
+        for subject in told:
             log.info("%s works again", subject, extra={"action": "recovered", "job": job})
+
+    def _wait(self, trouble: _Trouble, is_second: bool) -> float:
+        """How long a cause must last to be logged. A server that stops or starts fails in several ways."""
+        if is_second:
+            return math.inf if trouble.subject == _DATABASE else 20
+        return 3 if trouble.subject == _READING and self._has_read else 0
 
 
 def _subject(job: str, error: Exception) -> str:
     if isinstance(error, DatabaseAway):
         return _DATABASE
-    return "Reading" if job in ("read", "group") else f"The job {job!r}"
+    return _READING if job in ("read", "group") else f"The job {job!r}"

@@ -14,7 +14,7 @@ from monitor.store.leases import LEADER, SILENCE, Lease, LeaseLost, Process, thi
 log = logging.getLogger(__name__)
 
 HEARTBEAT = 2  # seconds
-_HUNG = 20  # seconds; every wait in a heartbeat has a shorter limit, unless the server is frozen
+_MOST_UNANSWERED = 8  # heartbeats; no wait for a lock lasts that long, but one for a frozen server would
 
 
 class Holders:
@@ -22,7 +22,7 @@ class Holders:
 
     def __init__(self) -> None:
         self.seen: dict[str, Lease] = {}
-        self._first: dict[str, Lease] = {}
+        self._first: Collection[Lease] | None = None  # as this worker found them
         self._still_since: dict[str, float] = {}
         self._neighbours: set[str | None] = set()  # holders once seen to be processes of this machine
 
@@ -30,7 +30,7 @@ class Holders:
         for name, lease in seen.items():
             if lease != self.seen.get(name):
                 self._still_since[name] = time.monotonic()
-            self._first.setdefault(name, lease)
+        self._first = list(seen.values()) if self._first is None else self._first
         self._neighbours &= {lease.holder for lease in seen.values()}
         self._neighbours |= {lease.holder for lease in seen.values() if not _seems_gone(lease)}
         self.seen = seen
@@ -43,7 +43,7 @@ class Holders:
         if not lease.holder or time.monotonic() - self._still_since[lease.name] > SILENCE:
             return True
         # Containers can share a host name and not their processes. A holder that beat while gone is such.
-        return _seems_gone(lease) and (lease.holder in self._neighbours or lease == self._first[lease.name])
+        return _seems_gone(lease) and (lease.holder in self._neighbours or lease in (self._first or ()))
 
 
 def _seems_gone(lease: Lease) -> bool:
@@ -58,7 +58,7 @@ class Leadership:
         self._wanted = {LEADER}
         self._has_stood_by = False
         self._turn = RLock()
-        self._busy_since: float | None = None
+        self._unanswered = 0
 
     @property
     def lease(self) -> Lease | None:
@@ -69,12 +69,13 @@ class Leadership:
     def standing_by(self) -> bool:
         """Whether another worker leads, and is not known to be dead or frozen."""
         leader = self._holders.seen.get(LEADER)
-        return not self.lease and leader is not None and leader.process not in (Process.GONE, Process.FROZEN)
+        if self.lease or not leader:
+            return False
+        return not leader.is_abandoned and leader.process is not Process.FROZEN
 
     def keep_up(self, troubles: list[str]) -> None:
         """Renews the leases that it holds, and takes those that it wants if they are free."""
         with self._turn:
-            self._busy_since = time.monotonic()
             try:
                 self._look()
                 if held := list(self.held.values()):
@@ -85,12 +86,12 @@ class Leadership:
             except Unavailable:
                 self._holders.excuse_silence()
                 raise
-            finally:
-                self._busy_since = None
 
-    def hang_up_if_stuck(self) -> None:
-        if (since := self._busy_since) and time.monotonic() - since > _HUNG:
-            self._busy_since = time.monotonic()
+    def hang_up_if_unanswered(self) -> None:
+        """For another thread, at each heartbeat. It counts calls, so a pause of this process is no cause."""
+        self._unanswered += bool(self._holders.seen)
+        if self._unanswered > _MOST_UNANSWERED:
+            self._unanswered = 0
             self._database.hang_up()
 
     def want(self, shards: Collection[int]) -> None:
@@ -117,6 +118,7 @@ class Leadership:
         with self._turn:
             if loss.lease and self.held.get(name := loss.lease.name) is loss.lease:
                 del self.held[name]
+                self._has_stood_by |= name == LEADER
                 log.warning("%s (lease: %s)", loss, name, extra={"action": "lease_lost"})
 
     def _keep_only(self, wanted: set[str]) -> None:
@@ -132,6 +134,7 @@ class Leadership:
         with self._database.read() as db:
             seen = leases.look_at_all(db)
         self._holders.observe(seen)
+        self._unanswered = 0
         for own in list(self.held.values()):
             if own.name not in seen or seen[own.name].epoch != own.epoch:
                 self.lose(LeaseLost(own))

@@ -31,7 +31,7 @@ class Notifying:
         }
         self._watchdog = Watchdog(database, config, self._senders, database.write_briefly)
         self._pulse = Pulse(config, database)
-        self._watch_every = min(5, config.model("*").behind.after / 5)
+        self._limit, self._watched_at = config.model("*").behind.after, time.monotonic()
         self._healthy = False
         self._next_beat = 0.0
         self._heartbeat = Heartbeat(config.heartbeat_url) if config.heartbeat_url else None
@@ -42,7 +42,7 @@ class Notifying:
         return self._watchdog.owes or any(sender.owes for sender in self._senders.values())
 
     def schedule(self, jobs: Jobs) -> None:
-        jobs.every(self._watch_every, "watch", partial(self._watch, jobs))
+        jobs.every(min(5, self._limit / 5), "watch", partial(self._watch, jobs))
         if self._heartbeat:
             jobs.every(5, "heartbeat", partial(self._beat, self._heartbeat))
         for name, sender in self._senders.items():
@@ -72,11 +72,13 @@ class Notifying:
             heartbeat.beat(time.time())
 
     def _watch(self, jobs: Jobs) -> None:
-        if self._leadership.standing_by:
+        was_healthy, was_paused = self._healthy, time.monotonic() - self._watched_at > self._limit / 2
+        if self._leadership.standing_by or was_paused:
             self._watchdog.stand_down(time.time())
-            return
-        now, complete_to, lag, stall = self._pulse.take()
-        was_healthy, trouble = self._healthy, next(iter(self._health.troubles), stall)
-        self._healthy = self._watchdog.check(now, complete_to, lag, trouble)
+        else:
+            now, complete_to, lag, stall = self._pulse.take()
+            trouble = next(iter(self._health.troubles), stall)
+            self._healthy = self._watchdog.check(now, complete_to, lag, trouble)
+        self._watched_at = time.monotonic()
         if self._healthy != was_healthy:
             self.wake(jobs)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from monitor.alerts.behind import Reading
 from monitor.config import Config
-from monitor.errors import Unavailable
+from monitor.errors import MonitorError
 from monitor.store import leases, progress
 from monitor.store.database import Connection, Database
 from monitor.times import floor, rfc3339
@@ -20,8 +20,8 @@ class Pulse:
         self._evaluation_moved_at = time.time()
 
     def take(self) -> Reading:
-        """While the database is away, what was last seen."""
-        with suppress(Unavailable), self._database.read() as db:
+        """While the database is away or has no tables yet, what was last seen."""
+        with suppress(MonitorError), self._database.read() as db:
             self._last = self._look(db, time.time())
         return self._last._replace(now=time.time())
 

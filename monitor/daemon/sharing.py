@@ -74,8 +74,10 @@ class Sharing:
         return batch
 
     def _attend(self) -> None:
+        """A worker that is cut off from the database stays away, so that its shards go to the others."""
         try:
-            self._group.attend()
+            if not self._health.misses_the_database:
+                self._group.attend()
         except UsageError as refusal:
             self._refusal = refusal
 

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from typing import TYPE_CHECKING
 
 from monitor import intake
@@ -45,7 +44,8 @@ class Worker:
         on_batch: Callable[[Batch], None] = lambda _: None,
     ) -> None:
         self.config = config
-        self.database = Database(config.database)
+        # Its jobs queue for a locked file, and the one that pages must not wait long behind them.
+        self.database = Database(config.database, lock_wait=1.5)
         _check(config, self.database)
         self.health = Health()
         self.http: HttpServer | None = None
@@ -85,7 +85,6 @@ class Worker:
         config, parts = self.config, (self.database, self._leadership)
         evaluating, notifying = Evaluating(config, *parts), Notifying(config, *parts, self.health)
         reading = self._reading()
-        sweep = partial(intake.sweep_cache, self.database, intake.cache_folder(config, self.database))
         tidy_every = min(5 * MINUTE, max(config.horizon / 10, 1))
 
         def interrupted() -> bool:
@@ -93,11 +92,11 @@ class Worker:
 
         with closing(Jobs(self.health)) as heart:
             heart.every(HEARTBEAT, "lead", self._keep_up)
-            heart.every(5, "hang up", self._leadership.hang_up_if_stuck)
+            heart.every(HEARTBEAT, "hang up", self._leadership.hang_up_if_unanswered)
             with closing(reading), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
                 jobs.every(tidy_every, "tidy", evaluating.tidy)
-                jobs.every(tidy_every, "sweep", sweep)
+                jobs.every(tidy_every, "sweep", self._sweep)
                 notifying.schedule(jobs)
                 reading.schedule(jobs)
                 while not interrupted():
@@ -152,6 +151,10 @@ class Worker:
         if self._prepared:
             self._leadership.keep_up(self.health.troubles)
 
+    def _sweep(self) -> None:
+        if self._prepared:
+            intake.sweep_cache(self.database, intake.cache_folder(self.config, self.database))
+
     def _has_caught_up(self, batch: Batch | None) -> bool:
         if self._leadership.lease and not self.config.partitioned:
             return batch is not None and batch.complete_to is not None
@@ -185,6 +188,10 @@ class Worker:
 def _check(config: Config, database: Database) -> None:
     """Refuses what would otherwise stop a running worker."""
     channels.build(config.channels)
+    if config.kafka.tls:
+        from monitor.ingest.kafka.security import tls_context
+
+        tls_context(config.kafka)
     if not config.partitioned:
         return
     if database.file:

@@ -16,7 +16,6 @@ from monitor.store.leases import Lease
 
 __all__ = ["Connection", "Database"]
 
-_LOCK_WAIT_SECONDS = 5
 _BRIEFLY = text(
     "SELECT set_config('lock_timeout', '5s', true), "
     "set_config('idle_in_transaction_session_timeout', '5s', true)"
@@ -24,12 +23,12 @@ _BRIEFLY = text(
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        """Connects to nothing yet."""
+    def __init__(self, url: str, lock_wait: float = 5) -> None:
+        """Connects to nothing yet. A write waits so many seconds for another process's lock on SQLite."""
         self._url = _parse(url)
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.name = self._url.set(query={}).render_as_string(hide_password=True)
-        self._reader, self._writer = _sqlite(self._url) if self.file else _postgresql(self._url)
+        self._reader, self._writer = _sqlite(self._url, lock_wait) if self.file else _postgresql(self._url)
         self._drivers: WeakSet[Any] = WeakSet()
         if not self.file:
             event.listen(self._writer, "connect", lambda driver, _: self._drivers.add(driver))
@@ -127,9 +126,9 @@ def _parse(stated: str) -> URL:
     return url.set(database=str(Path(url.database or "").expanduser()))
 
 
-def _sqlite(url: URL) -> tuple[Engine, Engine]:
+def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
     def engine(begin: str, pragmas: str, **pool: int) -> Engine:
-        options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        options = {"timeout": lock_wait, "isolation_level": None}
         made = create_engine(url, connect_args=options, hide_parameters=True, **pool)
         event.listen(made, "connect", lambda driver, _: driver.executescript(pragmas))
         event.listen(made, "begin", lambda db: db.exec_driver_sql(begin))

@@ -1,0 +1,1 @@
+"""Real workers, Kafka and databases under faults, judged by a batch computation over the same events."""

@@ -1,0 +1,50 @@
+"""What stops a partitioned worker, and how a run of them ends."""
+
+import pytest
+
+from tests.support.daemon import Monitor, command
+from tests.support.rig import B_COUNTS, b_outcomes, b_predictions
+
+
+def refusal(monitor):
+    done = command("run", "-c", monitor.path, cwd=monitor.folder)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    return " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({}, "needs PostgreSQL"),
+        (
+            {"database": "postgresql://127.0.0.1:1/none", "sources": [{"file": "*.csv"}]},
+            "cannot read the files",
+        ),
+    ],
+)
+def test_what_cannot_be_shared_is_refused(tmp_path, settings, said):
+    assert said in refusal(Monitor(tmp_path, partitioned=True, **settings))
+
+
+def test_partition_counts_must_match_and_stay(monitor, kafka, topics, postgres):
+    monitor.configure(database=postgres, partitioned=True)
+    assert "has 3" in (said := refusal(monitor)) and "has 4" in said
+
+    kafka.grow(topics[0], 4)
+    kafka.send(topics[0], b_predictions(), key=lambda event: event["id"])
+    with (
+        monitor.running("--until-caught-up", log="a.log") as first,
+        monitor.running("--until-caught-up", log="b.log") as second,
+    ):
+        assert (first.wait(60), second.wait(60)) == (0, 0), first.log + second.log
+    assert monitor.status()["models"][0]["unlabelled"] == 10
+    offsets = kafka.admin.list_group_offsets(kafka.options["group_id"])[kafka.options["group_id"]]
+    assert sum(at.offset for at in offsets.values()) == 10
+
+    for topic in topics:
+        kafka.grow(topic, 5)
+    kafka.send(topics[1], b_outcomes(), key=lambda event: event["id"])
+    assert "shared out in 4 shards" in refusal(monitor)
+    monitor.configure(partitioned=False)
+    monitor.catch_up()
+    assert monitor.counts() == B_COUNTS
