@@ -1,4 +1,4 @@
-"""What counts as one label."""
+"""What counts as one label, and as one name."""
 
 import re
 import unicodedata
@@ -23,13 +23,18 @@ class FractionError(ValueError):
         return f"{self.args[0]} is a fraction, not a label; map it to `score`"
 
 
+def composed(text: str) -> str:
+    """Some systems save an accent apart from its letter. It is the same text."""
+    return unicodedata.normalize("NFC", text)
+
+
 def canonical(value: object) -> str:
     """The one spelling of a label: `1`, `1.0`, `"1"`, `true` and `"True"` are all `"1"`."""
     if isinstance(value, float | Decimal):
         return _whole(value)
     if not isinstance(value, str | int):
         raise ValueError(f"a label is text, a whole number or a boolean, not {type(value).__name__}")
-    text = unicodedata.normalize("NFC", str(value).strip().casefold())
+    text = composed(str(value).strip().casefold())
     if not text or len(text) > MAX_LENGTH or UNSTORABLE.search(text):
         raise ValueError(f"a label is 1 to {MAX_LENGTH} printable characters")
     return _whole(Decimal(text)) if _NUMBER.fullmatch(text) else _TRUTHS.get(text, text)

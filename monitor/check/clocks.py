@@ -10,7 +10,8 @@ import numpy as np
 
 from monitor.check.finding import Finding, Level
 from monitor.check.sample import Messages
-from monitor.check.setup import Setup, Stream, pairs
+from monitor.check.setup import Setup, pairs
+from monitor.check.stream import Stream
 from monitor.events import NO_TIME
 from monitor.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from monitor.check.finding import Finding, Level, listed
-from monitor.check.setup import Event, Setup, Stream
+from monitor.check.finding import Finding, Level
+from monitor.check.setup import Setup
+from monitor.check.stream import Event, Stream
 from monitor.events import NO_TIME
+from monitor.ingest.decode.scalars import listed
 from monitor.times import MICROSECONDS, rfc3339
 
 _MANY = 0.1  # the share of rejects that is a wrong setting rather than a few bad events

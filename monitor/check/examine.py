@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from monitor.check import clocks, decoding, fields, files, formats, ids, services, spelling, topics
 from monitor.check.finding import Finding, Level
-from monitor.check.setup import Setup, Stream
+from monitor.check.setup import Setup
+from monitor.check.stream import Stream
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.errors import MonitorError
@@ -53,6 +54,7 @@ def _events(setup: Setup) -> Iterator[Finding]:
         ids.examine,
         clocks.examine_zones,
         fields.examine_times,
+        fields.examine_stated,
         spelling.examine,
         decoding.examine,
         clocks.examine_delays,

@@ -1,16 +1,18 @@
 """A field under another name."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from monitor import labels
-from monitor.check.finding import Finding, Level, lines, listed
-from monitor.check.setup import Setup, Stream, naming
-from monitor.ingest.decode.values import blank
+from monitor.catalog import MAX_CLASSES
+from monitor.check.finding import Finding, Level
+from monitor.check.setup import Setup, offered
+from monitor.check.stream import Stream
+from monitor.ingest.decode.scalars import blank, listed
 from monitor.ingest.guess import likely, side_of
 
 _ROLES = ("prediction", "score", "actual")
-_MOST_CLASSES = 1000
 
 
 def examine(setup: Setup) -> Iterator[Finding]:
@@ -37,12 +39,27 @@ def examine_times(setup: Setup) -> Iterator[Finding]:
         ):
             continue
         for path in likely("ts", stream.spare)[:3]:
-            if stream.but(fields={"ts": path}).tally.rejected == stream.tally.rejected:
-                own = "file" if stream.source.file else "record"
-                text = f"events take their {own}'s time; if {path} is their own, say so"
-                mend = lines({"sources": [naming(stream.source) | {"fields": {"ts": path}}]})
+            tried = stream.but(fields={"ts": path})
+            if tried.tally.rejected != stream.tally.rejected:
+                continue
+            if (tried.predictions, tried.outcomes) != (stream.predictions, stream.outcomes):
+                sent = "file" if stream.source.file else "record"
+                text = f"events take their {sent}'s time; if {path} is their own, say so"
+                yield Finding(Level.WARNING, "field", stream.name, text, offered(stream, fields={"ts": path}))
+            break
+
+
+def examine_stated(setup: Setup) -> Iterator[Finding]:
+    """A misspelt path to a field that events can do without would be noticed by nothing else."""
+    for stream in setup.streams:
+        if not (stream.predictions or stream.outcomes):
+            continue
+        for name, path in stream.source.fields.items():
+            if name != "segments" and isinstance(path, str) and path not in stream.values:
+                nearest = get_close_matches(path, stream.spare, n=1)
+                text = f"no sampled event has {path}, where `{name}` is said to be"
+                mend = offered(stream, fields={name: nearest[0]}) if nearest else ""
                 yield Finding(Level.WARNING, "field", stream.name, text, mend)
-                break
 
 
 def _is_refused(stream: Stream) -> bool:
@@ -131,7 +148,7 @@ def _fits(name: str, values: list[Any]) -> bool:
     if name == "score":
         return fractions > len(classes)
     return 10 * fractions < len(classes) + len(filled) // 10 and 0 < len(classes) <= min(
-        _MOST_CLASSES, max(10, len(filled) // 2)
+        MAX_CLASSES, max(10, len(filled) // 2)
     )
 
 
@@ -140,5 +157,5 @@ def _no_role(stream: Stream) -> Finding:
         f"no event has a `prediction`, `score` or `actual`; its fields are {listed(stream.values, 30)}. "
         "Say which is which. If each event stands for one label, as a chargeback does, give a constant"
     )
-    mend = lines({"sources": [naming(stream.source) | {"fields": {"actual": {"value": 1}}}]})
+    mend = offered(stream, fields={"actual": {"value": 1}})
     return Finding(Level.PROBLEM, "field", stream.name, text, mend)

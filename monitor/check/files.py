@@ -7,18 +7,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitor.check.finding import Finding, Level, listed
+from monitor.check.finding import Finding, Level
 from monitor.check.sample import Messages, Sample, Values
-from monitor.check.setup import Setup, Stream
+from monitor.check.setup import Setup
+from monitor.check.stream import Stream
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.events import Events
 from monitor.ingest.decode import Decoder
+from monitor.ingest.decode.scalars import listed
 from monitor.ingest.files.content import BLOCK, BadFile, Content, name_of
 from monitor.ingest.files.listing import matching
 from monitor.ingest.files.piece import Origin
 from monitor.ingest.files.read import Kind, explained, json_records, kind_of, open_grid
-from monitor.times import MICROSECONDS
 
 if TYPE_CHECKING:
     from monitor.ingest.files.grid import Grid
@@ -55,9 +56,8 @@ def sample_watched(setup: Setup, opened: ExitStack) -> Iterator[Finding]:
             yield _no_file(stream.name)
         stream = replace(stream, whole=len(files) <= NEWEST_FILES)
         for path, stamp in files[-NEWEST_FILES:]:
-            origin = Origin(name_of(path), "", min(stamp.saved // 1000, int(stream.now * MICROSECONDS)))
             try:
-                stream = with_file(stream, path, origin, opened)
+                stream = with_file(stream, path, stamp.origin(name_of(path), stream.now), opened)
             except BadFile as error:
                 yield Finding(Level.PROBLEM, "bad_file", stream.name, str(error))
         setup.streams[index] = stream

@@ -1,6 +1,5 @@
 """One thing that the check has to say."""
 
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -23,8 +22,3 @@ class Finding(NamedTuple):
 
 def lines(settings: dict[str, Any]) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).rstrip()
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    texts = [str(name)[:60] for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

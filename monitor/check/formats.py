@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from monitor.check.finding import Finding, Level, lines
+from monitor.check.finding import Finding, Level
 from monitor.check.sample import Messages, unwrapped
-from monitor.check.setup import Setup, Stream, naming
+from monitor.check.setup import Setup, offered
+from monitor.check.stream import Stream
+from monitor.ingest.formats import framing
 from monitor.ingest.formats.message import Document, Message
 from monitor.ingest.formats.stack import Stack
 
-_FRAMED = {"avro", "protobuf", "json_schema"}
 # Each format, and keys that its documents have between them.
 _SIGNS = [
     ("cloudevents", {"specversion", "source"}),
@@ -32,8 +33,8 @@ def examine(setup: Setup) -> Iterator[Finding]:
         tried = stream
         while (layer := _outermost(tried)) and layer not in tried.source.format:
             formats = [name for name in tried.source.format if name != "json"]
-            if layer in _FRAMED:
-                formats = [name for name in formats if name not in _FRAMED]
+            if layer in framing.FORMATS:
+                formats = [name for name in formats if name not in framing.FORMATS]
             if layer in ("avro", "protobuf") and not stream.source.registry:
                 yield _needs_registry(stream, layer)
                 break
@@ -57,14 +58,14 @@ def _outermost(stream: Stream) -> str | None:
     stack, seen = Stack(stream.source), Counter[str | None]()
     for sample in stream.samples:
         for _, message in sample.messages() if isinstance(sample, Messages) else ():
-            framing = None if _FRAMED & set(stream.source.format) else _framing(message)
-            seen[framing or next(map(_wrapping, unwrapped(stack, message)), None)] += 1
+            framed = None if framing.FORMATS & set(stream.source.format) else _framing(message)
+            seen[framed or next(map(_wrapping, unwrapped(stack, message)), None)] += 1
     named = [name for name, count in seen.most_common() if name and 4 * count >= seen.total()]
     return named[0] if named else None
 
 
 def _framing(message: Message) -> str | None:
-    if b"__value_schema_id" in message.headers:
+    if framing.VALUE_HEADER in message.headers:
         body = message.value
     elif message.value[:1] == b"\0" and len(message.value) > 5:
         body = message.value[5:]
@@ -82,5 +83,5 @@ def _needs_registry(stream: Stream, layer: str) -> Finding:
     text = (
         f"its messages are framed for a Schema Registry, and look like {layer}; give the registry's address"
     )
-    mend = lines({"sources": [naming(stream.source) | {"format": layer, "registry": "https://HOST:8081"}]})
+    mend = offered(stream, format=layer, registry="https://HOST:8081")
     return Finding(Level.PROBLEM, "format", stream.name, text, mend)

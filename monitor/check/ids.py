@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from monitor.check.finding import Finding, Level, listed
+from monitor.check.finding import Finding, Level
 from monitor.check.id_forms import Ids
-from monitor.check.setup import Setup, Stream
+from monitor.check.setup import Setup
+from monitor.check.stream import Stream
+from monitor.ingest.decode.ids import respelt
+from monitor.ingest.decode.scalars import listed
 from monitor.ingest.guess import likely
 
 _ENOUGH = 20  # ids, to tell what they look like
@@ -59,8 +62,8 @@ def _bring_together(setup: Setup, predicting: list[int], n: int) -> Iterator[Fin
                 continue
             # While the stated ids may yet be right, a few values in common prove nothing: users recur too.
             proven = shared > 2 * met and (unlike or 2 * shared >= min(len(actual.texts), len(said.texts)))
-            respelt = unlike and doubt < _ELSEWHERE and said.resembles(actual)
-            if doubt and (proven or respelt):
+            alike = unlike and doubt < _ELSEWHERE and said.resembles(actual)
+            if doubt and (proven or alike):
                 options.append(((-shared, doubt), p, said, actual))
     if options:
         (shared, _), p, said, actual = min(options, key=lambda option: option[0])
@@ -90,10 +93,11 @@ def _stated(stream: Stream, *roles: str) -> Ids:
 
 
 def _texts(stream: Stream, path: str, rows: list[int]) -> frozenset[str]:
-    values, source = stream.values.get(path), stream.source
+    values = stream.values.get(path)
     texts = {str(values[row]).strip() for row in rows if type(values[row]) in (str, int)} if values else set()
-    texts = {text.removeprefix(source.id_prefix) for text in texts if text and not _FRACTION.fullmatch(text)}
-    return frozenset(map(str.lower, texts) if source.id_case == "lower" else texts)
+    return frozenset(
+        respelt([text for text in texts if text and not _FRACTION.fullmatch(text)], stream.source)
+    )
 
 
 def _are_unlike(predicting: Stream, labelling: Stream) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 from monitor.check import decoding, fields, formats, ids, spelling
 from monitor.check.files import with_file
 from monitor.check.finding import Level
-from monitor.check.setup import Setup, Stream, pairs, stated
+from monitor.check.setup import Setup, pairs
+from monitor.check.stream import Stream, stated
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source

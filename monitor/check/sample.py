@@ -12,7 +12,7 @@ from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.events import Events
 from monitor.ingest.decode import Decoder
-from monitor.ingest.decode.reading import Reader
+from monitor.ingest.decode.extractor import Extractor
 from monitor.ingest.formats.message import Document, Message, loads
 from monitor.ingest.formats.stack import Stack
 from monitor.ingest.records import Records, Refused
@@ -48,8 +48,8 @@ class Messages:
             seen.update(_key_paths(key and stack.key(key, message.headers)))
             seen.update(path for document in unwrapped(stack, message) for path in _paths(document))
         paths = list({*Decoder(source, config).paths, *dict(seen.most_common(_MOST_PATHS))})
-        reader = Reader(stack, paths)
-        columns = [reader.read(piece).columns for piece in self.pieces]
+        extractor = Extractor(stack, paths)
+        columns = [extractor.read(piece).columns for piece in self.pieces]
         return {path: [value for piece in columns for value in piece[path]] for path in sorted(paths)}
 
     def messages(self) -> Iterator[tuple[bytes | None, Message]]:

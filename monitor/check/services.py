@@ -8,10 +8,11 @@ from pathlib import Path
 
 from monitor.alerts.channels import build
 from monitor.alerts.channels.trial import try_channels
-from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.finding import Finding, Level, lines
 from monitor.check.setup import Setup
 from monitor.config import Config
 from monitor.errors import MonitorError
+from monitor.ingest.decode.scalars import listed
 from monitor.store.database import Database
 from monitor.store.migrate import State
 from monitor.times import DAY, format_duration

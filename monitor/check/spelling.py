@@ -6,10 +6,11 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from monitor import labels
-from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.finding import Finding, Level, lines
 from monitor.check.setup import Setup, pairs
 from monitor.config import Model
 from monitor.events import Scope
+from monitor.ingest.decode.scalars import listed
 from monitor.ingest.guess import words
 
 _YES = {"1", "yes", "y", "t", "positive", "pos"}

@@ -7,14 +7,16 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import pairwise
 
-from monitor.check.finding import Finding, Level, lines, listed
+from monitor.check.finding import Finding, Level, lines
 from monitor.check.sample import Messages
-from monitor.check.setup import Setup, Stream
+from monitor.check.setup import Setup
+from monitor.check.stream import Stream
 from monitor.config.sources import Source
 from monitor.errors import MonitorError
+from monitor.ingest.decode.scalars import listed
 from monitor.ingest.guess import side_of
 from monitor.ingest.kafka.cluster import Cluster, Partition, Span
-from monitor.ingest.kafka.peek import _read as read_spans
+from monitor.ingest.kafka.peek import read_spans
 from monitor.ingest.kafka.topics import DEFAULT_TOPICS
 from monitor.times import DAY, MICROSECONDS, MINUTE
 

@@ -12,7 +12,7 @@ from monitor.config.http import Http
 from monitor.config.kafka import KafkaOptions
 from monitor.config.models import Model, matching, overlay
 from monitor.config.sources import LiveSource
-from monitor.config.values import Duration, OneOrMore, Settings, Window, WindowSetting
+from monitor.config.values import Duration, Name, OneOrMore, Settings, Window, WindowSetting
 from monitor.times import DAY, HOUR, MINUTE
 
 
@@ -29,7 +29,7 @@ class Config(Settings):
     horizon: Annotated[Duration, Field(gt=0)] = 30 * DAY
     cache_dir: Path | None = None
     partitioned: bool = False
-    models: dict[str, dict[Any, Any]] = Field(default_factory=dict)
+    models: dict[Name, dict[Any, Any]] = Field(default_factory=dict)
     channels: dict[str, Channel] = Field(default_factory=dict)
     heartbeat_url: SecretUrl | None = None
     http: Http = Field(default_factory=Http)

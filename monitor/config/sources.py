@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from monitor.config.registry import Registry
-from monitor.config.values import OneOrMore, Settings
+from monitor.config.values import Name, OneOrMore, Settings
 
 # Each is looked for under its own name, unless `fields` says otherwise.
 EVENT_FIELDS = ("id", "model", "ts", "prediction", "score", "actual", "version", "shadow", "segments")
@@ -85,7 +85,7 @@ class Source(Settings):
     where: dict[
         Annotated[str, AfterValidator(_path)], Annotated[tuple[Any, ...], OneOrMore, Field(min_length=1)]
     ] = Field(default_factory=dict)
-    applies_to: str = Field("*", min_length=1)
+    applies_to: Name = Field("*", min_length=1)
     id_prefix: str = ""  # taken off the ids that have it
     id_case: Literal["keep", "lower"] = "keep"
     timezone: str = "UTC"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
 from monitor import labels
 from monitor.times import parse_duration
@@ -42,4 +42,5 @@ Duration = Annotated[
     int, BeforeValidator(lambda value: 0 if str(value) == "0" else parse_duration(str(value)))
 ]
 Label = Annotated[str, BeforeValidator(labels.canonical)]
+Name = Annotated[str, AfterValidator(labels.composed)]
 WindowSetting = Annotated[Window, PlainValidator(_window)]

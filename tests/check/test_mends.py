@@ -132,6 +132,26 @@ def test_a_good_set_up_is_described_and_nothing_is_written(user, kafka, traffic,
     assert kafka.options["group_id"] not in str(kafka.admin.list_groups())
 
 
+def test_a_servers_probabilities_and_time_need_no_mend(user, kafka, traffic):
+    def logged(event):
+        risk = 0.1 + 0.8 * event["prediction"]
+        output = {"name": "output-0", "shape": [1, 2], "data": [1 - risk, risk]}
+        return cloud_event(event) | {"id": event["id"], "time": event["ts"], "data": {"outputs": [output]}}
+
+    said, actual = traffic()
+    sources = [{"topic": send(kafka, said, logged), "format": "kserve"}, {"topic": send(kafka, actual)}]
+    report = user.check(kafka=kafka.options, sources=sources)
+    assert (report.ok, report.mend, user.kinds("warning")) == (True, "", [])
+
+
+def test_a_misspelt_path_is_noticed_though_the_events_count(user, kafka, traffic):
+    said, actual = traffic()
+    topic = send(kafka, said + actual, changed(release=lambda _: 7))
+    user.check(kafka=kafka.options, sources=[{"topic": topic, "fields": {"version": "relaese"}}])
+    assert user.kinds("warning") == ["field"]
+    assert "version: release" in user.said("field")
+
+
 def test_a_missing_topic_gets_the_nearest(user, kafka, traffic):
     said, actual = traffic()
     names = send(kafka, said), send(kafka, actual)

@@ -1,6 +1,5 @@
 """Events to feed the decoder, and what comes out of it in a form that is easy to compare."""
 
-import json
 from collections import Counter
 
 from monitor.config import Config
@@ -8,32 +7,10 @@ from monitor.config.sources import Source
 from monitor.events import Variant
 from monitor.ingest.decode import Decoder
 from monitor.ingest.records import Records
+from tests.support.rig import T, encoded
 
-T = 1_768_478_400  # 2026-01-15T12:00:00Z
 NOW = T + 1800
-# The base set, as (prediction, actual): TP 4, FN 1, FP 2, TN 3.
-BASE = [(1, 1)] * 4 + [(0, 1)] + [(1, 0)] * 2 + [(0, 0)] * 3
 BASE_MATRIX = {("1", "1"): 4, ("1", "0"): 1, ("0", "1"): 2, ("0", "0"): 3}  # by (actual, predicted)
-
-
-def prediction(id, label, **fields):
-    return {"id": id, "model": "m", "ts": T, "prediction": label, **fields}
-
-
-def outcome(id, label, **fields):
-    return {"id": id, "ts": T + 60, "actual": label, **fields}
-
-
-def base_set(prefix="b"):
-    """Ten predictions with the ids b1 to b10, then their outcomes."""
-    numbered = list(enumerate(BASE, 1))
-    return [prediction(f"{prefix}{n}", predicted) for n, (predicted, _) in numbered] + [
-        outcome(f"{prefix}{n}", actual) for n, (_, actual) in numbered
-    ]
-
-
-def encoded(event):
-    return event if event is None or isinstance(event, bytes) else json.dumps(event).encode()
 
 
 def decode(events, now=NOW, config=None, records=None, **source):

@@ -30,11 +30,12 @@ from google.protobuf import (
 )
 from google.type import money_pb2
 
-from tests.support.events import BASE, T, base_set, decode, encoded
+from tests.support.events import decode
+from tests.support.rig import B, T, base_set, encoded
 
 NOON = datetime.fromtimestamp(T, UTC)
-PREDICTED, ACTUAL = map(list, zip(*BASE, strict=True))
-PAIRS = [(f"b{n}", predicted, actual) for n, (predicted, actual) in enumerate(BASE, 1)]
+PREDICTED, ACTUAL = map(list, zip(*B.values(), strict=True))
+PAIRS = [(id, *labels) for id, labels in B.items()]
 NAMED = {"model": {"value": "m"}}
 
 

@@ -11,8 +11,8 @@ from monitor.columns import Floats, Mask
 from monitor.config import Config, Model
 from monitor.events import Coded
 from monitor.ingest.decode.coding import code, each, zipped
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.values import ABSENT, blank, missing, quoted
+from monitor.ingest.decode.scalars import ABSENT, blank, missing, quoted
+from monitor.ingest.decode.unchecked import Unchecked
 from monitor.ingest.records import Refused
 
 _DEFAULT_THRESHOLD = 0.5
@@ -21,7 +21,7 @@ _EMPTY_PREDICTION = "`prediction` is empty or NaN, and there is no score; send o
 _UNUSABLE_SCORE = "`score` is not a finite number; map it to one that is, or send a `prediction` with it"
 
 
-def read_labels(rows: Rows, column: Coded[Any], field: str) -> Coded[str | None]:
+def read_labels(rows: Unchecked, column: Coded[Any], field: str) -> Coded[str | None]:
     """Canonical labels, with None for a blank."""
 
     def read(value: object) -> str | None:
@@ -77,7 +77,7 @@ class Classes:
         self._accepted: dict[int, frozenset[str]] = {}
 
     def predicted(
-        self, rows: Rows, model: Coded[str], raw: Coded[Any], scores: Floats, among: Mask
+        self, rows: Unchecked, model: Coded[str], raw: Coded[Any], scores: Floats, among: Mask
     ) -> Coded[Any]:
         """Each row's predicted class: the one it states, or else the one that its score implies."""
         stated = self.of_labels(rows, model, read_labels(rows, raw, "prediction"), among)
@@ -91,7 +91,7 @@ class Classes:
         codes = np.where(unstated, implied.codes + len(stated.values), stated.codes)
         return Coded(codes, stated.values + implied.values)
 
-    def of_labels(self, rows: Rows, model: Coded[str], label: Coded[Any], among: Mask) -> Coded[Any]:
+    def of_labels(self, rows: Unchecked, model: Coded[str], label: Coded[Any], among: Mask) -> Coded[Any]:
         """The class of each label. A row with no model or no label keeps what it has."""
         if not self._config.models:
             return label
@@ -101,7 +101,7 @@ class Classes:
         meant = [self._meant(name, text) for name, text in pairs.values]
         return Coded(pairs.codes, meant)
 
-    def _of_scores(self, rows: Rows, model: Coded[str], scores: Floats, among: Mask) -> Coded[Any]:
+    def _of_scores(self, rows: Unchecked, model: Coded[str], scores: Floats, among: Mask) -> Coded[Any]:
         """The class on each score's side of its model's threshold."""
         stated = each(model, lambda name: self.settings(name).threshold, float)
         unstated = np.isnan(stated)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from monitor.columns import Ints
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.events import Events
-from monitor.ingest.decode.checks import Checks
-from monitor.ingest.decode.ledger import Ledger
-from monitor.ingest.decode.reading import Reader
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.values import quoted
+from monitor.ingest.decode.extractor import Extractor
+from monitor.ingest.decode.fates import Fates
+from monitor.ingest.decode.interpreter import Interpreter
+from monitor.ingest.decode.scalars import quoted
+from monitor.ingest.decode.unchecked import Unchecked
 from monitor.ingest.formats.stack import Stack
 from monitor.ingest.records import Records
 
@@ -28,7 +29,6 @@ class Cells:
     offset: Ints
     at: Ints
     columns: Mapping[str, list[Any]]  # for each of `Decoder.paths` that the table has; None is an empty cell
-    day_first: bool | None = None  # how to read 01/03/2026; None refuses it
 
 
 class Decoder:
@@ -37,44 +37,44 @@ class Decoder:
     def __init__(self, source: Source, config: Config) -> None:
         stack = Stack(source)
         self.fields = stack.fields  # where each field is, with the defaults and the format's presets
-        self._checks = Checks(
+        self._interpreter = Interpreter(
             source.model_copy(update={"fields": stack.fields, "where": stack.where}), config
         )
-        self.paths = self._checks.paths
-        self._reader = Reader(stack, self.paths)
+        self.paths = self._interpreter.paths
+        self._extractor = Extractor(stack, self.paths)
 
     def decode(self, records: Records, now: float) -> Events:
         """Raises `Unavailable` while a schema registry is away; the piece can then be given again."""
-        return self._checks.events(self._reader.read(records), now)
+        return self._interpreter.events(self._extractor.read(records), now)
 
     def decode_table(self, cells: Cells, now: float) -> Events:
-        def excerpt(row: int) -> str:
-            return ", ".join(f"{path}={quoted(values[row], 60)}" for path, values in cells.columns.items())
-
-        rows = Rows(
-            Ledger(cells.source, cells.offset, excerpt),
+        rows = Unchecked(
+            Fates(cells.source, cells.offset, partial(excerpt, cells.columns)),
             cells.identity,
             np.arange(len(cells.offset)),
             cells.at,
             cells.columns,
             awaiting=True,
             numbers_as_text=True,
-            day_first=cells.day_first,
         )
-        return self._checks.events(rows, now)
+        return self._interpreter.events(rows, now)
+
+
+def excerpt(columns: Mapping[str, Any], row: int) -> str:
+    return ", ".join(f"{path}={quoted(values[row], 60)}" for path, values in columns.items())
 
 
 def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> list[Events]:
     """The events of each source that reads one topic. Between them, their tallies count a record once."""
     if len(decoders) < 2:
         return [decoder.decode(records, now) for decoder in decoders]
-    pieces, ledgers = [], []
+    pieces, all_fates = [], []
     for decoder in decoders:
-        rows = decoder._reader.read(records)
-        pieces.append(decoder._checks.events(rows, now))
-        ledgers.append(rows.ledger)
-    speaker = np.argmax([ledger.weights() for ledger in ledgers], axis=0)
+        rows = decoder._extractor.read(records)
+        pieces.append(decoder._interpreter.events(rows, now))
+        all_fates.append(rows.fates)
+    speaker = np.argmax([fates.weights() for fates in all_fates], axis=0)
     return [
-        replace(piece, tally=ledger.tally(speaker == n), rejects=ledger.samples_of(speaker == n))
-        for n, (piece, ledger) in enumerate(zip(pieces, ledgers, strict=True))
+        replace(piece, tally=fates.tally(speaker == n), rejects=fates.samples_of(speaker == n))
+        for n, (piece, fates) in enumerate(zip(pieces, all_fates, strict=True))
     ]

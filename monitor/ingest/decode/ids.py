@@ -10,25 +10,24 @@ from xxhash import xxh3_128_digest
 
 from monitor.columns import Mask
 from monitor.config.sources import Source
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.values import blank, quoted, spelt
+from monitor.ingest.decode.scalars import blank, quoted, spelt
+from monitor.ingest.decode.unchecked import Unchecked
+from monitor.labels import composed
 
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _BAD = "\0"
 
 
-def hashed_ids(rows: Rows, source: Source, joined: Mask) -> NDArray[np.uint64]:
+def hashed_ids(rows: Unchecked, source: Source, joined: Mask) -> NDArray[np.uint64]:
     """The two halves of each id's hash. The `joined` rows need no id."""
     values = rows.column(source.fields["id"])
-    ids = _texts(values)
-    if source.id_prefix:
-        ids = [text.removeprefix(source.id_prefix).lstrip() for text in ids]
-    if source.id_case == "lower":
-        ids = list(map(str.lower, ids))
+    ids = respelt(_texts(values), source)
     together = "".join(ids)
     if rows.numbers_as_text and "." in together:  # a column of numbers with a gap in it is saved as 7.0
         ids = [whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in ids]
+    if not together.isascii():
+        ids = list(map(composed, ids))
     if _BAD in together or not (together.isascii() or together.isprintable()):
         bad = np.array([bool(_UNREADABLE.search(text)) for text in ids])
         rows.reject(bad, "bad_id", lambda row: _fault(values[row]))
@@ -39,6 +38,12 @@ def hashed_ids(rows: Rows, source: Source, joined: Mask) -> NDArray[np.uint64]:
         ids = _numbered(rows, ids, rows.column(place))
     digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
     return np.frombuffer(digests, "<u8").reshape(-1, 2)
+
+
+def respelt(ids: list[str], source: Source) -> list[str]:
+    if source.id_prefix:
+        ids = [text.removeprefix(source.id_prefix).lstrip() for text in ids]
+    return list(map(str.lower, ids)) if source.id_case == "lower" else ids
 
 
 def _texts(values: list[Any]) -> list[str]:
@@ -73,16 +78,16 @@ def _fault(value: object) -> str:
     return f"the id {quoted(value)} is not readable text or a number; map `id` to a field that is"
 
 
-def _placed(rows: Rows, ids: list[str], joined: Mask) -> list[str]:
+def _placed(rows: Unchecked, ids: list[str], joined: Mask) -> list[str]:
     """Names ready-joined rows by their place, in a form that no id can take, and rejects the rest."""
     nameless = ~np.fromiter(map(bool, ids), bool, len(ids))
     detail = "the event has no id; say where it is, as in `fields: {id: order.id}` or `fields: {id: $key}`"
     rows.reject(nameless & ~joined if rows.identity else nameless, "no_id", lambda _: detail)
-    place = f"{_BAD}{rows.identity!a}{rows.ledger.source!a}"
+    place = f"{_BAD}{rows.identity!a}{rows.fates.source!a}"
     return [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
 
 
-def _numbered(rows: Rows, ids: list[str], parts: list[Any]) -> list[str]:
+def _numbered(rows: Unchecked, ids: list[str], parts: list[Any]) -> list[str]:
     """The first row of a request has the request's id, and the others `id#1`, `id#2` and so on."""
     numbers = [text or "0" for text in _texts(parts)]
     rows.reject(

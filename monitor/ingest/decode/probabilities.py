@@ -7,7 +7,7 @@ from typing import Any
 
 from monitor import labels
 from monitor.config import Model
-from monitor.ingest.decode.values import missing
+from monitor.ingest.decode.scalars import missing
 
 _NUMBERED = (0, 1)
 

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.catalog import VERSION
 from monitor.columns import Column, Ints, Mask
 from monitor.events import Coded
 from monitor.ingest.decode.coding import code, code_exactly, constant, each, gather, zipped
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.values import ABSENT, blank, missing, name, quoted
+from monitor.ingest.decode.fates import SEGMENT_OVERFLOW
+from monitor.ingest.decode.scalars import ABSENT, blank, missing, name, quoted
+from monitor.ingest.decode.unchecked import Unchecked
 
 _FEW = 16
 _NONE: dict[str, Any] = {}
-_WAY_OUT = "list the ones to keep, as in `fields: {segments: [country]}`"
 
 
 class Segments(NamedTuple):
@@ -26,7 +27,7 @@ class Segments(NamedTuple):
     segment: Coded[Any]
 
 
-def from_columns(rows: Rows, columns: Mapping[str, list[Any]], among: Mask) -> list[Segments]:
+def from_columns(rows: Unchecked, columns: Mapping[str, list[Any]], among: Mask) -> list[Segments]:
     """Segments that each have a field of their own."""
     everyone = np.arange(len(rows))
     return [
@@ -35,7 +36,7 @@ def from_columns(rows: Rows, columns: Mapping[str, list[Any]], among: Mask) -> l
     ]
 
 
-def from_objects(rows: Rows, values: list[Any], field: str, among: Mask) -> list[Segments]:
+def from_objects(rows: Unchecked, values: list[Any], field: str, among: Mask) -> list[Segments]:
     """Segments that come as an object of names and values. Anything else is one segment, named `field`."""
     if missing(values[0]) and len(code(values).values) == 1:
         return []
@@ -57,50 +58,56 @@ def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
     return None
 
 
-def _checked(rows: Rows, owner: Ints, names: Coded[Any], values: Coded[Any], among: Mask) -> Segments:
+def _checked(rows: Unchecked, owner: Ints, names: Coded[Any], values: Coded[Any], among: Mask) -> Segments:
+    """A segment that cannot be stored is reported and left out. Its prediction still counts."""
     pairs = zipped(names, values)
-    read = Coded(pairs.codes, [_segment(*pair) for pair in pairs.values])
-    if any(isinstance(segment, str) for segment in read.values):
-        (faulty,) = each(read, lambda segment: isinstance(segment, str)).nonzero()
-        fault = np.full(len(rows), -1)
-        fault[owner[faulty]] = read.codes[faulty]
-        rows.reject(among & (fault >= 0), "bad_segment", lambda row: str(read.values[fault[row]]))
-    return Segments(owner, read)
+    segments: list[tuple[str, str] | None] = []
+    faults: dict[int, str] = {}
+    for key, value in pairs.values:
+        try:
+            segment = name(key), name(value)
+        except ValueError as error:
+            faults[len(segments)] = f"the pair counts for its model, but its segment {quoted(key)} {error}"
+            segment = "", ""
+        segments.append(segment if all(segment) else None)
+    if faults:
+        (lost,) = (np.isin(pairs.codes, list(faults)) & among[owner]).nonzero()
+        rows.fates.report(
+            SEGMENT_OVERFLOW,
+            rows.record[owner[lost]],
+            lambda n: f"{faults[pairs.codes[lost[n]]]}; send a short name, or leave it out under `fields`",
+        )
+    return Segments(owner, Coded(pairs.codes, segments))
 
 
-def _segment(key: object, value: object) -> tuple[str, str] | str | None:
-    """A name and a value, None for a blank, or what is wrong."""
-    try:
-        segment = name(key), name(value)
-    except ValueError as error:
-        return f"the segment {quoted(key)} {error}; {_WAY_OUT}"
-    return segment if all(segment) else None
-
-
-def or_segment(version: Coded[Any], slices: list[Segments]) -> Coded[Any]:
-    """Each row's version; for a row with none, the value of its segment of that name."""
-    for owner, segment in slices:
-        values = [pair[1] if _is_version(pair) else "" for pair in segment.values]
-        if any(values):
-            fills = each(segment, _is_version) & ~each(version, bool)[owner]
-            codes = version.codes.copy()
+def versions(rows: int, slices: list[Segments]) -> Coded[str]:
+    """Each row's first segment that is named `version`."""
+    version = constant("", rows)
+    for owner, segment in reversed(slices):
+        if any(map(_is_version, segment.values)):
+            fills, codes = each(segment, _is_version), version.codes.copy()
             codes[owner[fills]] = segment.codes[fills] + len(version.values)
-            version = Coded(codes, version.values + values)
+            version = Coded(codes, version.values + [pair[1] if pair else "" for pair in segment.values])
     return version
 
 
 def of_rows(slices: list[Segments], chosen: Mask) -> tuple[Column, Coded[tuple[str, str]]]:
     """The segments of the chosen rows, which are numbered anew."""
+    slices = [some for some in slices if any(map(_is_other, some.segment.values))]
     if not slices:
         return np.zeros(0, np.int32), gather()
     number = np.cumsum(chosen, dtype=np.int32) - 1
     owners, parts = [], []
     for owner, segment in slices:
-        wanted = chosen[owner] & each(segment, lambda pair: isinstance(pair, tuple) and not _is_version(pair))
+        wanted = chosen[owner] & each(segment, _is_other)
         owners.append(number[owner[wanted]])
         parts.append((segment, wanted))
     return np.concatenate(owners), gather(*parts)
 
 
-def _is_version(segment: object) -> bool:
-    return isinstance(segment, tuple) and segment[0] == "version"
+def _is_other(segment: tuple[str, str] | None) -> bool:
+    return segment is not None and segment[0] != VERSION
+
+
+def _is_version(segment: tuple[str, str] | None) -> bool:
+    return segment is not None and segment[0] == VERSION

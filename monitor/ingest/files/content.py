@@ -40,6 +40,17 @@ def setting(key: str, value: str) -> str:
     return f"`{key}: \"{value}\"` (for replay, --{key.replace('_', '-')} '{value}')"
 
 
+def utf8(text: str, rows_before: int = 0) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        row = rows_before + 1 + text.count("\n", 0, error.start)
+        raise BadFile(
+            f"row {row} is not UTF-8 text; save it as UTF-8, or state how it was saved, "
+            f"such as utf-16 or {setting('encoding', 'cp1252')}"
+        ) from None
+
+
 def check_size(packed: int, unpacked: int, limit: int = MAX_SIZE) -> None:
     if unpacked > limit:
         raise BadFile(f"it holds more than the limit of {limit // (1000 * MB)} GB; split it")
@@ -48,7 +59,7 @@ def check_size(packed: int, unpacked: int, limit: int = MAX_SIZE) -> None:
 
 
 class Stream(io.RawIOBase):
-    """The bytes of a file, or of the file inside it if it is gzipped."""
+    """The bytes of a file, or of the file inside it if it is gzipped. What is added meanwhile is left."""
 
     def __init__(self, stored: io.BufferedReader, size: int) -> None:
         self._stored, self._size, self._unpacked = stored, size, 0
@@ -60,7 +71,10 @@ class Stream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count = self._inner.readinto(buffer)
+        room = len(buffer) if self.gzipped else min(len(buffer), self._size - self._unpacked)
+        count = self._inner.readinto(memoryview(buffer)[:room])
+        if room and not count and not self.gzipped:
+            raise CutShort("it became shorter while it was read; try again once it is written")
         self._unpacked += count
         check_size(self._stored.tell(), self._unpacked)
         return count
@@ -97,11 +111,12 @@ class Content:
 
     path: Path
     encoding: str
+    size: int | None = None  # how much of a growing file to read
 
     @contextmanager
     def stream(self) -> Iterator[Stream]:
         with self.path.open("rb") as stored:
-            yield Stream(stored, self.path.stat().st_size)
+            yield Stream(stored, self.path.stat().st_size if self.size is None else self.size)
 
     @contextmanager
     def text(self) -> Iterator[Text]:

@@ -11,8 +11,8 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
-from monitor.ingest.files.content import MAX_LINE, BadFile, Content, CutShort, Text, setting
-from monitor.ingest.files.grid import HEADER_WITHIN, Grid, Header, Rows, find_header, numbered
+from monitor.ingest.files.content import MAX_LINE, Content, CutShort, Text, utf8
+from monitor.ingest.files.grid import HEADER_WITHIN, Chunk, Grid, Header, find_header, numbered
 
 SEPARATORS = ",;\t|"
 _STATED = re.compile(r'"?sep=([\t -~])"?\n', re.IGNORECASE)  # Excel's own first line
@@ -24,7 +24,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 def open_csv(content: Content, wanted: Collection[str]) -> Grid:
     with content.text() as text:
         opening = text.block()
-    _utf8(opening, 0)
+    utf8(opening)
     stated = _STATED.match(opening)
     headers = {mark: _header(opening, mark, wanted) for mark in (stated[1] if stated else SEPARATORS)}
     separator = max(headers, key=lambda mark: headers[mark][:3])
@@ -39,37 +39,26 @@ def _header(opening: str, separator: str, wanted: Collection[str]) -> Header:
     return find_header(list(islice(_parser(io.StringIO(opening), separator), HEADER_WITHIN)), wanted)
 
 
-def _utf8(block: str, before: int) -> bytes:
-    try:
-        return block.encode()
-    except UnicodeEncodeError as error:
-        row = before + 1 + block.count("\n", 0, error.start)
-        raise BadFile(
-            f"row {row} is not UTF-8 text; save it as CSV UTF-8, or state how it was saved, "
-            f"such as utf-16 or {setting('encoding', 'cp1252')}"
-        ) from None
-
-
 @dataclass(frozen=True)
 class _Csv:
     content: Content
     separator: str
     header: Header
 
-    def read(self, columns: list[int]) -> Iterator[Rows]:
+    def read(self, columns: list[int]) -> Iterator[Chunk]:
         beyond = len(self.header.cells)
         shifted = pl.when(pl.col(str(beyond)).str.strip_chars() != "").then(pl.lit(_SHIFTED))
         with self.content.text() as text:
             before = sum(1 for _ in islice(_parser(iter(text.line, ""), self.separator), self.header.row))
             while block := text.block():
                 cells = self._cells(block, text, sorted([*columns, beyond]), before)
-                yield Rows(numbered(cells, before, shifted).drop(str(beyond)), text.stream.done)
+                yield Chunk(numbered(cells, before, shifted).drop(str(beyond)), text.stream.done)
                 before += cells.height
 
     def _cells(self, block: str, rest: Text, columns: list[int], before: int) -> pl.DataFrame:
         # Polars is ten times as fast, but takes quotes only where the standard puts them.
         names = self.separator.join(f'"{index}"' for index in range(columns[-1] + 1))
-        table = f"{names}\n".encode() + _utf8(block, before)
+        table = f"{names}\n".encode() + utf8(block, before)
         if self._standard(table):
             with suppress(pl.exceptions.ComputeError):
                 return pl.read_csv(
@@ -93,7 +82,7 @@ class _Csv:
     def _loosely(self, block: str, rest: Text, before: int) -> Iterator[list[str]]:
         """The block's rows. The last may go on, inside quotes, into the rest of the file."""
         lines = io.StringIO(block)
-        further = (_utf8(line, before).decode() for line in iter(rest.line, ""))
+        further = (utf8(line, before).decode() for line in iter(rest.line, ""))
         rows = _parser(chain(lines, further), self.separator, strict=True)
         try:
             while lines.tell() < len(block):

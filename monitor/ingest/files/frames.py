@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitor.ingest.files.content import BadFile, CutShort
-from monitor.ingest.files.grid import CHUNK, Grid, Rows, numbered
+from monitor.ingest.files.grid import CHUNK, Chunk, Grid, numbered
 
 MAX_ROWS = 2_000_000_000
 
@@ -53,23 +53,23 @@ def _leaves(name: str, column: pl.Expr, kind: Any) -> Iterator[tuple[str, pl.Exp
         yield name, column
 
 
-def _read(frame: pl.LazyFrame, leaves: list[pl.Expr], height: int, columns: list[int]) -> Iterator[Rows]:
+def _read(frame: pl.LazyFrame, leaves: list[pl.Expr], height: int, columns: list[int]) -> Iterator[Chunk]:
     chosen, before = frame.select(leaves[index].alias(str(index)) for index in columns), 0
     try:
         for cells in chosen.collect_batches(chunk_size=CHUNK):
-            yield Rows(numbered(pl.DataFrame(map(_simple, cells)), before), (before + cells.height) / height)
+            yield Chunk(numbered(pl.DataFrame(map(_simple, cells)), before), (before + cells.height) / height)
             before += cells.height
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _damaged(error) from None
 
 
-def _read_pandas(frame: Any, columns: list[int]) -> Iterator[Rows]:
+def _read_pandas(frame: Any, columns: list[int]) -> Iterator[Chunk]:
     for before in range(0, len(frame), CHUNK):
         part = frame.iloc[before : before + CHUNK]
         cells = pl.DataFrame(
             _simple(_from_pandas(part.iloc[:, index])).alias(str(index)) for index in columns
         )
-        yield Rows(numbered(cells, before), (before + len(part)) / len(frame))
+        yield Chunk(numbered(cells, before), (before + len(part)) / len(frame))
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from monitor.ingest.files.content import BadFile
+from monitor.labels import composed
 
 ROW = "row"  # its number, as the user sees it
 FAULT = "fault"  # why the row cannot be trusted, or null
@@ -16,14 +17,14 @@ CHUNK = 50_000  # rows
 MAX_COLUMNS = 20_000
 
 
-class Rows(NamedTuple):
+class Chunk(NamedTuple):
     cells: pl.DataFrame  # ROW, FAULT, and each column asked for, named by its index
     done: float  # the share of the table that is now read
 
 
 class Grid(NamedTuple):
     header: list[str]
-    read: Callable[[list[int]], Iterator[Rows]]  # each call starts at the first row under the header
+    read: Callable[[list[int]], Iterator[Chunk]]  # each call starts at the first row under the header
     handmade: bool = True  # so it may have a row of totals, or its header again
 
 
@@ -42,7 +43,7 @@ class Header(NamedTuple):
 
 def plain(name: str) -> str:
     """A column's name without what people vary: `Order ID ` is `order_id`."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", composed(name.strip().casefold()))
 
 
 def find_header(rows: Sequence[list[str]], wanted: Collection[str]) -> Header:

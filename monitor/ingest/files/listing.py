@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from monitor.config.sources import Source
 from monitor.ingest.files.content import name_of
+from monitor.ingest.files.piece import Origin
+from monitor.times import MICROSECONDS
 
 QUIET = 2  # seconds without a change, after which a file counts as written
 _SHARE_OF_TIME = 0.02  # that listing may take, so that a folder of many files is listed less often
@@ -26,6 +28,10 @@ class Stamp(NamedTuple):
     size: int
     saved: int  # nanoseconds
     touched: int  # a copy may keep the time of saving, but not this
+
+    def origin(self, name: str, now: float, after: int = 0) -> Origin:
+        """Rows that state no time take that of the saving."""
+        return Origin(name, "", min(self.saved // 1000, int(now * MICROSECONDS)), after)
 
 
 class File(NamedTuple):
@@ -63,6 +69,7 @@ class Listing:
         self.at = 0.0  # when they were listed
         self._pause = 0.0
         self._done: set[str] = set()
+        self._waiting_since: dict[str, float] = {}
 
     def refresh(self, now: float) -> None:
         if self.at <= now < self.at + self._pause:
@@ -78,6 +85,9 @@ class Listing:
                 else:
                     self.files[name] = File(name, path, source, found, min(now, found.touched / 1e9))
         self._done = {name for name in self._done if self.files.get(name) is before[name]}
+        self._waiting_since = {
+            name: self._waiting_since.get(name, now) for name in self.files.keys() - self._done
+        }
         self.at, self._pause = now, int((time.monotonic() - began) / _SHARE_OF_TIME)
 
     def pending(self) -> list[File]:
@@ -88,5 +98,12 @@ class Listing:
     def still_for(self, file: File) -> float:
         return self.at - file.still_since
 
+    def waiting_for(self, file: File) -> float:
+        return self.at - self._waiting_since[file.name]
+
+    def wait_anew(self, file: File) -> None:
+        self._waiting_since[file.name] = self.at
+
     def done(self, file: File) -> None:
         self._done.add(file.name)
+        del self._waiting_since[file.name]

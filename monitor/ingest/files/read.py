@@ -25,7 +25,7 @@ from monitor.ingest.files.content import (
     copied,
     digest,
     name_of,
-    setting,
+    utf8,
 )
 from monitor.ingest.files.json_text import find_events
 from monitor.ingest.files.piece import Origin, Piece
@@ -66,7 +66,7 @@ def read_file(
             stored = stack.enter_context(copied(stack.enter_context(stored.open("rb"))))
         size, told = stored.stat().st_size, 0
         origin = Origin(name, f"{size} {digest(stored, min(size, MAX_LINE))}")
-        for piece in read_pieces(stored, origin, source, config, now):
+        for piece in read_pieces(Content(stored, source.encoding), origin, source, config, now):
             yield piece.events
             progress(int(piece.done * size) - told)
             told = int(piece.done * size)
@@ -84,9 +84,8 @@ def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterat
 
 
 def read_pieces(
-    path: Path, origin: Origin, source: Source, config: Config, now: float
+    content: Content, origin: Origin, source: Source, config: Config, now: float
 ) -> Generator[Piece, None, None]:
-    content = Content(path, source.encoding)
     if kind_of(content) is Kind.JSON:
         decoder = Decoder(source, config)
         for records, done in json_records(content, origin):
@@ -132,10 +131,7 @@ def kind_of(content: Content) -> Kind:
     if signature in _SIGNATURES:
         return _SIGNATURES[signature]
     opening = content.opening()
-    if opening[:100].count("\0") > 10:
-        raise BadFile(
-            f"it is not UTF-8 text; save it so, or state how it is, as in {setting('encoding', 'utf-16')}"
-        )
+    utf8(opening[:1])  # after that, a stray byte in JSON Lines spoils only its line
     suffix = Path(content.path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r"\s*(\[\s*)?(\{|\]|$)", opening):
         return Kind.JSON

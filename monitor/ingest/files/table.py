@@ -13,12 +13,14 @@ from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.events import Events
 from monitor.ingest.decode import Cells, Decoder
-from monitor.ingest.decode.ledger import Ledger
-from monitor.ingest.files import cells, columns
-from monitor.ingest.files.dates import Dates, stated_order
-from monitor.ingest.files.grid import FAULT, ROW, Grid, Rows
+from monitor.ingest.decode.decoder import excerpt
+from monitor.ingest.decode.fates import Fates
+from monitor.ingest.files import cells
+from monitor.ingest.files.date_column import DateColumn, stated_order
+from monitor.ingest.files.grid import FAULT, ROW, Chunk, Grid
+from monitor.ingest.files.header import locate, require, with_segment_columns
 from monitor.ingest.files.piece import Origin, Piece
-from monitor.ingest.files.scores import Scores
+from monitor.ingest.files.score_column import ScoreColumn
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: 
 
 def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
     """The first cells of the columns, each under the path that finds it, or else under its own name."""
-    found = {index: path for path, index in columns.locate(paths, grid.header).items()}
+    found = {index: path for path, index in locate(paths, grid.header).items()}
     names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
     parts = [cells.tidy(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
     return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
@@ -49,10 +51,10 @@ class _Table:
         self._grid, self._origin = grid, origin
         order = stated_order(source.date_format)
         plainer = source if order is None else source.model_copy(update={"date_format": None})
-        self._decoder = Decoder(columns.with_segment_columns(plainer, grid.header), config)
-        self._found = columns.locate(self._decoder.paths, grid.header)
+        self._decoder = Decoder(with_segment_columns(plainer, grid.header), config)
+        self._found = locate(self._decoder.paths, grid.header)
         fields = self._decoder.fields
-        for name in columns.require(source, fields, grid.header, self._found, not origin.identity):
+        for name in require(source, fields, grid.header, self._found, not origin.identity):
             message = "%s has no column %s, and is read without it"
             log.info(message, origin.name, name, extra={"action": "column_absent"})
         self._paths = {f: path for f, path in fields.items() if isinstance(path, str) and path in self._found}
@@ -60,11 +62,11 @@ class _Table:
             path: cells.labels for field, path in self._paths.items() if field in ("prediction", "actual")
         }
         if path := self._paths.get("score"):
-            self._respell[path] = Scores(path, partial(self._whole, path), source.decimal)
+            self._respell[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
         if (path := self._paths.get("ts")) and not plainer.date_format:
-            self._respell[path] = Dates(path, partial(self._whole, path), order)
+            self._respell[path] = DateColumn(path, partial(self._whole, path), order)
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Chunk]:
         """Those that hold something. The first column comes too, since it names a row of totals."""
         first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.handmade
         wanted = sorted({*self._found.values(), *first})
@@ -72,7 +74,7 @@ class _Table:
         for rows in self._grid.read(wanted):
             frame = cells.filled(cells.tidy(rows.cells), header if self._grid.handmade else None)
             if frame.height:
-                yield Rows(frame, rows.done)
+                yield Chunk(frame, rows.done)
 
     def decode(self, frame: pl.DataFrame, now: float) -> Events:
         names = {path: str(index) for path, index in self._found.items()}
@@ -83,14 +85,12 @@ class _Table:
         events = self._decoder.decode_table(
             Cells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
         )
-        ledger = Ledger(
-            origin.name,
-            bad[ROW].to_numpy(),
-            lambda n: ", ".join(f"{p}={bad[c][n]!r}" for p, c in names.items()),
+        fates = Fates(
+            origin.name, bad[ROW].to_numpy(), lambda n: excerpt({p: bad[c] for p, c in names.items()}, n)
         )
-        ledger.reject("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
-        events.tally.add(ledger.tally())
-        events.rejects.extend(ledger.samples)
+        fates.report("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
+        events.tally.add(fates.tally())
+        events.rejects.extend(fates.samples)
         return events
 
     def _respelt(self, path: str, column: pl.Series) -> pl.Series:

@@ -5,46 +5,27 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple, Self
 
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.errors import Unavailable
 from monitor.events import Batch, Events, Position, Reject, Tally
 from monitor.ingest.decode import Decoder
-from monitor.ingest.decode.values import storable
-from monitor.ingest.files.content import BadFile, Content, CutShort, digest
+from monitor.ingest.decode.scalars import storable
+from monitor.ingest.files.content import MAX_LINE, BadFile, Content, CutShort, digest
 from monitor.ingest.files.listing import QUIET, File, Listing, stamp
-from monitor.ingest.files.piece import Origin
 from monitor.ingest.files.read import Kind, explained, kind_of, read_pieces
+from monitor.ingest.files.version import MARK, Version
 from monitor.ingest.records import Records
-from monitor.times import HOUR, MICROSECONDS, MINUTE
+from monitor.times import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 200_000
 BATCH_FILES = 500
-QUIET_IF_CUT_SHORT = 30  # seconds
+QUIET_IF_CUT_SHORT = 30  # seconds; a file that is not still by then is read as far as it goes
 FORGET_AFTER = HOUR  # a folder may be away for a while
 PATIENCE = MINUTE  # for files that are being written at the start, before the counts are called complete
-_MARK = "file"
-
-
-class Version(NamedTuple):
-    """The content that a position is about."""
-
-    digest: str
-    size: int
-    touched: int  # with the size, it spares hashing every file at each start
-    finished: bool
-
-    @classmethod
-    def of(cls, position: Position) -> Self:
-        _, hashed, size, touched, finished = position.identity.split(":")
-        return cls(hashed, int(size), int(touched), finished == "True")
-
-    def at(self, row: int) -> Position:
-        return Position(":".join(map(str, (_MARK, *self))), row)
 
 
 class FileSource:
@@ -54,7 +35,7 @@ class FileSource:
         self, config: Config, positions: Mapping[str, Position], clock: Callable[[], float] = time.time
     ) -> None:
         self._config, self._clock, self._started = config, clock, clock()
-        self._positions = {name: at for name, at in positions.items() if at.identity.startswith(f"{_MARK}:")}
+        self._positions = {name: at for name, at in positions.items() if at.identity.startswith(f"{MARK}:")}
         self._listing = Listing(config.sources)
         self._missing_since: dict[str, float] = {}
         self._maybe_renamed: dict[str, Position] = {}  # of the files that are gone, by digest
@@ -89,8 +70,9 @@ class FileSource:
         self._missing_since = {name: self._missing_since.get(name, now) for name in gone}
         self._maybe_renamed = {Version.of(at).digest: at for at in map(self._positions.__getitem__, gone)}
         for file in listing.pending():
-            if listing.still_for(file) >= QUIET:
-                yield from self._try(file, now)
+            restless = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT > listing.still_for(file)
+            if restless or listing.still_for(file) >= QUIET:
+                yield from self._try(file, now, restless)
         dropped = [name for name, since in self._missing_since.items() if now - since >= FORGET_AFTER]
         for name in dropped:
             del self._positions[name]
@@ -101,35 +83,67 @@ class FileSource:
         )
         yield Batch([], {}, None if self._awaited else listing.at, dropped=dropped)
 
-    def _try(self, file: File, now: float) -> Iterator[Batch]:
+    def _try(self, file: File, now: float, restless: bool) -> Iterator[Batch]:
+        young = self._listing.still_for(file) < QUIET_IF_CUT_SHORT
         try:
             with explained(file.name):
-                yield from self._read(file, now)
+                if restless:
+                    yield from self._read_so_far(file, now)
+                    return
+                if not self._is_known(file):
+                    if young and _ends_in_mid_line(file):
+                        return
+                    yield from self._read(file, file.stamp.size, now)
         except Unavailable as error:
             log.warning("Waiting to read %s: %s", file.name, error, extra={"action": "file_postponed"})
             return
         except BadFile as error:
-            young = self._listing.still_for(file) < QUIET_IF_CUT_SHORT
-            if stamp(file.path) != file.stamp or (young and isinstance(error, CutShort)):
+            changed = not restless and stamp(file.path) != file.stamp
+            if changed or (young and isinstance(error, CutShort)):
                 return
             log.warning("%s", error, extra={"action": "file_refused"})
             yield Batch([self._refusal(file, error, now)], {}, lag=1)
         self._listing.done(file)
 
-    def _read(self, file: File, now: float) -> Iterator[Batch]:
-        known = self._positions.get(file.name)
-        if known and Version.of(known)[1:] == (file.stamp.size, file.stamp.touched, True):
-            return
-        if self._listing.still_for(file) < QUIET_IF_CUT_SHORT and _ends_in_mid_line(file):
-            raise CutShort
-        version = Version(digest(file.path, file.stamp.size), file.stamp.size, file.stamp.touched, False)
+    def _is_known(self, file: File) -> bool:
+        position = self._positions.get(file.name)
+        return position is not None and Version.of(position)[1:] == (
+            file.stamp.size,
+            file.stamp.touched,
+            True,
+        )
+
+    def _read_so_far(self, file: File, now: float) -> Iterator[Batch]:
+        """A log is never still, so its whole lines are read from time to time."""
+        self._listing.wait_anew(file)
+        try:
+            yield from self._read(file, _whole_lines(file), now, growing=True)
+        except (CutShort, EOFError):
+            said = "%s keeps changing, and waits to be read; write it under another name, and then rename it"
+            log.warning(said, file.name, extra={"action": "file_restless"})
+        if self._awaited:
+            self._awaited.discard(file.name)
+
+    def _read(self, file: File, size: int, now: float, growing: bool = False) -> Iterator[Batch]:
+        def move(position: Position, *pieces: Events) -> Batch:
+            found = stamp(file.path)
+            if found != file.stamp and not (growing and found and found.size > file.stamp.size):
+                raise CutShort  # it changed while it was read
+            self._positions[file.name] = position
+            return Batch(list(pieces), {file.name: position}, lag=1)
+
+        again = file.name in self._positions
+        version = Version(digest(file.path, size), size, file.stamp.touched, False)
         row, finished = self._resume(file, version)
         if not finished:
-            origin = Origin(file.name, "", min(file.stamp.saved // 1000, int(now * MICROSECONDS)), row)
-            with closing(read_pieces(file.path, origin, file.source, self._config, now)) as pieces:
+            content, origin = (
+                Content(file.path, file.source.encoding, size),
+                file.stamp.origin(file.name, now, row),
+            )
+            with closing(read_pieces(content, origin, file.source, self._config, now)) as pieces:
                 for events, row, _ in pieces:
-                    yield self._move(file, version.at(row), replace(events, read_before=known is not None))
-        yield self._move(file, version._replace(finished=True).at(row))
+                    yield move(version.at(row), replace(events, read_before=again))
+        yield move(version._replace(finished=True).at(row))
 
     def _resume(self, file: File, version: Version) -> tuple[int, bool]:
         """How many of its rows have been read already, and whether that is all of them."""
@@ -139,15 +153,9 @@ class FileSource:
                 return same.offset, Version.of(same).finished
         if position:
             old = Version.of(position)
-            if _byte_before(file, old.size) == b"\n" and digest(file.path, old.size) == old.digest:
+            if _bytes_before(file, old.size, 1) == b"\n" and old.begins(file.path):
                 return position.offset, False  # it has only grown
         return 0, False
-
-    def _move(self, file: File, position: Position, *pieces: Events) -> Batch:
-        if stamp(file.path) != file.stamp:
-            raise CutShort  # it changed while it was read
-        self._positions[file.name] = position
-        return Batch(list(pieces), {file.name: position}, lag=1)
 
     def _refusal(self, file: File, error: BadFile, now: float) -> Events:
         """The file as one rejected event, so that it shows wherever rejects do."""
@@ -156,29 +164,32 @@ class FileSource:
         return replace(nothing, tally=Tally(read=1, rejected={reject.reason: 1}), rejects=[reject])
 
 
-def _byte_before(file: File, place: int) -> bytes:
+def _bytes_before(file: File, place: int, most: int) -> bytes:
     with file.path.open("rb") as stored:
-        stored.seek(max(0, place - 1))
-        return stored.read(1)
+        return stored.read(place - stored.seek(max(0, place - most)))
+
+
+def _is_text(file: File) -> bool:
+    content = Content(file.path, file.source.encoding)
+    with content.stream() as stream:
+        return not stream.gzipped and kind_of(content) in (Kind.CSV, Kind.JSON)
 
 
 def _ends_in_mid_line(file: File) -> bool:
     """The other kinds of file show by themselves that they are cut short."""
-    content = Content(file.path, file.source.encoding)
-    with content.stream() as stream:
-        is_text = not stream.gzipped and kind_of(content) in (Kind.CSV, Kind.JSON)
-    return is_text and _byte_before(file, file.stamp.size) not in b"\n\r\0}]"
+    return _is_text(file) and _bytes_before(file, file.stamp.size, 1) not in b"\n\r\0}]"
+
+
+def _whole_lines(file: File) -> int:
+    """The size of the file up to its last line end."""
+    tail = _bytes_before(file, file.stamp.size, MAX_LINE)
+    if not (_is_text(file) and b"\n" in tail and "\n".encode(file.source.encoding).endswith(b"\n")):
+        raise CutShort
+    return file.stamp.size - len(tail.rpartition(b"\n")[2])
 
 
 def still_holds(config: Config, now: float) -> Callable[[str, Position], bool]:
     """Whether a watched file still begins with the content that a position was about."""
     listing = Listing(config.sources)
     listing.refresh(now)
-
-    def holds(name: str, position: Position) -> bool:
-        file = listing.files.get(name)
-        return (
-            file is not None and digest(file.path, Version.of(position).size) == Version.of(position).digest
-        )
-
-    return holds
+    return lambda name, at: name in listing.files and Version.of(at).begins(listing.files[name].path)

@@ -12,7 +12,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from monitor.ingest.files.content import BLOCK, MB, BadFile, CutShort, check_size, setting
-from monitor.ingest.files.grid import CHUNK, HEADER_WITHIN, Grid, Header, Rows, find_header, numbered
+from monitor.ingest.files.grid import CHUNK, HEADER_WITHIN, Chunk, Grid, Header, find_header, numbered
 
 MAX_UNPACKED = 1000 * MB  # a sheet is read whole
 MAX_CELLS = 30_000_000
@@ -84,11 +84,11 @@ def _values(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
     return sheet.iter_rows(preserve_errors=True) if sheet.start else iter(())
 
 
-def _read(sheet: CalamineSheet, before: int, columns: list[int]) -> Iterator[Rows]:
+def _read(sheet: CalamineSheet, before: int, columns: list[int]) -> Iterator[Chunk]:
     rows = ([_text(row[index]) for index in columns] for row in islice(_values(sheet), before, None))
     while chunk := list(islice(rows, CHUNK)):
         cells = pl.DataFrame(chunk, dict.fromkeys(map(str, columns), pl.String), orient="row")
-        yield Rows(numbered(cells, before), (before + len(chunk)) / (sheet.total_height + 1))
+        yield Chunk(numbered(cells, before), (before + len(chunk)) / (sheet.total_height + 1))
         before += len(chunk)
 
 

@@ -25,6 +25,7 @@ class Stack:
         self._events: Callable[[Message], list[Document]] = _itself
         self.fields: dict[str, Any] = {field: field for field in EVENT_FIELDS} | source.fields
         self.where = dict(source.where)
+        self.wrappers: set[str] = set()  # the keys under which the layers hold the event
         self.reads_headers = self._framing is not None
         self.is_plain = formats == {"json"}
         self.is_binary = bool(formats & {"avro", "protobuf"})
@@ -33,13 +34,16 @@ class Stack:
 
         if formats & {"cloudevents", "kserve", "seldon"}:
             self._wrappings.append(cloudevents.unwrap)
+            self.wrappers.add("data")
             self.reads_headers = True
         if self._framing:
             self._wrappings.append(self._framing.unwrap)
         if self._connect:
             self._wrappings.append(connect.unwrap)
+            self.wrappers.add("payload")
         if "debezium" in formats:
             self._events = partial(debezium.events, source)
+            self.wrappers.add("after")
         elif self._connect:
             self._events = partial(connect.events, source)
         for name in formats & _SERVERS.keys():

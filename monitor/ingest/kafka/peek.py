@@ -18,21 +18,7 @@ def oldest_positions(config: Config) -> dict[str, Position]:
     return {each.name: Position(each.identity, offset) for each, offset in oldest.items()}
 
 
-def recent_records(config: Config, count: int = 1000) -> dict[str, list[Records]]:
-    """About the last `count` records of each topic, shared among its partitions that hold any."""
-    with Cluster(config.kafka) as cluster:
-        partitions = Topics(config, cluster).partitions()
-        oldest, ends = cluster.oldest(partitions), cluster.ends(partitions)
-        recent = {}
-        for topic in dict.fromkeys(each.topic for each in partitions):
-            filled = [each for each in partitions if each.topic == topic and ends[each] > oldest[each]]
-            share = max(count // max(len(filled), 1), 2)  # the last offset may be a transaction's marker
-            spans = [Span(each, max(oldest[each], ends[each] - share), ends[each]) for each in filled]
-            recent[topic] = _read(cluster, spans)
-    return recent
-
-
-def _read(cluster: Cluster, spans: list[Span]) -> list[Records]:
+def read_spans(cluster: Cluster, spans: list[Span]) -> list[Records]:
     found: list[Records] = []
     unread = {span.partition: span for span in spans}
     for _ in range(_MOST_FETCHES):

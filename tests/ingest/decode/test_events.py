@@ -7,20 +7,9 @@ import numpy as np
 import pytest
 
 from monitor.config import Config
-from monitor.events import Scope, Variant
-from tests.support.events import (
-    BASE_MATRIX,
-    T,
-    base_set,
-    column,
-    decode,
-    encoded,
-    ids,
-    matrix,
-    outcome,
-    prediction,
-    segments,
-)
+from monitor.events import Scope, Tally, Variant
+from tests.support.events import BASE_MATRIX, column, decode, ids, matrix, segments
+from tests.support.rig import T, base_set, encoded, outcome, prediction
 
 
 def configured(**settings):
@@ -221,6 +210,35 @@ def test_segments_belong_to_the_predictions_that_are_kept():
     assert len(events.segment.values) == 4
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *({"segments": {"os": "x", "a": value}} for value in ("N\tL", "two\nlines", "x" * 201, [1])),
+        {"segments": {"os": "x", "a\0": 1}},
+        {"segments": {"os": "x"}, "version": "\udc00"},
+        {"segments": ["a"]},
+    ],
+)
+def test_a_segment_that_cannot_be_stored_is_reported_and_its_pair_counts(odd):
+    events = decode([prediction("x", 1, actual=1, **odd), prediction("y", 1, shadow="maybe", **odd)])
+    assert matrix(events) == {("1", "1"): 1}
+    assert segments(events)[0] == ({"os": "x"} if "os" in odd["segments"] else {})
+    assert events.tally == Tally(read=2, segment_overflow=1, rejected={"bad_shadow": 1})
+    sample = events.rejects[-1]
+    assert (sample.reason, sample.offset) == ("segment_overflow", 0)
+    assert (sample.detail + sample.excerpt).isprintable()
+
+
+def test_an_accent_saved_apart_from_its_letter_makes_no_other_name():
+    whole, apart = "caf\u00e9", "cafe\u0301"
+    sent = [prediction(name, "x", model=name, version=name, segments={name: name}) for name in (whole, apart)]
+    config = Config(models={apart: {"labels": {"x": apart}}})
+    events = decode([*sent, outcome(apart, whole)], config=config, applies_to=apart)
+    assert events.origin.values == [Variant(whole, whole), Scope(pattern=whole)]
+    assert (events.segment.values, events.label.values) == ([(whole, whole)], [whole])
+    assert len(set(ids(events))) == 1
+
+
 POISON = [
     (b'{"id": "x", "prediction": ', "bad_json"),
     (b"1}", "bad_json"),  # which must not complete its neighbour
@@ -243,11 +261,7 @@ POISON = [
     (prediction(1e17, 1), "bad_id"),
     (prediction("x", 1, model="m\0"), "bad_model"),
     (prediction("x", 1, model="m" * 201), "bad_model"),
-    (prediction("x", 1, version="\udc00"), "bad_version"),
     (prediction("x", 1, shadow="maybe"), "bad_shadow"),
-    (prediction("x", 1, segments={"a\0": 1}), "bad_segment"),
-    (prediction("x", 1, segments={"a": [1]}), "bad_segment"),
-    (prediction("x", 1, segments=["a"]), "bad_segment"),
     (prediction("x", "a\0"), "bad_label"),
     (prediction("x", 1, actual=inf), "bad_label"),
     (prediction("x", 1, ts="soon"), "bad_time"),

@@ -12,7 +12,8 @@ from monitor.config.sources import LiveSource, Source
 from monitor.events import Scope, Tally, Variant
 from monitor.ingest.decode import Cells, Decoder, decode_shared
 from monitor.ingest.records import Records
-from tests.support.events import NOW, T, column, decode, encoded, ids, outcome, prediction, segments
+from tests.support.events import NOW, column, decode, ids, segments
+from tests.support.rig import T, encoded, outcome, prediction
 
 
 def id_of(text):
@@ -116,9 +117,9 @@ def test_sources_that_share_a_topic_count_each_record_once():
     assert sorted(sample.offset for piece in pieces for sample in piece.rejects) == [2, 4]
 
 
-def table(source=None, day_first=None, **columns):
+def table(source=None, **columns):
     rows = np.arange(len(next(iter(columns.values())))) + 2
-    cells = Cells("labels.csv", "digest", rows, np.zeros_like(rows), columns, day_first)
+    cells = Cells("labels.csv", "digest", rows, np.zeros_like(rows), columns)
     return Decoder(source or Source(), Config()).decode_table(cells, NOW)
 
 
@@ -132,8 +133,8 @@ def test_an_empty_cell_is_a_label_that_has_not_come():
 def test_a_table_takes_cells_of_any_type():
     source = Source(fields={"score": "p.win"}, timezone="Asia/Tokyo")
     assert "p.win" in Decoder(source, Config()).paths
-    times = [datetime(2026, 1, 15, 21), date(2026, 1, 2), "02/01/2026"]  # noqa: DTZ001
-    events = table(source, True, ts=times, actual=[1, None, 0], **{"p.win": ["0.9", Decimal("0.1"), 1]})
+    times = [datetime(2026, 1, 15, 21), date(2026, 1, 2), "02.01.2026"]  # noqa: DTZ001
+    events = table(source, ts=times, actual=[1, None, 0], **{"p.win": ["0.9", Decimal("0.1"), 1]})
     assert column(events.label) == ["1", "0", "1", "1", "0"]
     assert events.at[0] == T * 10**6
     assert events.at[1] == events.at[2]

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.events import NO_TIME
-from monitor.ingest.decode.clock import Clock
-from monitor.ingest.decode.dates import day_first
-from tests.support.events import NOW, T, decode, outcome
+from monitor.ingest.decode.event_times import TimeReader
+from monitor.ingest.decode.spelt_times import parse
+from monitor.ingest.files.date_column import proven_order
+from tests.support.events import NOW, decode
+from tests.support.rig import T, outcome
 
 NOON = T * 10**6
 MIDNIGHT = NOON - 12 * 3600 * 10**6
@@ -86,15 +88,15 @@ def test_the_records_time_stands_in_and_is_checked_too():
 
 def test_an_ambiguous_date_asks_for_its_format():
     assert "`date_format`" in decode([outcome(1, 1, ts="03/01/2026")]).rejects[0].detail
-    assert Clock(day_first=True).read("03/01/2026") == Clock().read(date(2026, 1, 3))
-    assert Clock(day_first=False).read("03/01/2026") == Clock().read(date(2026, 3, 1))
+    assert parse("03/01/2026", day_first=True).date() == date(2026, 1, 3)
+    assert parse("03/01/2026", day_first=False).date() == date(2026, 3, 1)
 
 
 def test_what_a_column_proves_of_its_order():
-    assert day_first(["03/01/2026", "13/01/2026", None]) is True
-    assert day_first(["03/01/2026", "01/13/2026"]) is False
-    assert day_first(["03/01/2026", "2026-01-13"]) is None
-    assert day_first(["13/01/2026", "01/13/2026"]) is None
+    assert proven_order(["03/01/2026", "13/01/2026", ""]) is True
+    assert proven_order(["03/01/2026", "01/13/2026"]) is False
+    assert proven_order(["03/01/2026", "2026-01-13"]) is None
+    assert proven_order(["13/01/2026", "01/13/2026"]) is None
 
 
 zones = st.sampled_from([UTC, *map(ZoneInfo, ["America/St_Johns", "Australia/Lord_Howe"])])
@@ -107,7 +109,7 @@ moments = st.datetimes(datetime(1970, 1, 3), datetime(2400, 1, 1), timezones=st.
 def test_a_column_agrees_with_the_standard_library(moments, zone):
     aware = [moment if moment.tzinfo else moment.replace(tzinfo=zone) for moment in moments]
     expected = [(moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) for moment in aware]
-    assert Clock(zone).read_all([moment.isoformat() for moment in moments]).tolist() == expected
+    assert TimeReader(zone).read_all([moment.isoformat() for moment in moments]).tolist() == expected
 
 
 nearly = st.from_regex(
@@ -121,5 +123,5 @@ numbers = st.integers(0, 20).flatmap(lambda n: st.integers(-1, 10**n) | st.float
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(nearly | numbers | st.floats() | st.text() | st.booleans(), min_size=1, max_size=5), zones)
 def test_a_column_agrees_with_its_values_read_one_by_one(values, zone):
-    clock = Clock(zone)
+    clock = TimeReader(zone)
     assert clock.read_all(values * 16).tolist() == clock.read_all(values).tolist() * 16

@@ -210,6 +210,11 @@ def test_another_encoding_must_be_stated(read, encoding):
     assert rows_of(read(CSV.encode(encoding), encoding=encoding, fields=FIELDS)) == EXPECTED
 
 
+def test_json_in_utf_16_must_say_so(read):
+    with pytest.raises(BadFile, match=r"not UTF-8.*utf-16"):
+        read('{"id": 1, "actual": 1}'.encode("utf-16"), "a.jsonl")
+
+
 def test_a_format_layer_applies_to_a_file(read):
     truth = {"groundTruthData": {"data": "1", "encoding": "CSV"}, "eventMetadata": {"eventId": "a1"}}
     assert rows_of(read(json.dumps(truth), "truth.jsonl", format="sagemaker")) == rows_of(

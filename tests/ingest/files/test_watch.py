@@ -7,7 +7,7 @@ import pytest
 
 from monitor.config import Config
 from monitor.daemon.worker import Worker
-from monitor.ingest.files import FileSource, watch
+from monitor.ingest.files import FileSource, listing, watch
 from monitor.query.status import status
 from monitor.store.database import Database
 from monitor.times import HOUR
@@ -21,16 +21,24 @@ class Folder:
     """A watched folder, with a clock that the test moves and positions kept as the database keeps them."""
 
     def __init__(self, path):
-        self.path, self.ahead, self.positions = path, 0, {}
+        self.path, self.ahead, self.positions, self.written = path, 0, {}, {}
         self.restart()
 
     def restart(self, *sources):
         config = Config(sources=sources or [{"file": str(self.path / "*")}])
-        self.source = FileSource(config, self.positions, lambda: time.time() + self.ahead)
+        self.source = FileSource(config, self.positions, self.now)
+
+    def now(self):
+        return time.time() + self.ahead
 
     def save(self, name, saved, at=SAVED):
         (self.path / name).write_bytes(saved.encode() if isinstance(saved, str) else saved)
         os.utime(self.path / name, (at, at))
+
+    def keep_writing(self, name, saved):
+        """The file seems to have changed just now, however far ahead the clock is."""
+        self.save(name, saved)
+        self.written[name] = self.now()
 
     def batch(self):
         self.last = self.source.read()
@@ -51,8 +59,16 @@ class Folder:
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return Folder(tmp_path)
+def folder(tmp_path, monkeypatch):
+    folder, real = Folder(tmp_path), listing.stamp
+
+    def stamp(path):
+        found, written = real(path), folder.written.get(path.name)
+        return found._replace(touched=int(written * 1e9)) if found and written else found
+
+    for module in (listing, watch):
+        monkeypatch.setattr(module, "stamp", stamp)
+    return folder
 
 
 def test_a_file_is_read_once_even_if_it_is_touched_saved_again_or_renamed(folder):
@@ -101,6 +117,45 @@ def test_a_half_written_file_waits(folder, pack):
 def test_a_last_line_without_an_end_is_read_in_the_end(folder):
     folder.save("a.csv", "id,actual\n1,cat")
     assert folder.labels() == ["cat"]
+
+
+@pytest.mark.parametrize("pause", [1, 7])
+@pytest.mark.parametrize(
+    ("head", "line"), [("id,actual\n", "{0},c{0}\n"), ("", '{{"id":{0},"actual":"c{0}"}}\n')]
+)
+def test_a_log_that_never_rests_is_read_by_whole_lines(folder, head, line, pause):
+    lines = [line.format(n) for n in range(70)]
+    labels = []
+    for n in range(70):
+        folder.keep_writing("a.log", head + "".join(lines[:n]) + lines[n][:-3])
+        labels += folder.labels(after=0) + folder.labels(after=pause)
+    assert 70 - 31 <= len(labels) < 70
+    folder.keep_writing("a.log", head + "".join(lines))
+    assert labels + folder.labels(after=0) + folder.labels() == [f"c{n}" for n in range(70)]
+
+
+def test_a_log_may_grow_while_it_is_read(folder, small_blocks, monkeypatch):
+    monkeypatch.setattr(watch, "BATCH_ROWS", 1)
+    text, labels = "id,actual\n", []
+    for n in range(80):
+        text += f"{n},c{n}\n"
+        folder.keep_writing("a.csv", text)
+        folder.ahead += 1
+        labels += [label for piece in folder.batch().pieces for label in column(piece.label)]
+    assert labels == [f"c{n}" for n in range(len(labels))]
+    assert len(labels) > 30
+
+
+@pytest.mark.parametrize(
+    ("saved", "action"),
+    [(gzip.compress(b"id,actual\n1,1\n")[:-9], "file_restless"), (b"order,actual\n1,1\n", "file_refused")],
+    ids=["gzip", "no id"],
+)
+def test_a_file_that_never_rests_and_cannot_be_read_is_reported(folder, caplog, saved, action):
+    for _ in range(35):
+        folder.keep_writing("a", saved)
+        folder.read(after=1)
+    assert [record.action for record in caplog.records] == [action]
 
 
 def test_a_large_file_comes_in_batches_and_resumes_after_a_restart(folder, small_blocks, monkeypatch):

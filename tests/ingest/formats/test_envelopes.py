@@ -6,8 +6,9 @@ from math import nan
 import pytest
 from cloudevents.core.bindings.kafka import to_binary_event, to_structured_event
 
-from tests.support.events import T, column, decode, encoded, ids, outcome
+from tests.support.events import column, decode, ids
 from tests.support.formats import Sent, change, cloud, decimal_field, read
+from tests.support.rig import T, encoded, outcome
 
 
 @pytest.mark.parametrize("write", [to_binary_event, to_structured_event])
@@ -89,3 +90,19 @@ def test_a_change_can_be_filtered_by_its_table():
     sent = [change("c", outcome(1, 1))]
     assert read(sent, format="debezium", where={"$envelope.source.table": "cases"}).tally.skipped == 0
     assert read(sent, format="debezium", where={"$envelope.source.table": "orders"}).tally.skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("format", "way", "wrap"),
+    [
+        ("cloudevents", "data", lambda row: {"specversion": "1.0", "data": row}),
+        ("connect", "payload", lambda row: {"schema": None, "payload": row}),
+        ("debezium", "after", lambda row: {"op": "c", "after": row}),
+        ("debezium", "payload.after", lambda row: {"schema": None, "payload": {"op": "c", "after": row}}),
+    ],
+)
+def test_a_path_may_start_at_the_wrapping_unless_the_event_has_that_key(format, way, wrap):
+    own = {"id": 2, "label": "cat", way.partition(".")[0]: {}}
+    sent = [wrap({"id": 1, "label": "dog"}), wrap(own)]
+    events = decode(sent, format=format, fields={"actual": f"{way}.label"})
+    assert (column(events.label), events.tally.rejected) == (["dog"], {"no_label": 1})

@@ -16,9 +16,10 @@ from monitor.errors import Unavailable, UsageError
 from monitor.ingest.decode import Decoder
 from monitor.ingest.records import Records
 from tests.support import formats
-from tests.support.events import BASE_MATRIX, NOW, column, decode, ids, matrix, outcome, segments
+from tests.support.events import BASE_MATRIX, NOW, column, decode, ids, matrix, segments
 from tests.support.formats import Closed, Scored, avro_record, read, serializer
 from tests.support.registry import Registry
+from tests.support.rig import outcome
 
 SECRET = "s3cr3t"
 
@@ -96,6 +97,19 @@ def test_avro_nested_without_end_is_rejected(registry):
     chain = register(registry, avro_record("Link", next=["null", "Link"]))
     events = read([framed(chain, b"\x02" * 500_000 + b"\0")], format="avro", registry=registry.url)
     assert events.tally.rejected == {"bad_format": 1}
+
+
+@pytest.mark.parametrize(
+    "items",
+    ["null", {"type": "null"}, avro_record("Pair", a=avro_record("Nil"), b="Nil")],
+)
+def test_an_avro_array_of_items_that_take_no_bytes_must_be_empty(registry, items):
+    case = avro_record("Case", id="string", actual="int", more=["null", {"type": "array", "items": items}])
+    id, million = register(registry, case), b"\x80\x89\x7a"
+    sent = [framed(id, b"\x04a1\x02\x02" + count + b"\0") for count in (b"", million)]
+    events = read(sent, format="avro", registry=registry.url)
+    assert (column(events.label), events.tally.rejected) == (["1"], {"bad_format": 1})
+    assert "items take no bytes" in events.rejects[0].detail
 
 
 def test_an_avro_key_and_the_sample_of_a_rejected_event(registry):

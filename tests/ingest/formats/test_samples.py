@@ -6,8 +6,9 @@ from random import Random
 
 import pytest
 
-from tests.support.events import BASE_MATRIX, base_set, encoded, matrix
+from tests.support.events import BASE_MATRIX, matrix
 from tests.support.formats import SAMPLES, Sent, read
+from tests.support.rig import base_set, encoded
 
 ROUNDS = int(os.environ.get("MONITOR_FUZZ_ROUNDS", 600))
 ODD = [

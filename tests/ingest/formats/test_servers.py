@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from monitor.events import Scope, Variant
-from tests.support.events import T, column, decode, encoded, ids, outcome, segments
+from tests.support.events import column, decode, ids, segments
 from tests.support.formats import capture, kserve, read, seldon, tensor, truth
+from tests.support.rig import T, encoded, outcome
 
 
 def ids_of(*texts):

@@ -11,7 +11,7 @@ from monitor.errors import Unavailable
 from monitor.events import Gap
 from monitor.ingest.kafka import batches, reader, source, topics
 from monitor.ingest.kafka.group import Share
-from monitor.ingest.kafka.peek import oldest_positions, recent_records
+from monitor.ingest.kafka.peek import oldest_positions
 from tests.support.feed import catch_up, predictions, reading
 from tests.support.kafka import eventually
 
@@ -256,11 +256,3 @@ def test_a_group_that_another_consumer_uses_costs_a_warning(kafka, caplog):
         eventually(lambda: other.poll(5000))
         assert read(config_for(kafka, topic)).tally.read == 4
     assert [getattr(record, "action", None) for record in caplog.records] == ["offsets_refused"]
-
-
-def test_recent_records_are_the_last_of_each_topic(kafka):
-    full, empty = kafka.topic(3), kafka.topic()
-    kafka.send(full, predictions(100), partition=lambda event: event["id"] % 2)
-    recent = recent_records(config_for(kafka, full, empty), count=10)
-    assert recent[empty] == []
-    assert [list(records.offset) for records in recent[full]] == [[*range(45, 50)]] * 2

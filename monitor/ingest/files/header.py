@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from monitor.config.sources import Source, steps
+from monitor.ingest.decode.scalars import listed
 from monitor.ingest.files.content import BadFile
 from monitor.ingest.files.grid import plain
 from monitor.ingest.guess import likely
@@ -55,7 +56,8 @@ def require(
         or _near(place, spare)
     } or {field: field for field in lacking}
     if needed:
-        said = f"it has no column {' or '.join(needed.values())}; its columns are {_listed(header)}"
+        there = listed(filter(None, header), _SHOWN)
+        said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
         raise BadFile(f"{said}. {_way_out(needed, has, spare, needs_id)}")
     return list(absent.values())
 
@@ -81,11 +83,6 @@ def _stated(source: Source) -> dict[str, str]:
 def _near(path: str, spare: list[str]) -> list[str]:
     names = {plain(name): name for name in spare}
     return [names[name] for name in get_close_matches(plain(path), names, cutoff=0.8)]
-
-
-def _listed(header: list[str]) -> str:
-    named = [name[:60] for name in header if name]
-    return ", ".join(named[:_SHOWN]) + (f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else "")
 
 
 def _way_out(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:

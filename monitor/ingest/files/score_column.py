@@ -12,7 +12,7 @@ _THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({decimal}\d*)?\s*%?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}\s*%?$"  # 1,234
 
 
-class Scores:
+class ScoreColumn:
     """Respells a column a piece at a time. What it cannot read is left for the decoder to reject."""
 
     def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], decimal: str | None) -> None:

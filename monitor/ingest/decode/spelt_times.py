@@ -1,7 +1,6 @@
 """Dates and times as people and spreadsheets spell them."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -18,13 +17,9 @@ _COMPACT = re.compile(r"\d{8}(t\d{6}(\.\d+)?(z|[+-]\d{4})?)?", re.ASCII)
 UNKNOWN = "is not a time; send RFC 3339 (2026-03-01T12:00:00Z) or an epoch, or set `date_format`"
 
 
-def _match(text: str) -> re.Match[str] | None:
-    return _SPELLING.fullmatch(" ".join(text.lower().split()))
-
-
 def parse(text: str, day_first: bool | None = None) -> datetime:
     """The time that a text names, with a zone only if it gives one."""
-    found = _match(text)
+    found = _SPELLING.fullmatch(" ".join(text.lower().split()))
     if not found:
         if _COMPACT.fullmatch(text.lower()):
             return _iso(text.upper())
@@ -57,7 +52,7 @@ def _date(found: re.Match[str], day_first: bool | None) -> tuple[int, int, int]:
     if not (a.isdigit() and b.isdigit()):
         day_first = a.isdigit()
     elif day_first is None:
-        day_first = _proves_day_first(found)
+        day_first = proves_day_first(int(a), found["mark"], int(b))
         if day_first is None and int(a) != int(b):
             raise ValueError("could have the day or the month first; set `date_format`, such as %d/%m/%Y")
     day, month = (a, b) if day_first else (b, a)
@@ -71,16 +66,6 @@ def _month(text: str) -> int:
     return _MONTH.get(text) or int(text)
 
 
-def _proves_day_first(found: re.Match[str]) -> bool | None:
-    a, b = found["a"], found["b"]
-    if not (a + b).isdigit() or len(a) > 2:
-        return None
-    # Dots go with the day first wherever they are usual.
-    return False if int(b) > 12 else True if int(a) > 12 or found["mark"].startswith(".") else None
-
-
-def day_first(texts: Iterable[object]) -> bool | None:
-    """Whether a column's dates have the day first. None when it proves neither order, or both."""
-    matches = (_match(text) for text in texts if isinstance(text, str))
-    proofs = {_proves_day_first(found) for found in matches if found} - {None}
-    return proofs.pop() if len(proofs) == 1 else None
+def proves_day_first(first: int, mark: str, second: int) -> bool | None:
+    """By a date's first two numbers, or else by its dots, which go with the day first wherever usual."""
+    return False if second > 12 else True if first > 12 or mark.startswith(".") else None

@@ -1,4 +1,4 @@
-"""The usual times, RFC 3339 and epochs, read a column at once. Anything odd is left for `Clock.read`."""
+"""The usual times, RFC 3339 and epochs, read a column at once. Anything odd is left for `TimeReader.read`."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo

@@ -12,11 +12,11 @@ import numpy as np
 
 from monitor.columns import Ints
 from monitor.events import NO_TIME
-from monitor.ingest.decode import dates, stamps
+from monitor.ingest.decode import fast_times, spelt_times
 from monitor.ingest.decode.coding import code, each
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.stamps import EPOCH, EPOCH_SIZES, MICROSECOND, NANOSECONDS, UNREAD
-from monitor.ingest.decode.values import blank, missing, quoted
+from monitor.ingest.decode.fast_times import EPOCH, EPOCH_SIZES, MICROSECOND, NANOSECONDS, UNREAD
+from monitor.ingest.decode.scalars import blank, missing, quoted
+from monitor.ingest.decode.unchecked import Unchecked
 from monitor.times import HOUR, MICROSECONDS
 
 _FEW = 16  # below this many values, NumPy's fixed costs outweigh its speed
@@ -24,11 +24,11 @@ _NUMBER = re.compile(r"-?\d{1,30}(\.\d{0,30})?(e\+?\d\d?)?", re.ASCII | re.IGNOR
 _BAD = -1
 
 
-def event_times(rows: Rows, values: list[Any], clock: "Clock", now: float) -> Ints:
+def event_times(rows: Unchecked, values: list[Any], reader: "TimeReader", now: float) -> Ints:
     if rows.wrapping_ts is not None:
         values = [outer if missing(own) else own for own, outer in zip(values, rows.wrapping_ts, strict=True)]
-    stated = clock.read_all(values)
-    rows.reject(stated == _BAD, "bad_time", lambda row: clock.fault(values[row]))
+    stated = reader.read_all(values)
+    rows.reject(stated == _BAD, "bad_time", lambda row: reader.fault(values[row]))
     at = np.where(stated == NO_TIME, np.maximum(rows.at, NO_TIME), stated)
 
     def ahead(row: int) -> str:
@@ -40,12 +40,11 @@ def event_times(rows: Rows, values: list[Any], clock: "Clock", now: float) -> In
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeReader:
     """How one source writes its times."""
 
     zone: tzinfo = UTC
     date_format: str | None = None
-    day_first: bool | None = None
 
     def read(self, value: object) -> int:
         """The rule for one value. A blank has NO_TIME."""
@@ -66,7 +65,7 @@ class Clock:
         """What `read` gives for each value, with _BAD where it refuses."""
         if len(values) < _FEW:
             return np.array([self._read_or_mark(value) for value in values], np.int64)
-        at = np.full(len(values), UNREAD) if self.date_format else stamps.read(values, self.zone)
+        at = np.full(len(values), UNREAD) if self.date_format else fast_times.read(values, self.zone)
         (rest,) = (at <= UNREAD).nonzero()
         if len(rest):
             others = values if len(rest) == len(values) else [values[row] for row in rest.data]
@@ -90,14 +89,14 @@ class Clock:
         if isinstance(value, date):
             return value if isinstance(value, datetime) else datetime.combine(value, time())
         if not isinstance(value, str | int | float | Decimal):
-            raise ValueError(dates.UNKNOWN)
+            raise ValueError(spelt_times.UNKNOWN)
         text = str(value).strip()
         if self.date_format:
             with suppress(ValueError):
                 return datetime.strptime(text, self.date_format)  # noqa: DTZ007
         if not _NUMBER.fullmatch(text):
-            return dates.parse(text, self.day_first)
+            return spelt_times.parse(text)
         whole = text.removesuffix(".0")
         if not whole.isdigit():
             return float(text)
-        return dates.parse(whole) if len(whole) == 8 and whole[:2] in ("19", "20") else int(whole)
+        return spelt_times.parse(whole) if len(whole) == 8 and whole[:2] in ("19", "20") else int(whole)

@@ -1,4 +1,4 @@
-"""Events under examination."""
+"""Events between their extraction and their checks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,16 +8,16 @@ import numpy as np
 
 from monitor.columns import Ints, Mask
 from monitor.events import Coded
-from monitor.ingest.decode.ledger import KEPT, SKIPPED, Ledger
-from monitor.ingest.decode.values import ABSENT
+from monitor.ingest.decode.fates import KEPT, SKIPPED, Fates
+from monitor.ingest.decode.scalars import ABSENT
 from monitor.ingest.records import Refused
 
 
 @dataclass
-class Rows:
-    """Unchecked events: a column of plain values for each path. The first fault found in a row counts."""
+class Unchecked:
+    """A column of plain values for each path. The first fault found in a row counts."""
 
-    ledger: Ledger
+    fates: Fates
     identity: str
     record: Ints  # which of the piece's records each row came from
     at: Ints  # the time of a row that states none
@@ -26,7 +26,6 @@ class Rows:
     awaiting: Mask | bool = False  # where a null `actual` is a label that has not come yet
     deleted: Mask | None = None  # rows that withdraw their label, whatever they hold
     numbers_as_text: bool = False
-    day_first: bool | None = None
     kept: Mask = field(init=False)
 
     def __post_init__(self) -> None:
@@ -37,7 +36,7 @@ class Rows:
 
     @property
     def offset(self) -> Ints:
-        return self.ledger.offset.take(self.record)
+        return self.fates.offset.take(self.record)
 
     def column(self, place: str | Mapping[str, Any] | None) -> list[Any]:
         """The values at a path, or of a constant."""
@@ -46,17 +45,17 @@ class Rows:
         return [place["value"] if isinstance(place, Mapping) else ABSENT] * len(self)
 
     def close(self) -> None:
-        self.ledger.note(KEPT, self.record[self.kept])
+        self.fates.note(KEPT, self.record[self.kept])
 
     def skip(self, rows: Mask) -> None:
-        self.ledger.note(SKIPPED, self.record[rows & self.kept])
+        self.fates.note(SKIPPED, self.record[rows & self.kept])
         self.kept &= ~rows
 
     def reject(self, rows: Mask, reason: str, detail: Callable[[int], str]) -> None:
         (bad,) = (rows & self.kept).nonzero()
         if len(bad):
             self.kept[bad] = False
-            self.ledger.reject(reason, self.record[bad], lambda n: detail(int(bad[n])))
+            self.fates.report(reason, self.record[bad], lambda n: detail(int(bad[n])))
 
     def read(self, column: Coded[Any], rule: Callable[[Any], Any], among: Mask) -> Coded[Any]:
         """Applies a rule to each value. A refused one becomes None, and rejects its rows `among` these."""

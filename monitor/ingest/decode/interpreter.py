@@ -1,25 +1,24 @@
 """What makes a row a prediction, an outcome, both or neither."""
 
-from dataclasses import replace
 from datetime import UTC
-from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from monitor.catalog import VERSION
 from monitor.columns import Mask
 from monitor.config import Config
 from monitor.config.sources import Source, steps
 from monitor.events import Coded, Events, Scope, Variant
 from monitor.ingest.decode import probabilities, segments
 from monitor.ingest.decode.classes import Classes, read_labels, read_scores
-from monitor.ingest.decode.clock import Clock, event_times
 from monitor.ingest.decode.coding import code, code_exactly, constant, each, gather, zipped
+from monitor.ingest.decode.event_times import TimeReader, event_times
 from monitor.ingest.decode.ids import hashed_ids
-from monitor.ingest.decode.rows import Rows
+from monitor.ingest.decode.scalars import ABSENT, blank, loosely, missing, name, quoted
 from monitor.ingest.decode.segments import Segments
-from monitor.ingest.decode.values import ABSENT, blank, loosely, missing, name, quoted
+from monitor.ingest.decode.unchecked import Unchecked
 from monitor.ingest.records import Refused
 
 DEFAULT_MODEL = "default"
@@ -29,23 +28,23 @@ _NOTHING = (
 )
 
 
-class Checks:
+class Interpreter:
     """Turns rows of plain values into events, by the settings of a source that places every field."""
 
     def __init__(self, source: Source, config: Config) -> None:
         self._source, self._fields = source, source.fields
         self._where = {path: set(map(loosely, values)) for path, values in source.where.items()}
         self._anyone = Scope(pattern=source.applies_to)
-        self._clock = Clock(
+        self._time_reader = TimeReader(
             UTC if source.timezone == "UTC" else ZoneInfo(source.timezone), source.date_format
         )
         self._classes = Classes(config)
         self.paths = source.paths
 
-    def events(self, rows: Rows, now: float) -> Events:
+    def events(self, rows: Unchecked, now: float) -> Events:
         for path, wanted in self._where.items():
             rows.skip(~each(code(rows.column(path)), lambda value: loosely(value) in wanted))  # noqa: B023
-        named = rows.read(code_exactly(self._column(rows, "model")), partial(_name, "model"), rows.kept)
+        named = rows.read(code_exactly(self._column(rows, "model")), _model, rows.kept)
         model = Coded(named.codes, [value or DEFAULT_MODEL for value in named.values])
 
         predicted, raw_scores, actual = self._labels(rows, model)
@@ -53,14 +52,13 @@ class Checks:
         predicts, labelled = _roles(rows, predicted, scored, actual)
         joined = predicts & each(actual, lambda value: value is not ABSENT)
         hashes = hashed_ids(rows, self._source, joined)
-        at = event_times(rows, self._column(rows, "ts"), replace(self._clock, day_first=rows.day_first), now)
+        at = event_times(rows, self._column(rows, "ts"), self._time_reader, now)
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
         truth = read_labels(rows, actual, "actual")
         # The join maps an outcome's label. Here it is only refused, by a model that the outcome names.
         self._classes.of_labels(rows, named, truth, labelled)
-        slices = self._segments(rows, predicts)
-        variant = self._variants(rows, model, slices, predicts)
+        variant, slices = self._variants(rows, model, predicts)
         scope = Coded(named.codes, [Scope(value) if value else self._anyone for value in named.values])
 
         rows.close()
@@ -68,7 +66,7 @@ class Checks:
         both = np.concatenate([first, second])
         segment_row, segment = segments.of_rows(slices, predicts & rows.kept)
         return Events(
-            source=rows.ledger.source,
+            source=rows.fates.source,
             offset=rows.offset.take(both),
             high=hashes[:, 0].take(both),
             low=hashes[:, 1].take(both),
@@ -78,14 +76,14 @@ class Checks:
             score=np.concatenate([scores.take(first), np.full(len(second), np.nan)], dtype=np.float32),
             segment_row=segment_row,
             segment=segment,
-            tally=rows.ledger.tally(),
-            rejects=rows.ledger.samples,
+            tally=rows.fates.tally(),
+            rejects=rows.fates.samples,
         )
 
-    def _column(self, rows: Rows, field: str) -> list[Any]:
+    def _column(self, rows: Unchecked, field: str) -> list[Any]:
         return rows.column(self._fields[field])
 
-    def _labels(self, rows: Rows, model: Coded[str]) -> tuple[Coded[Any], list[Any], Coded[Any]]:
+    def _labels(self, rows: Unchecked, model: Coded[str]) -> tuple[Coded[Any], list[Any], Coded[Any]]:
         """Each row's `prediction`, `score` and `actual`."""
         predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
         if self._fields.get("probabilities"):
@@ -101,24 +99,24 @@ class Checks:
             )
         return code(predicted), scores, code(actual)
 
-    def _segments(self, rows: Rows, predicts: Mask) -> list[Segments]:
-        place = self._fields["segments"]
-        if place is None or not predicts.any():
-            return []
-        if isinstance(place, dict):
-            return segments.from_columns(rows, {key: rows.column(at) for key, at in place.items()}, predicts)
-        return segments.from_objects(rows, rows.column(place), steps(place)[-1], predicts)
-
-    def _variants(self, rows: Rows, model: Coded[str], slices: list[Segments], predicts: Mask) -> Coded[Any]:
+    def _variants(
+        self, rows: Unchecked, model: Coded[str], predicts: Mask
+    ) -> tuple[Coded[Any], list[Segments]]:
+        """What made each prediction, and its segments, of which its version is one."""
         if not predicts.any():
-            return constant(None, len(rows))
-        version = rows.read(code_exactly(self._column(rows, "version")), partial(_name, "version"), predicts)
+            return constant(None, len(rows)), []
         shadow = rows.read(code(self._column(rows, "shadow")), _shadow, predicts)
-        parts = zipped(model, segments.or_segment(version, slices), shadow)
-        return Coded(parts.codes, [Variant(*values) for values in parts.values])
+        kept = predicts & rows.kept
+        slices = segments.from_columns(rows, {VERSION: self._column(rows, "version")}, kept)
+        if isinstance(place := self._fields["segments"], dict):
+            slices += segments.from_columns(rows, {key: rows.column(at) for key, at in place.items()}, kept)
+        elif place:
+            slices += segments.from_objects(rows, rows.column(place), steps(place)[-1], kept)
+        parts = zipped(model, segments.versions(len(rows), slices), shadow)
+        return Coded(parts.codes, [Variant(*values) for values in parts.values]), slices
 
 
-def _roles(rows: Rows, predicted: Coded[Any], scored: Mask, actual: Coded[Any]) -> tuple[Mask, Mask]:
+def _roles(rows: Unchecked, predicted: Coded[Any], scored: Mask, actual: Coded[Any]) -> tuple[Mask, Mask]:
     """Which rows are predictions, and which outcomes. Those that are neither are set aside."""
     predicts = scored | ~each(predicted, missing)
     labelled = ~each(actual, blank)
@@ -133,11 +131,11 @@ def _roles(rows: Rows, predicted: Coded[Any], scored: Mask, actual: Coded[Any]) 
     return predicts, labelled | null
 
 
-def _name(field: str, value: object) -> str:
+def _model(value: object) -> str:
     try:
         return name(value)
     except ValueError as error:
-        raise Refused(f"bad_{field}", f"`{field}` {error}; map it to a field that holds a name") from None
+        raise Refused("bad_model", f"`model` {error}; map it to a field that holds a name") from None
 
 
 def _shadow(value: object) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 
 from monitor.columns import Ints
 from monitor.config.sources import steps
-from monitor.ingest.decode.ledger import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, Ledger
-from monitor.ingest.decode.parsing import Parser
-from monitor.ingest.decode.rows import Rows
-from monitor.ingest.decode.shape import Shape, follow
-from monitor.ingest.decode.values import ABSENT, quoted
+from monitor.ingest.decode.fates import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, Fates
+from monitor.ingest.decode.paths import follow, follow_past
+from monitor.ingest.decode.plain_json import Parser, Shape
+from monitor.ingest.decode.scalars import ABSENT, quoted
+from monitor.ingest.decode.unchecked import Unchecked
 from monitor.ingest.formats.message import Document, Message, loads
 from monitor.ingest.formats.stack import Stack
 from monitor.ingest.records import Records, Refused
@@ -20,7 +20,7 @@ from monitor.ingest.records import Records, Refused
 MAX_EVENT_BYTES = 2**20
 
 
-class Reader:
+class Extractor:
     def __init__(self, stack: Stack, paths: list[str]) -> None:
         self._stack = stack
         self._within = {path: steps(path) for path in paths}
@@ -30,10 +30,10 @@ class Reader:
             if steps(path)[0] in ("$key", "$header", "$envelope")
         }
 
-    def read(self, records: Records) -> Rows:
-        ledger = Ledger(records.source, records.offset, partial(_excerpt, records))
+    def read(self, records: Records) -> Unchecked:
+        fates = Fates(records.source, records.offset, partial(_excerpt, records))
         read = self._plain if self._stack.is_plain else self._layered
-        return read(records, _readable(records, ledger), ledger)
+        return read(records, _readable(records, fates), fates)
 
     @cached_property
     def _shape(self) -> Shape:
@@ -43,31 +43,33 @@ class Reader:
     def _parser(self) -> Parser:
         return Parser(self._shape.struct)
 
-    def _plain(self, records: Records, chosen: Ints, ledger: Ledger) -> Rows:
+    def _plain(self, records: Records, chosen: Ints, fates: Fates) -> Unchecked:
         values = records.values(chosen)
         structs, bad = self._parser.parse(values)
         if bad:
-            ledger.reject("bad_json", chosen[bad], lambda n: self._parser.fault(values[bad[n]]))
+            fates.report("bad_json", chosen[bad], lambda n: self._parser.fault(values[bad[n]]))
             chosen = np.delete(chosen, bad)
         columns = self._shape.columns(structs) | self._columns_beside(records, chosen, None)
-        return Rows(ledger, records.identity, chosen, records.at.take(chosen), columns)
+        return Unchecked(fates, records.identity, chosen, records.at.take(chosen), columns)
 
-    def _layered(self, records: Records, chosen: Ints, ledger: Ledger) -> Rows:
+    def _layered(self, records: Records, chosen: Ints, fates: Fates) -> Unchecked:
         headers = records.headers(chosen) if self._stack.reads_headers else [{}] * len(chosen)
         messages = list(map(Message, records.values(chosen), headers))
-        documents, counts = self._unwrap(messages, chosen, ledger)
+        documents, counts = self._unwrap(messages, chosen, fates)
         owner = np.repeat(np.arange(len(chosen)), counts)
 
         def by_row(values: list[Any]) -> list[Any]:
             return [values[n] for n in owner.data]
 
-        columns = {path: follow(documents, way) for path, way in self._within.items()}
+        columns = {
+            path: follow_past(self._stack.wrappers, documents, way) for path, way in self._within.items()
+        }
         columns |= {path: by_row(v) for path, v in self._columns_beside(records, chosen, messages).items()}
         record = chosen.take(owner)
         if self._stack.is_binary:  # whose bytes would tell a reader little
-            ledger.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
-        return Rows(
-            ledger,
+            fates.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
+        return Unchecked(
+            fates,
             "" if self._stack.needs_ids else records.identity,
             record,
             records.at.take(record),
@@ -77,7 +79,7 @@ class Reader:
             deleted=np.array([message.deleted for message in messages], bool).take(owner),
         )
 
-    def _unwrap(self, messages: list[Message], chosen: Ints, ledger: Ledger) -> tuple[list[Document], Ints]:
+    def _unwrap(self, messages: list[Message], chosen: Ints, fates: Fates) -> tuple[list[Document], Ints]:
         """The events of all the messages, and how many each gave."""
         documents: list[Document] = []
         counts = []
@@ -93,9 +95,9 @@ class Reader:
                 documents += events
                 counts.append(len(events))
         for reason, details in faults.items():
-            ledger.reject(reason, chosen[list(details)], list(details.values()).__getitem__)
+            fates.report(reason, chosen[list(details)], list(details.values()).__getitem__)
         given = np.array(counts, np.int64)
-        ledger.note(SKIPPED, chosen[given == 0])
+        fates.note(SKIPPED, chosen[given == 0])
         return documents, given.clip(0)
 
     def _columns_beside(
@@ -122,15 +124,15 @@ class Reader:
         return columns
 
 
-def _readable(records: Records, ledger: Ledger) -> Ints:
+def _readable(records: Records, fates: Fates) -> Ints:
     """The records that have a value within the limit."""
     length = records.value_length
     (chosen,) = ((length >= 0) & (length <= MAX_EVENT_BYTES)).nonzero()
     if len(chosen) < len(records):
-        ledger.note(TOMBSTONE, np.flatnonzero(length < 0))
+        fates.note(TOMBSTONE, np.flatnonzero(length < 0))
         large = np.flatnonzero(length > MAX_EVENT_BYTES)
         detail = "the event is {:,} bytes, and the limit is 1 MB; leave out its large fields"
-        ledger.reject("too_large", large, lambda n: detail.format(length[large[n]]))
+        fates.report("too_large", large, lambda n: detail.format(length[large[n]]))
     return chosen
 
 
@@ -140,14 +142,11 @@ def _excerpt(records: Records, row: int) -> str:
 
 
 def _texts(values: list[Any]) -> list[Any]:
-    try:
-        return list(map(bytes.decode, values))
-    except (TypeError, UnicodeError):
-        # Bytes that are not text become surrogates, which every check refuses.
-        return [
-            v.decode(errors="surrogateescape") if type(v) is bytes else ABSENT if v is None else v
-            for v in values
-        ]
+    """Bytes that are not text become surrogates, which every check refuses."""
+    return [
+        v.decode("utf-8", "surrogateescape") if type(v) is bytes else ABSENT if v is None else v
+        for v in values
+    ]
 
 
 def _parsed(key: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The account of what became of each event of a piece."""
+"""What became of each event of a piece."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.columns import Ints, Mask
 from monitor.events import Reject, Tally
-from monitor.ingest.decode.values import storable
+from monitor.ingest.decode.scalars import storable
 
 SAMPLES = 3  # for each reason, in each piece
 EXCERPT_LENGTH = 300
@@ -16,11 +16,13 @@ _DETAIL_LENGTH = 500
 
 # An event's fate is one of these, or the reason for which it was rejected.
 KEPT, SKIPPED, TOMBSTONE = "kept", "skipped", "tombstone"
-_WEIGHTS = {SKIPPED: 0, TOMBSTONE: 0, KEPT: 1}
+# Besides being kept, it may lose a segment.
+SEGMENT_OVERFLOW = "segment_overflow"
+_WEIGHTS = {SKIPPED: 0, TOMBSTONE: 0, KEPT: 1, SEGMENT_OVERFLOW: 2}
 
 
 @dataclass
-class Ledger:
+class Fates:
     """Records are known by their position in the piece. One with several events is noted for each."""
 
     source: str
@@ -33,7 +35,7 @@ class Ledger:
         if len(records):
             self._fates.append((fate, records))
 
-    def reject(self, reason: str, records: Ints, detail: Callable[[int], str]) -> None:
+    def report(self, reason: str, records: Ints, detail: Callable[[int], str]) -> None:
         """`detail(n)` words the fault of the nth of these records, and is asked only for the samples."""
         self.note(reason, records)
         room = SAMPLES - sum(sample.reason == reason for sample in self.samples)
@@ -46,7 +48,8 @@ class Ledger:
         for fate, records in self._fates:
             n[fate] += len(records) if among is None else int(among[records].sum())
         rejected = {fate: count for fate, count in n.items() if count and fate not in _WEIGHTS}
-        return Tally(read=n.total(), tombstones=n[TOMBSTONE], skipped=n[SKIPPED], rejected=rejected)
+        lost = n.pop(SEGMENT_OVERFLOW, 0)
+        return Tally(n.total(), n[TOMBSTONE], n[SKIPPED], segment_overflow=lost, rejected=rejected)
 
     def samples_of(self, among: Mask) -> list[Reject]:
         return [sample for sample in self.samples if sample.offset in self.offset[among]]
@@ -55,5 +58,5 @@ class Ledger:
         """How much there is to say of each record: most if it was rejected, least if it was passed over."""
         weight = np.zeros(len(self.offset), np.int64)
         for fate, records in self._fates:
-            weight[records] = np.maximum(weight[records], _WEIGHTS.get(fate, 2))
+            weight[records] = np.maximum(weight[records], _WEIGHTS.get(fate, 3))
         return weight

@@ -1,17 +1,18 @@
 """What only a whole column of dates can tell. The decoder reads the spellings, and applies the time zone."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 
 import polars as pl
 
-from monitor.ingest.decode import dates
+from monitor.ingest.decode import spelt_times
 from monitor.ingest.files.content import BadFile, setting
 
 _OPEN_ORDER = r"^([0-9]{1,2}[-/. ][0-9]{1,2}[-/. ](?:[0-9]{4}|[0-9]{2}))(?:[T,\s]|$)"  # as in 01/02/2026
+_PARTS = re.compile(r"(\d\d?)(\D)(\d\d?)\D(\d+)")
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _SERIAL = r"^[2-7][0-9]{4}([.,][0-9]+)?$"  # days as spreadsheets count them, from 1954 to 2119
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
@@ -24,7 +25,20 @@ def stated_order(date_format: str | None) -> bool | None:
     return found[1].startswith("d") if found else None
 
 
-class Dates:
+def proven_order(texts: Iterable[str]) -> bool | None:
+    """Whether these dates have the day first. None when they prove neither order, or both."""
+    proofs = {spelt_times.proves_day_first(int(a), mark, int(b)) for a, mark, b, _ in _parts(texts).values()}
+    proofs.discard(None)
+    return proofs.pop() if len(proofs) == 1 else None
+
+
+def _parts(texts: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """Of each date whose order is open, and that has a month."""
+    parts = {found.string: found.groups() for found in map(_PARTS.fullmatch, texts) if found}
+    return {text: (a, mark, b, c) for text, (a, mark, b, c) in parts.items() if 0 < min(int(a), int(b)) <= 12}
+
+
+class DateColumn:
     """Puts a column's dates in ISO order, a piece at a time."""
 
     def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], day_first: bool | None) -> None:
@@ -40,7 +54,7 @@ class Dates:
         spelt, known = column.str.extract(_OPEN_ORDER), {}
         for text in spelt.drop_nulls().unique().to_list():
             with suppress(ValueError):
-                known[text] = dates.parse(text, self._day_first).date().isoformat()
+                known[text] = spelt_times.parse(text, self._day_first).date().isoformat()
         day = spelt.replace_strict(known, default=None, return_dtype=pl.String).cast(pl.String)
         return (day + _clocks(column.str.strip_prefix(spelt))).fill_null(column)
 
@@ -53,14 +67,13 @@ class Dates:
         for column in self._whole():
             cells = pl.DataFrame({"date": column.str.extract(_OPEN_ORDER), "cell": column}).drop_nulls()
             examples = dict(cells.unique("date", keep="first", maintain_order=True).iter_rows()) | examples
-        parts = {text: re.findall(r"\d+", text) for text in examples}
-        real = [text for text, (a, b, _) in parts.items() if 0 < min(int(a), int(b)) <= 12]
-        day_first = dates.day_first(real)
-        either = [text for text in real if int(parts[text][0]) != int(parts[text][1])]
+        real = _parts(examples)
+        day_first = proven_order(real)
+        either = [text for text, (a, _, b, _) in real.items() if int(a) != int(b)]
         if day_first is None and either:
             raise self._doubt(examples[min(either)], "the day or the month", "%d %m %Y", "%m %d %Y")
         # In 26/03/01 to 26/03/31, what varies is not the year.
-        first, last = ({parts[text][n] for text in real if len(parts[text][2]) == 2} for n in (0, 2))
+        first, last = ({parts[n] for parts in real.values() if len(parts[3]) == 2} for n in (0, 3))
         if day_first and len(last) > max(2, len(first)):
             raise self._doubt(examples[min(real)], "the day or the year", "%d %m %Y", "%Y %m %d")
         return day_first

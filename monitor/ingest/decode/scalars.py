@@ -1,13 +1,14 @@
 """Single values as they arrive: missing, blank, a name, or something to quote in a message."""
 
 import reprlib
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 import msgspec
 
-from monitor.labels import MAX_LENGTH, UNSTORABLE, canonical
+from monitor.labels import MAX_LENGTH, UNSTORABLE, canonical, composed
 
 # A field that is not there. Unlike a null, it never withdraws a label.
 ABSENT: Any = msgspec.UNSET
@@ -41,7 +42,7 @@ def spelt(value: object) -> str:
 
 def name(value: object) -> str:
     """The name of a model, version or segment, fit for any database. Empty for a blank."""
-    text = spelt(value)
+    text = composed(spelt(value))
     if len(text) > MAX_LENGTH:
         raise ValueError(f"is {len(text):,} characters long, and the limit is {MAX_LENGTH}")
     if UNSTORABLE.search(text):
@@ -66,6 +67,11 @@ def quoted(value: object, length: int = 50) -> str:
     short.maxdict = short.maxlist = length // 10
     short.maxlevel = 3
     return short.repr(value)
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    texts = [str(name)[:60] for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def storable(text: str, limit: int) -> str:
