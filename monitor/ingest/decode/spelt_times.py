@@ -10,7 +10,9 @@ _SPELLING = re.compile(
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.]|\.? )"
     r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? )(?P<c>\d{1,4})"
     r"(?:(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?P<half>[ap]m)? ?(?:(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?[0-5]\d)?)?))?",
+    r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?"
+    # After an offset, Go and Java also name the zone.
+    r"(?:(?P<offset>[+-]\d\d(?::?[0-5]\d)?)(?: [a-z]{3,5})?)?(?:(?(offset)|(?<=z))\[[\w/+-]+\])?)?",
     re.ASCII,
 )
 _COMPACT = re.compile(r"\d{8}(t\d{6}(\.\d+)?(z|[+-]\d{4})?)?", re.ASCII)

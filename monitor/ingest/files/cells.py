@@ -8,9 +8,10 @@ import polars.selectors as cs
 from monitor.ingest.files.grid import FAULT, ROW
 
 MAX_CELL = 1000  # characters
-# "NA" and "None" are not here: they are labels that people really use.
-_EMPTY = ["", "NULL", "null", r"\N", "#N/A"]
+_EMPTY = ["", "NULL", "null", r"\N", "#N/A", "<NA>", "NaT"]
+MAYBE_EMPTY = ["NA", "N/A", "n/a", "nan", "-"]  # they are also labels that people really use
 _ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#ERROR!"]
+_RULE = r"^[-=:+ ]{2,}$"
 _TOTAL = r"(?i)^(grand )?(totals?|sum)\s*:?$"
 _LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"
 _CELLS = cs.exclude(ROW, FAULT)
@@ -24,13 +25,15 @@ def tidy(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def filled(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.DataFrame:
-    """Without empty rows, nor the header where files joined end to end repeat it."""
+    """Without empty rows, a line drawn under the header, or the header where joined files repeat it."""
     frame = frame.filter(pl.any_horizontal(cs.exclude(ROW).is_not_null()))
     if not header or len(header) < 2:
         return frame
     # All but the first file may have kept its byte-order mark.
     same = (pl.col(name).str.strip_prefix("\ufeff").eq_missing(title) for name, title in header.items())
-    return frame.filter(~pl.all_horizontal(same))
+    frame = frame.filter(~pl.all_horizontal(same))
+    drawn = frame.head(1).select(pl.all_horizontal(_CELLS.str.contains(_RULE).fill_null(False)))
+    return frame[1:] if drawn.to_series().any() else frame
 
 
 def mark_totals(frame: pl.DataFrame) -> pl.DataFrame:
@@ -56,11 +59,9 @@ def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], id_path: str | No
     return frame
 
 
-def labels(column: pl.Series) -> pl.Series:
-    """With a decimal comma, the label 1 may be saved as 1,0."""
-    if not column.str.contains(",", literal=True).any():
-        return column
-    return column.str.replace(r"^(-?[0-9]+),00?$", "${1}").str.replace(r"^0,([0-9]+)$", "0.${1}")
+def ids(column: pl.Series) -> pl.Series:
+    """Exports write ="007" to keep a spreadsheet from making a number of it."""
+    return column.str.replace(r'^="(.*)"$', "${1}") if column.str.starts_with("=").any() else column
 
 
 def _mark(frame: pl.DataFrame, rows: pl.Expr | pl.Series, detail: str) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from functools import cached_property
 import polars as pl
 
 from monitor.ingest.decode import spelt_times
+from monitor.ingest.files.cells import MAYBE_EMPTY
 from monitor.ingest.files.content import BadFile, setting
 
 _OPEN_ORDER = r"^([0-9]{1,2}[-/. ][0-9]{1,2}[-/. ](?:[0-9]{4}|[0-9]{2}))(?:[T,\s]|$)"  # as in 01/02/2026
@@ -45,6 +46,7 @@ class DateColumn:
         self._name, self._whole, self._stated = name, whole, day_first
 
     def __call__(self, column: pl.Series) -> pl.Series:
+        column = column.set(column.is_in(MAYBE_EMPTY).fill_null(False), None)
         if column.str.contains(_SERIAL).any():
             column = _from_serials(column)
         return self._in_order(column) if column.str.contains(_OPEN_ORDER).any() else column

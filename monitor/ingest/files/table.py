@@ -19,6 +19,7 @@ from monitor.ingest.files import cells
 from monitor.ingest.files.date_column import DateColumn, stated_order
 from monitor.ingest.files.grid import FAULT, ROW, Chunk, Grid
 from monitor.ingest.files.header import locate, require, with_segment_columns
+from monitor.ingest.files.label_column import LabelColumn
 from monitor.ingest.files.piece import Origin, Piece
 from monitor.ingest.files.score_column import ScoreColumn
 
@@ -59,8 +60,12 @@ class _Table:
             log.info(message, origin.name, name, extra={"action": "column_absent"})
         self._paths = {f: path for f, path in fields.items() if isinstance(path, str) and path in self._found}
         self._respell: dict[str, Callable[[pl.Series], pl.Series]] = {
-            path: cells.labels for field, path in self._paths.items() if field in ("prediction", "actual")
+            path: LabelColumn(partial(self._whole, path))
+            for field, path in self._paths.items()
+            if field in ("prediction", "actual")
         }
+        if path := self._paths.get("id"):
+            self._respell[path] = cells.ids
         if path := self._paths.get("score"):
             self._respell[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
         if (path := self._paths.get("ts")) and not plainer.date_format:
@@ -101,5 +106,5 @@ class _Table:
         return self._respell[path](column) if path in self._respell else column
 
     def _whole(self, path: str) -> Iterator[pl.Series]:
-        index = self._found[path]
-        return (cells.tidy(rows.cells)[str(index)] for rows in self._grid.read([index]))
+        columns = (rows.cells[str(self._found[path])] for rows in self.rows())
+        return (column.set(column.eq_missing("NaN"), None) for column in columns)

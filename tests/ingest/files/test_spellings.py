@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from monitor.ingest.files.content import BadFile
+from tests.support.events import column, ids
 from tests.support.files import rejects_of, tally_of, times_of
 
 
@@ -89,6 +90,34 @@ def test_dates_in_both_orders_are_refused(read):
 )
 def test_usual_scores(read, spelt, meant):
     assert read(scored(*spelt))[0].score.tolist() == pytest.approx(meant)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["NA"] * 20 + ["1", "NaN", "0.0"], ["1", "0"]),
+        (["TRUE", "N/A", "-", "nan", "<NA>"], ["1"]),
+        (["NA", "1"] * 10 + ["EU"], ["na", "1"] * 10 + ["eu"]),
+        (["NA", "NA"], ["na", "na"]),
+        (["None", "1"], ["none", "1"]),
+    ],
+)
+def test_na_is_a_gap_among_numbers_and_a_class_among_names(read, small_blocks, cells, labels):
+    pieces = read("id,ts,actual\n" + "".join(f"{n},NA,{cell}\n" for n, cell in enumerate(cells)))
+    assert ([label for piece in pieces for label in column(piece.label)], rejects_of(pieces)) == (labels, [])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,actual\n="007",1\n',
+        "id,actual\n--,------\n007,1\n",
+        "| id | actual |\n|:--|---|\n| 007 | 1 |\n",
+    ],
+)
+def test_what_a_tool_draws_around_cells_is_no_data(read, table):
+    (piece,), (clean,) = read(table), read("id,actual\n007,1\n")
+    assert (ids(piece), column(piece.label), piece.tally) == (ids(clean), ["1"], clean.tally)
 
 
 def test_a_comma_that_may_be_either_asks_for_the_decimal_mark(read):
