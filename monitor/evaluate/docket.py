@@ -1,5 +1,6 @@
 """Keeps the ledger of open alerts and the stored alerts in step."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -55,6 +56,18 @@ class Docket:
             self.ledger.keep(replace(alert, resolved_at=alert.fired_at))
             self._save(db, list(self.ledger.starved(alert.model)))
         alerts.remove(db, [alert.id for alert in mistaken])
+
+    def take_back(self, db: Connection, open_then: list[Alert], to: int) -> None:
+        """Undoes what has happened to these alerts since, so that it is no news when it happens again."""
+        undone = alerts.take_history(db, [alert.id for alert in open_then], after=to)
+        doubled = Counter(change.alert for change in undone if change.reason is Reason.DROP_DOUBLED)
+        restored = [
+            replace(
+                a, resolved_at=None, reason=Reason.FIRED, escalations=max(a.escalations - doubled[a.id], 0)
+            )
+            for a in open_then
+        ]
+        self._save(db, restored)
 
     def _save(self, db: Connection, changed: list[Alert]) -> None:
         for alert in changed:

@@ -80,6 +80,29 @@ class Judge:
         if self._watchlist.watches(signal.subject, signal.rule):
             self._docket.raise_(db, signal, describe(signal))
 
+    def rewind(self, db: Connection, to: int) -> None:
+        """Makes the alerts agree with that moment, just before the rules' memories are put back to it."""
+        self._ask_for_pins_again(db)
+        touched = [a for a in alerts.find(db, start=to + 1) if a.rule not in (Rule.BEHIND, Rule.GAP)]
+        later = [alert for alert in touched if alert.fired_at > to]
+        unsent = [alert.id for alert in later if not self._announcer.has_sent(alert)]
+        still_open = (alert for alert in later if alert.resolved_at is None)
+        self._docket.resolve(db, still_open, self._watches.edit(FEED).now, Reason.REWOUND)
+        # Before any is reopened, since reading again will most likely resolve it again.
+        self.announce(db)
+        alerts.remove(db, unsent)
+        self._docket.take_back(
+            db, [a for a in touched if a.fired_at <= to and a.reason != Reason.REWOUND], to
+        )
+
+    def _ask_for_pins_again(self, db: Connection) -> None:
+        waiting = {Subject(order.model, order.segment) for order in wishes.waiting_orders(db)}
+        for series, pin in self._panel.pins.items():
+            if (subject := self._watchlist.subjects[series]) not in waiting:
+                wishes.add_order(
+                    db, Order(model=subject.model or "", segment=subject.segment, cells=pin.cells)
+                )
+
     def relearn(self, db: Connection, series_ids: Iterable[int], since: int) -> None:
         """After a rewind, while the catalog still names the series. A pinned baseline is pinned again."""
         self._watchlist.follow(self.catalog)
@@ -123,9 +146,15 @@ class Judge:
             self._docket.resolve(db, self._ledger.of_model(model), at, Reason.RETIRED)
         watch.retired = retired
         for order in wishes.waiting_orders(db):
-            if series := self._carry_out(db, order):
+            if self._is_pinned_so(order):
+                wishes.remove_order(db, order)
+            elif series := self._carry_out(db, order):
                 wishes.remove_order(db, order)
                 self._docket.resolve(db, self._ledger.against_baselines(series), at, Reason.NEW_BASELINE)
+
+    def _is_pinned_so(self, order: Order) -> bool:
+        pin = self._panel.pins.get(self._watchlist.numbers.get(Subject(order.model, order.segment), FEED))
+        return bool(pin and order.cells and set(pin.cells) == set(map(tuple, order.cells)))
 
     def _carry_out(self, db: Connection, order: Order) -> list[int]:
         """The series given a new baseline: none while the model, or a label of its matrix, is unknown."""

@@ -79,7 +79,17 @@ def note(db: Connection, changes: Sequence[Transition]) -> None:
 
 def history(db: Connection, number: int) -> list[Transition]:
     rows = db.execute(select(transitions).where(transitions.c.alert == number).order_by(transitions.c.id))
-    return [Transition(row.alert, row.at, Reason(row.reason), row.summary) for row in rows]
+    return list(map(_transition, rows))
+
+
+def take_history(db: Connection, ids: Sequence[int], after: int) -> list[Transition]:
+    """Removes the later transitions of these alerts, and returns them."""
+    later = delete(transitions).where(bulk.among(db, transitions.c.alert, ids), transitions.c.at > after)
+    return list(map(_transition, db.execute(later.returning(transitions))))
+
+
+def _transition(row: Row[Any]) -> Transition:
+    return Transition(row.alert, row.at, Reason(row.reason), row.summary)
 
 
 def _row(alert: Alert) -> Json:

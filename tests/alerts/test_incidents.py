@@ -13,8 +13,9 @@ from monitor.alerts.standing import standings
 from monitor.evaluate.judge import Judge
 from monitor.stats.measure import measure
 from monitor.store import alerts
+from monitor.store.alert_tables import memories
 from monitor.times import DAY, HOUR, MINUTE
-from tests.support.alerting import BAD, COLLAPSED, GOOD, START, Monitor
+from tests.support.alerting import BAD, COLLAPSED, GOOD, Monitor
 from tests.support.receiver import Receiver
 
 
@@ -94,9 +95,35 @@ def test_every_transition_is_kept_with_its_reason(monitor):
     ]
 
 
-def rewind(monitor):
-    monitor.act(lambda db: Judge(db, monitor.config, monitor.catalog).relearn(db, [0], START))
+def remembered(monitor):
+    return monitor.act(lambda db: [row._asdict() for row in db.execute(memories.select())])
+
+
+def rewind(monitor, to=0, then=()):
+    """Of the rules alone. `then` is what they remembered at that time."""
+    with monitor.database.write() as db:
+        Judge(db, monitor.config, monitor.catalog).rewind(db, to)
+        db.execute(memories.delete())
+        for row in then:
+            db.execute(memories.insert(), row)
     monitor.restart()
+
+
+def test_a_rewind_into_a_drop_reopens_it_and_repeats_no_page(monitor):
+    monitor.run(3 * DAY, GOOD)
+    monitor.run(HOUR, [77, 23, 23, 77])
+    savepoint = monitor.now, remembered(monitor)
+    monitor.run(HOUR, BAD)
+    assert monitor.sent() == ["page drop m"] * 2
+    rewind(monitor, *savepoint)
+    monitor.run(HOUR, BAD)
+    monitor.run(DAY, GOOD)
+    assert monitor.sent() == ["update drop m", "resolved drop m"]
+    rewind(monitor, *savepoint)
+    assert (monitor.open(), monitor.sent()) == (["drop m"], [])
+    monitor.run(DAY, GOOD)
+    assert monitor.sent() == []
+    assert [change.reason for change in monitor.act(alerts.history, 1)] == ["fired", "recovered"]
 
 
 def test_a_rewind_resolves_what_was_sent_and_drops_the_rest(monitor):
