@@ -6,13 +6,13 @@ from difflib import get_close_matches
 import numpy as np
 
 from monitor.alerts.alert import Alert, Subject
-from monitor.alerts.watchlist import Watchlist
-from monitor.alerts.wishes import Order, Silence
+from monitor.alerts.requests import BaselineRequest, Silence
+from monitor.alerts.subjects import Subjects
 from monitor.config import Config
 from monitor.errors import UsageError
 from monitor.stats.mcc import Matrices, summarise
 from monitor.stats.measure import Measure
-from monitor.store import alerts, counts, names, wishes
+from monitor.store import alerts, counts, names, requests
 from monitor.store.database import Connection
 from monitor.times import rfc3339
 
@@ -34,67 +34,67 @@ def acknowledge(db: Connection, number: int, now: float, by: str | None = None) 
     return alert(db, number)
 
 
-def silence(db: Connection, config: Config, wish: Silence) -> Silence:
-    watchlist = Watchlist(config, names.load(db))
-    covered = [model for model in _models(watchlist) if wish.covers_model(model)]
-    if not covered and (wish.model != "*" or wish.segment):
-        raise _unknown("model", wish.model, _models(watchlist))
-    if wish.segment and not any(Subject(model, wish.segment) in watchlist.numbers for model in covered):
-        series_of(watchlist, Subject(covered[0], wish.segment))
-    return replace(wish, id=wishes.add_silence(db, wish))
+def silence(db: Connection, config: Config, request: Silence) -> Silence:
+    subjects = Subjects(config, names.load(db))
+    covered = [model for model in _models(subjects) if request.covers_model(model)]
+    if not covered and (request.model != "*" or request.segment):
+        raise _unknown("model", request.model, _models(subjects))
+    if request.segment and not any(Subject(model, request.segment) in subjects.numbers for model in covered):
+        series_of(subjects, Subject(covered[0], request.segment))
+    return replace(request, id=requests.add_silence(db, request))
 
 
 def end_silence(db: Connection, number: int, now: float) -> None:
-    if number not in (wish.id for wish in wishes.silences_at(db, int(now))):
+    if number not in (request.id for request in requests.silences_at(db, int(now))):
         raise UsageError(f"No silence {number} is in force. `mcc-monitor silence` lists them")
-    wishes.remove_silence(db, number)
+    requests.remove_silence(db, number)
 
 
 def retire(db: Connection, config: Config, model: str, now: float) -> None:
     """Its alerts end, and it raises no more. Its counts are kept, and go on."""
-    if model not in (known := _models(Watchlist(config, names.load(db)))):
+    if model not in (known := _models(Subjects(config, names.load(db)))):
         raise _unknown("model", model, known)
-    wishes.retire(db, model, int(now))
+    requests.retire(db, model, int(now))
 
 
 def reinstate(db: Connection, model: str) -> None:
-    if model not in (retired := wishes.retired(db)):
+    if model not in (retired := requests.retired(db)):
         raise _unknown("retired model", model, sorted(retired))
-    wishes.reinstate(db, model)
+    requests.reinstate(db, model)
 
 
 def relearn(db: Connection, config: Config, model: str, segment: str | None = None) -> None:
     """Accepts the new level: the baseline is learnt afresh, and the alerts against the old one end."""
-    series_of(Watchlist(config, names.load(db)), Subject(model, segment))
-    wishes.add_order(db, Order(model=model, segment=segment))
+    series_of(Subjects(config, names.load(db)), Subject(model, segment))
+    requests.add_baseline(db, BaselineRequest(model=model, segment=segment))
 
 
 def pin_period(
     db: Connection, config: Config, model: str, start: int, end: int, segment: str | None = None
 ) -> None:
-    watchlist = Watchlist(config, names.load(db))
-    series = series_of(watchlist, Subject(model, segment))
-    cells = counts.between(db, watchlist.clock(model), [series], start, max(start, end)).total()
+    subjects = Subjects(config, names.load(db))
+    series = series_of(subjects, Subject(model, segment))
+    cells = counts.between(db, subjects.clock(model), [series], start, max(start, end)).total()
     matrix = Matrices(1, np.zeros_like(cells.n), cells.actual, cells.predicted, cells.n)
     if summarise(matrix).undefined[0]:
         raise UsageError(
             f"{model} has no MCC from {rfc3339(start)} to {rfc3339(end)}, on {cells.n.sum():,} pairs. "
             "Choose a period in which it had labels, with two or more classes on each side"
         )
-    wishes.add_order(db, Order(model=model, segment=segment, period=(start, end)))
+    requests.add_baseline(db, BaselineRequest(model=model, segment=segment, period=(start, end)))
 
 
 def pin_matrix(
     db: Connection, config: Config, model: str, measure: Measure, segment: str | None = None
 ) -> None:
     """It waits for a model that the configuration names, and that has yet to appear."""
-    watchlist = Watchlist(config, names.load(db))
-    if segment or model not in _models(watchlist):
-        series_of(watchlist, Subject(model, segment))
+    subjects = Subjects(config, names.load(db))
+    if segment or model not in _models(subjects):
+        series_of(subjects, Subject(model, segment))
     if measure["undefined"]:
         raise UsageError("A baseline needs an MCC: give a matrix with two or more classes on each side")
     labels = measure["labels"]
-    if (seen := watchlist.classes(model)) and len(set(labels) & set(seen)) < min(len(seen), 2):
+    if (seen := subjects.classes(model)) and len(set(labels) & set(seen)) < min(len(seen), 2):
         raise UsageError(
             f"The matrix has the labels {', '.join(labels[:10])}, and {model} has {', '.join(seen[:10])}. "
             "Name its rows with --labels"
@@ -103,20 +103,20 @@ def pin_matrix(
     cells = [
         (actual, predicted, n) for actual, row in rows for predicted, n in zip(labels, row, strict=True) if n
     ]
-    wishes.add_order(db, Order(model=model, segment=segment, cells=cells))
+    requests.add_baseline(db, BaselineRequest(model=model, segment=segment, cells=cells))
 
 
-def _models(watchlist: Watchlist) -> list[str]:
-    return sorted({*watchlist.catalog.models, *watchlist.named})
+def _models(subjects: Subjects) -> list[str]:
+    return sorted({*subjects.catalog.models, *subjects.named})
 
 
-def series_of(watchlist: Watchlist, subject: Subject) -> int:
-    if subject in watchlist.numbers:
-        return watchlist.numbers[subject]
-    if family := watchlist.families[subject.model]:
-        segments = [watchlist.subjects[series].segment or "" for series in family[1:]]
+def series_of(subjects: Subjects, subject: Subject) -> int:
+    if subject in subjects.numbers:
+        return subjects.numbers[subject]
+    if family := subjects.families[subject.model]:
+        segments = [subjects[series].segment or "" for series in family[1:]]
         raise _unknown(f"segment of {subject.model}", subject.segment or "", segments)
-    raise _unknown("model with events", subject.model or "", list(watchlist.catalog.models))
+    raise _unknown("model with events", subject.model or "", list(subjects.catalog.models))
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> UsageError:

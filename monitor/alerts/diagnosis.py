@@ -9,7 +9,7 @@ from monitor.alerts import causes, wording
 from monitor.alerts.alert import Json, Rule
 from monitor.alerts.causes import Contrast
 from monitor.alerts.signal import Raised
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.catalog import VERSION
 from monitor.counts import Cells, Clock, Delays, Predictions
 from monitor.stats.mcc import Matrices
@@ -38,10 +38,10 @@ class Diagnosis(NamedTuple):
     since: Json | None
 
 
-def diagnose(signal: Raised, watchlist: Watchlist, evidence: Evidence) -> Diagnosis:
+def diagnose(signal: Raised, subjects: Subjects, evidence: Evidence) -> Diagnosis:
     if signal.rule.kind != "model":
         return describe(signal)
-    facts, before, since = _Inquiry(signal, watchlist, evidence).run()
+    facts, before, since = _Inquiry(signal, subjects, evidence).run()
     return describe(replace(signal, facts=facts), before, since)
 
 
@@ -58,13 +58,13 @@ def _shown(measure: Measure) -> Json | None:
 
 
 class _Inquiry:
-    def __init__(self, signal: Raised, watchlist: Watchlist, evidence: Evidence) -> None:
-        self.signal, self.watchlist, self.evidence = signal, watchlist, evidence
-        self.series = watchlist.numbers[signal.subject]
-        self.model, *self.segments = watchlist.families[signal.subject.model]
-        self.settings = watchlist.settings(signal.subject.model)
-        self.positive = watchlist.positive(signal.subject.model or "")
-        self.labels = watchlist.catalog.labels
+    def __init__(self, signal: Raised, subjects: Subjects, evidence: Evidence) -> None:
+        self.signal, self.subjects, self.evidence = signal, subjects, evidence
+        self.series = subjects.numbers[signal.subject]
+        self.model, *self.segments = subjects.families[signal.subject.model]
+        self.settings = subjects.settings(signal.subject.model)
+        self.positive = subjects.positive(signal.subject.model or "")
+        self.labels = subjects.catalog.labels
         self.start, self.end = signal.began_at, signal.at
 
     def run(self) -> tuple[Json, Json | None, Json | None]:
@@ -87,7 +87,7 @@ class _Inquiry:
         if not (self.signal.rule is Rule.FLOOR and self.settings.floor):
             return self.evidence.pairs([self.series], self.start, self.end)
         window = self.settings.floor.window or self.settings.windows[0]
-        clock = self.watchlist.clock(self.signal.subject.model)
+        clock = self.subjects.clock(self.signal.subject.model)
         for span in [window.seconds] if window.seconds else [HOUR, DAY, 30 * DAY, self.end]:
             cells = self.evidence.pairs([self.series], self.end - span, self.end, clock).summed()
             if cells.n.sum() >= window.pairs:
@@ -148,14 +148,14 @@ class _Inquiry:
         return {"threshold": moved}
 
     def _segments(self, contrast: Contrast) -> Json:
-        names = self.watchlist.catalog.series
-        segments = [series for series in self.segments if series not in self.watchlist.shadows]
+        names = self.subjects.catalog.series
+        segments = [series for series in self.segments if series not in self.subjects.shadows]
         lately = self.start - max(DAY, 3 * (self.end - self.start))
         before = self.evidence.pairs(segments, lately, self.start)
         since = self.evidence.pairs(segments, self.start, self.end)
         facts: Json = {}
         if culprit := contrast.culprit(before, since):
-            facts["mostly"] = {"segment": self.watchlist.subjects[culprit[0]].segment, "share": culprit[1]}
+            facts["mostly"] = {"segment": self.subjects[culprit[0]].segment, "share": culprit[1]}
         versions = [series for series in segments if names[series].segment == VERSION]
         if len(before) and (new := causes.release(versions, before, since)):
             replaced = None if new.replaced is None else names[new.replaced].value

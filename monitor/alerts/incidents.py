@@ -15,7 +15,7 @@ _FEW_STEPS = 10
 _STRAGGLERS = 6 * HOUR
 
 
-class Told(Struct):
+class Sent(Struct):
     """What the channels know of an incident."""
 
     severity: Severity | None = None  # None: it is not firing, as far as they know
@@ -41,43 +41,43 @@ def is_history(alert: Alert, watching_since: int) -> bool:
     return silent and not urgent and alert.fired_at < watching_since - DAY
 
 
-def ending(told: Told, members: Sequence[Alert], now: int) -> tuple[Told, list[int]]:
+def ending(sent: Sent, members: Sequence[Alert], now: int) -> tuple[Sent, list[int]]:
     """An incident ends with its last alert of the severity sent. Gives the alerts to send as resolved."""
-    if any(told.severity != "page" or alert.severity == "page" for alert in members):
-        return told, []
+    if any(sent.severity != "page" or alert.severity == "page" for alert in members):
+        return sent, []
     still_open = {alert.id for alert in members}
-    owed = [number for number in told.owed if number in still_open]
-    rest = Told(channels=told.channels, owed=owed, rests_until=now + _STRAGGLERS)
-    return rest, [number for number in told.owed if number not in still_open]
+    owed = [number for number in sent.owed if number in still_open]
+    rest = Sent(channels=sent.channels, owed=owed, rests_until=now + _STRAGGLERS)
+    return rest, [number for number in sent.owed if number not in still_open]
 
 
-def firing(told: Told, audible: Sequence[Alert], now: int, step: int) -> Firing | None:
+def firing(sent: Sent, audible: Sequence[Alert], now: int, step: int) -> Firing | None:
     """What there is to say about these open alerts, which are in order of precedence."""
     leader = audible[0]
-    if told.severity is None:
-        return Firing(leader, True) if leader.severity == "page" or now >= told.rests_until else None
-    if leader.severity != told.severity:
+    if sent.severity is None:
+        return Firing(leader, True) if leader.severity == "page" or now >= sent.rests_until else None
+    if leader.severity != sent.severity:
         return Firing(leader, True) if leader.severity == "page" else None
     for alert in audible:
         # Among a storm of segments, only the one that was named is followed.
-        followed = alert.severity == told.severity and (alert.segment is None or alert.id == told.leader)
-        if followed and alert.escalations > told.escalations.get(alert.id, 0):
-            return Firing(alert, now - told.paged_at > _FEW_STEPS * step)
-    changed = (leader.id, leader.summary) != (told.leader, told.summary)
-    return Firing(leader, False) if changed or len(audible) >= 2 * told.size else None
+        followed = alert.severity == sent.severity and (alert.segment is None or alert.id == sent.leader)
+        if followed and alert.escalations > sent.escalations.get(alert.id, 0):
+            return Firing(alert, now - sent.paged_at > _FEW_STEPS * step)
+    changed = (leader.id, leader.summary) != (sent.leader, sent.summary)
+    return Firing(leader, False) if changed or len(audible) >= 2 * sent.size else None
 
 
-def having_sent(told: Told, sent: Firing, audible: Sequence[Alert], channels: list[str], now: int) -> Told:
+def having_sent(sent: Sent, said: Firing, audible: Sequence[Alert], channels: list[str], now: int) -> Sent:
     # A channel that has yet to hear of the incident takes an update for its first page.
-    heard_as_page = sent.page or not set(channels) <= set(told.channels)
+    heard_as_page = said.page or not set(channels) <= set(sent.channels)
     return replace(
-        told,
-        severity=sent.leader.severity,
-        channels=list(dict.fromkeys([*told.channels, *channels])),
-        owed=list(dict.fromkeys([*told.owed, sent.leader.id])) if heard_as_page else told.owed,
-        paged_at=now if sent.page else told.paged_at,
-        leader=sent.leader.id,
-        summary=sent.leader.summary,
+        sent,
+        severity=said.leader.severity,
+        channels=list(dict.fromkeys([*sent.channels, *channels])),
+        owed=list(dict.fromkeys([*sent.owed, said.leader.id])) if heard_as_page else sent.owed,
+        paged_at=now if said.page else sent.paged_at,
+        leader=said.leader.id,
+        summary=said.leader.summary,
         size=len(audible),
         escalations={alert.id: alert.escalations for alert in audible if alert.escalations},
     )

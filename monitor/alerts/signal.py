@@ -1,4 +1,4 @@
-"""What a rule says at the end of a step. The ledger turns it into the life of an alert."""
+"""What a rule says at the end of a step. It opens, worsens or resolves an alert."""
 
 from dataclasses import dataclass, field
 
@@ -32,7 +32,7 @@ class Cleared(Signal):
 
 
 @dataclass(frozen=True)
-class Starved(Signal):
+class NoData(Signal):
     """The rule has run out of data to judge by, or has some again."""
 
     no_data: bool

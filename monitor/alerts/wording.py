@@ -139,7 +139,7 @@ def _silence(case: Case) -> str:
     return f"{case.who} has had no {what} at all, after {wait} of waiting"
 
 
-def _waste(case: Case) -> str:
+def _unusable(case: Case) -> str:
     what = "events were rejected" if case.signal.rule is Rule.REJECTS else "outcomes found no prediction"
     return f"{case.facts['wasted']:,} of the last {case.facts['n']:,} {what}; it began at {case.began}"
 
@@ -162,8 +162,8 @@ _SUMMARIES: dict[Rule, Callable[[Case], str]] = {
     Rule.ESTIMATED_DROP: _estimated_drop,
     Rule.NO_PREDICTIONS: _silence,
     Rule.NO_OUTCOMES: _silence,
-    Rule.UNMATCHED: _waste,
-    Rule.REJECTS: _waste,
+    Rule.UNMATCHED: _unusable,
+    Rule.REJECTS: _unusable,
     Rule.GAP: _gap,
 }
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from monitor.alerts.alert import Alert, Rule, Transition
-from monitor.alerts.wishes import Silence
+from monitor.alerts.requests import Silence
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
@@ -36,13 +36,13 @@ def alerts(
 ) -> None:
     """List the open alerts, or explain one."""
     from monitor.store import alerts as stored
-    from monitor.store import wishes
+    from monitor.store import requests
 
     with opened(config, db) as (_, database), database.read() as view:
         if number is not None:
             return _show(view, number, as_json)
         found = stored.find(view, open_only=not everything, model=model, rule=rule)
-        silences = wishes.silences_at(view, int(time.time()))
+        silences = requests.silences_at(view, int(time.time()))
     if as_json:
         return print_json([alert.to_json() for alert in found])
     if not found:
@@ -127,7 +127,7 @@ def silence(
 ) -> None:
     """Send nothing about a model for a time, and list the silences. Alerts are still recorded."""
     from monitor.alerts import actions
-    from monitor.store import wishes
+    from monitor.store import requests
 
     now = int(time.time())
     with opened(config, db) as (settings, database):
@@ -139,7 +139,7 @@ def silence(
                     what = Silence(model=model, segment=segment, rule=rule, until=now + _seconds(length))
                     actions.silence(change, settings, replace(what, by=by or _login(), comment=comment))
         with database.read() as view:
-            found = [asdict(s) | {"until": rfc3339(s.until)} for s in wishes.silences_at(view, now)]
+            found = [asdict(s) | {"until": rfc3339(s.until)} for s in requests.silences_at(view, now)]
     if as_json:
         return print_json(found)
     rows = [[str(value or "") for value in entry.values()] for entry in found]

@@ -72,18 +72,18 @@ def _baselines(
     """Of every model, or of one with its segments, or of one segment."""
     from monitor.alerts.actions import series_of
     from monitor.alerts.alert import Subject
-    from monitor.alerts.standing import standings
-    from monitor.alerts.watchlist import Watchlist
+    from monitor.alerts.baseline_status import baseline_statuses
+    from monitor.alerts.subjects import Subjects
     from monitor.store import names
 
-    watchlist = Watchlist(config, catalog := names.load(view))
+    subjects = Subjects(config, catalog := names.load(view))
     if model is None:
         series = [number for _, number in sorted(catalog.models.items())]
     else:
-        named = series_of(watchlist, Subject(model, segment))
-        series = [named] if segment else watchlist.families[model]
-    found = zip(series, standings(view, catalog, series), strict=True)
-    return [watchlist.subjects[number]._asdict() | standing for number, standing in found]
+        named = series_of(subjects, Subject(model, segment))
+        series = [named] if segment else subjects.families[model]
+    found = zip(series, baseline_statuses(view, catalog, series), strict=True)
+    return [subjects[number]._asdict() | baseline_status for number, baseline_status in found]
 
 
 def _print(found: list[dict[str, Any]]) -> None:

@@ -80,7 +80,7 @@ class EstimatedDrop(RuleSettings):
     min: float = Field(0.05, gt=0, le=2)
 
 
-class Silence(RuleSettings):
+class FeedRule(RuleSettings):
     expect_every: Annotated[Duration, Field(gt=0)] | None = None
 
 
@@ -105,8 +105,8 @@ class Alerting(Settings):
     floor: Annotated[Floor | None, BeforeValidator(_floor)] = None
     prediction_shift: RuleSettings = Field(default_factory=RuleSettings)
     estimated_drop: EstimatedDrop = Field(default_factory=EstimatedDrop)
-    no_predictions: Silence = Field(default_factory=Silence)
-    no_outcomes: Silence = Field(default_factory=Silence)
+    no_predictions: FeedRule = Field(default_factory=FeedRule)
+    no_outcomes: FeedRule = Field(default_factory=FeedRule)
 
     # These concern no one model, and are read from the entry "*".
     unmatched: Unmatched = Field(default_factory=Unmatched)

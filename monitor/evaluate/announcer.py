@@ -7,63 +7,63 @@ import msgspec
 
 from monitor.alerts import incidents
 from monitor.alerts.alert import Alert
-from monitor.alerts.incidents import Told
+from monitor.alerts.incidents import Sent
 from monitor.alerts.message import Notice
-from monitor.alerts.watchlist import Watchlist
-from monitor.store import alerts, memories, outbox, wishes
+from monitor.alerts.subjects import Subjects
+from monitor.store import alerts, memories, outbox, requests
 from monitor.store.database import Connection
 
 
 class Announcer:
-    def __init__(self, db: Connection, watchlist: Watchlist) -> None:
-        self._watchlist = watchlist
+    def __init__(self, db: Connection, subjects: Subjects) -> None:
+        self._subjects = subjects
         stored = memories.load_announced(db)
-        self._told = {incident: msgspec.json.decode(state, type=Told) for incident, state in stored.items()}
+        self._sent = {incident: msgspec.json.decode(state, type=Sent) for incident, state in stored.items()}
 
     def has_sent(self, alert: Alert) -> bool:
-        return alert.incident in self._told
+        return alert.incident in self._sent
 
     def announce(self, db: Connection, open_alerts: Iterable[Alert], now: int, live_since: int) -> None:
-        members: dict[str, list[Alert]] = defaultdict(list, {incident: [] for incident in self._told})
+        members: dict[str, list[Alert]] = defaultdict(list, {incident: [] for incident in self._sent})
         for alert in sorted(open_alerts, key=lambda alert: alert.precedence):
             members[alert.incident].append(alert)
-        silences = wishes.silences_at(db, now) if members else []
+        silences = requests.silences_at(db, now) if members else []
         for incident, own in members.items():
             audible = [
                 alert
                 for alert in own
                 if not incidents.is_history(alert, live_since) and not any(s.covers(alert) for s in silences)
             ]
-            before = self._told.get(incident, Told())
-            told = self._send_resolves(db, before, own, now)
-            told = self._send_firing(db, told, audible, now) if audible else told
+            before = self._sent.get(incident, Sent())
+            sent = self._send_resolves(db, before, own, now)
+            sent = self._send_firing(db, sent, audible, now) if audible else sent
             if not own:
-                del self._told[incident]
+                del self._sent[incident]
                 memories.save_announced(db, incident, None)
-            elif told is not before:
-                self._told[incident] = told
-                memories.save_announced(db, incident, msgspec.json.encode(told))
+            elif sent is not before:
+                self._sent[incident] = sent
+                memories.save_announced(db, incident, msgspec.json.encode(sent))
 
-    def _send_resolves(self, db: Connection, told: Told, members: Sequence[Alert], now: int) -> Told:
-        told, resolved = incidents.ending(told, members, now)
+    def _send_resolves(self, db: Connection, sent: Sent, members: Sequence[Alert], now: int) -> Sent:
+        sent, resolved = incidents.ending(sent, members, now)
         for alert in alerts.find(db, ids=resolved) if resolved else ():
-            outbox.add(db, Notice.of(alert.to_json(), alert.incident), told.channels, now)
-        return told
+            outbox.add(db, Notice.of(alert.to_json(), alert.incident), sent.channels, now)
+        return sent
 
-    def _send_firing(self, db: Connection, told: Told, audible: Sequence[Alert], now: int) -> Told:
-        firing = incidents.firing(told, audible, now, self._watchlist.config.step)
+    def _send_firing(self, db: Connection, sent: Sent, audible: Sequence[Alert], now: int) -> Sent:
+        firing = incidents.firing(sent, audible, now, self._subjects.config.step)
         if firing is None:
-            return told
+            return sent
         leader, incident = firing.leader, firing.leader.incident
-        if firing.page and told.owed:
+        if firing.page and sent.owed:
             alerts.acknowledge(db, incident, None, None)
         routes = {(alert.model, alert.severity) for alert in audible}
-        channels = sorted({name for route in routes for name in self._watchlist.channels(*route)})
-        told = incidents.having_sent(told, firing, audible, channels, now)
+        channels = sorted({name for route in routes for name in self._subjects.channels(*route)})
+        sent = incidents.having_sent(sent, firing, audible, channels, now)
         others = [alert.to_json() for alert in audible if alert is not leader]
         # As stored, for whoever may have acknowledged it.
         stored = alerts.get(db, leader.id) or leader
         outbox.add(
-            db, Notice.of(stored.to_json(), incident, page=firing.page, members=others), told.channels, now
+            db, Notice.of(stored.to_json(), incident, page=firing.page, members=others), sent.channels, now
         )
-        return told
+        return sent

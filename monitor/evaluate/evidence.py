@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from monitor.alerts.rules.panel import Panel
+from monitor.alerts.rules.all_rules import AllRules
 from monitor.catalog import Catalog
 from monitor.columns import spread
 from monitor.counts import Cells, Clock, Delays, Predictions, Scores, steps_begin
@@ -29,16 +29,16 @@ def cells_of(catalog: Catalog, series: int, named: list[tuple[str, str, int]]) -
 class StoredEvidence:
     """The block itself is the finest record of its own steps. In a storm, each hour is read only once."""
 
-    def __init__(self, db: Connection, block: Block, catalog: Catalog, panel: Panel) -> None:
-        self._db, self._block, self._catalog, self._panel = db, block, catalog, panel
+    def __init__(self, db: Connection, block: Block, catalog: Catalog, rules: AllRules) -> None:
+        self._db, self._block, self._catalog, self._rules = db, block, catalog, rules
         self._hour: Callable[[Ledger[Any], int], Any] = lru_cache(16)(self._read_hour)
         self._sorted: dict[type, Any] = {}
         self._scores_are_filed = False
 
     def baseline(self, series: int, before: int) -> Cells:
-        if pin := self._panel.pins.get(series):
+        if pin := self._rules.pins.get(series):
             return cells_of(self._catalog, series, pin.cells)
-        status = self._panel.quality.detector.status(series)
+        status = self._rules.quality.detector.status(series)
         return self.pairs([series], status.learnt_from or 0, min(status.learnt_to or 0, before))
 
     def pairs(self, series: list[int], start: int, end: int, clock: Clock = Clock.JUDGED) -> Cells:

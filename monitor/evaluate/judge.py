@@ -6,25 +6,25 @@ from msgspec import Struct, field
 
 from monitor.alerts.alert import Reason, Rule, Subject
 from monitor.alerts.diagnosis import Evidence, describe
-from monitor.alerts.lapses import lapse
+from monitor.alerts.expiry import expiry
+from monitor.alerts.requests import BaselineRequest
+from monitor.alerts.rules.all_rules import AllRules
 from monitor.alerts.rules.memory import FEED, Memory
-from monitor.alerts.rules.panel import Panel
 from monitor.alerts.signal import Raised
-from monitor.alerts.watchlist import Watchlist
-from monitor.alerts.wishes import Order
+from monitor.alerts.subjects import Subjects
 from monitor.catalog import Catalog
 from monitor.config import Config
 from monitor.evaluate.announcer import Announcer
 from monitor.evaluate.block import Block
-from monitor.evaluate.docket import Docket
 from monitor.evaluate.evidence import StoredEvidence, cells_of
+from monitor.evaluate.recorder import Recorder
 from monitor.events import Gap
-from monitor.store import alerts, counts, memories, wishes
+from monitor.store import alerts, counts, memories, requests
 from monitor.store.database import Connection
 from monitor.times import DAY, ceil
 
 
-class Watch(Struct):
+class Progress(Struct):
     now: int = 0  # the end of the latest step reviewed
     live_since: int = 0  # when the daemon first reached the present
     retired: set[str] = field(default_factory=set)
@@ -35,50 +35,48 @@ class Judge:
 
     def __init__(self, db: Connection, config: Config, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._watchlist = Watchlist(config, catalog)
-        self._panel, self._watches = Panel(self._watchlist), Memory(Watch)
-        self._memories = self._panel.memories | {"watch": self._watches}
+        self._subjects = Subjects(config, catalog)
+        self._rules, self._progress = AllRules(self._subjects), Memory(Progress)
+        self._memories = self._rules.memories | {"progress": self._progress}
         for name, memory in self._memories.items():
             memory.load(memories.load(db, name))
-        self._docket, self._announcer = Docket(db, self._watchlist), Announcer(db, self._watchlist)
-        self._ledger = self._docket.ledger
+        self._recorder, self._announcer = Recorder(db, self._subjects), Announcer(db, self._subjects)
+        self._open = self._recorder.open
         self._settings_are_new = True
 
     def review(self, db: Connection, block: Block) -> None:
-        self._watchlist.follow(self.catalog)
-        watch = self._watches.edit(FEED)
-        self._follow_wishes(db, watch, block.start + block.step)
-        evidence = StoredEvidence(db, block, self.catalog, self._panel)
-        watch.now = block.start
-        for signal in self._panel.review(block, evidence.scores, live=bool(watch.live_since)):
-            self._pass_time(db, watch, signal.at - 1, evidence)
-            if signal.subject.model not in watch.retired:
-                self._docket.apply(db, signal, evidence)
-        self._pass_time(db, watch, block.end, evidence)
+        self._subjects.follow(self.catalog)
+        progress = self._progress.edit(FEED)
+        self._follow_requests(db, progress, block.start + block.step)
+        evidence = StoredEvidence(db, block, self.catalog, self._rules)
+        progress.now = block.start
+        for signal in self._rules.review(block, evidence.scores, live=bool(progress.live_since)):
+            self._pass_time(db, progress, signal.at - 1, evidence)
+            if signal.subject.model not in progress.retired:
+                self._recorder.apply(db, signal, evidence)
+        self._pass_time(db, progress, block.end, evidence)
         self._remember(db)
 
     def announce(self, db: Connection) -> None:
         """Queues whatever differs from what was last sent."""
-        watch = self._watches.edit(FEED)
-        watch.live_since = watch.live_since or watch.now
-        self._announcer.announce(db, self._ledger.open.values(), watch.now, watch.live_since)
+        progress = self._progress.edit(FEED)
+        progress.live_since = progress.live_since or progress.now
+        self._announcer.announce(db, self._open, progress.now, progress.live_since)
         self._remember(db)
 
     def end_replay(self, db: Connection) -> None:
         """Labels outlast the last prediction in a file. That is where the file ends, and no outage."""
-        last = self._panel.silences.last_prediction
-        tail = [
-            a for a in self._ledger.open.values() if a.rule is Rule.NO_PREDICTIONS and a.fired_at > last > 0
-        ]
-        self._docket.withdraw(db, tail)
+        last = self._rules.stopped_feeds.last_prediction
+        tail = [a for a in self._open if a.rule is Rule.NO_PREDICTIONS and a.fired_at > last > 0]
+        self._recorder.withdraw(db, tail)
 
     def gap(self, db: Connection, gap: Gap, at: float) -> None:
-        earlier = self._ledger.find(Subject(), Rule.GAP)
+        earlier = self._open.find(Subject(), Rule.GAP)
         lost = dict(earlier.facts["lost"]) if earlier else {}
         lost[gap.source] = gap.lost and gap.lost + (lost.get(gap.source) or 0)
         signal = Raised(int(at), Subject(), Rule.GAP, int(at), "ticket", {"lost": lost, "latest": int(at)})
-        if self._watchlist.watches(signal.subject, signal.rule):
-            self._docket.raise_(db, signal, describe(signal))
+        if self._subjects.watches(signal.subject, signal.rule):
+            self._recorder.raise_(db, signal, describe(signal))
 
     def rewind(self, db: Connection, to: int) -> None:
         """Makes the alerts agree with that moment, just before the rules' memories are put back to it."""
@@ -87,33 +85,33 @@ class Judge:
         later = [alert for alert in touched if alert.fired_at > to]
         unsent = [alert.id for alert in later if not self._announcer.has_sent(alert)]
         still_open = (alert for alert in later if alert.resolved_at is None)
-        self._docket.resolve(db, still_open, self._watches.edit(FEED).now, Reason.REWOUND)
+        self._recorder.resolve(db, still_open, self._progress.edit(FEED).now, Reason.REWOUND)
         # Before any is reopened, since reading again will most likely resolve it again.
         self.announce(db)
         alerts.remove(db, unsent)
-        self._docket.take_back(
+        self._recorder.take_back(
             db, [a for a in touched if a.fired_at <= to and a.reason != Reason.REWOUND], to
         )
 
     def _ask_for_pins_again(self, db: Connection) -> None:
-        waiting = {Subject(order.model, order.segment) for order in wishes.waiting_orders(db)}
-        for series, pin in self._panel.pins.items():
-            if (subject := self._watchlist.subjects[series]) not in waiting:
-                wishes.add_order(
-                    db, Order(model=subject.model or "", segment=subject.segment, cells=pin.cells)
+        waiting = {Subject(request.model, request.segment) for request in requests.waiting_baselines(db)}
+        for series, pin in self._rules.pins.items():
+            if (subject := self._subjects[series]) not in waiting:
+                requests.add_baseline(
+                    db, BaselineRequest(model=subject.model or "", segment=subject.segment, cells=pin.cells)
                 )
 
     def relearn(self, db: Connection, series_ids: Iterable[int], since: int) -> None:
         """After a rewind, while the catalog still names the series. A pinned baseline is pinned again."""
-        self._watchlist.follow(self.catalog)
-        subjects = {int(series): self._watchlist.subjects[series] for series in series_ids}
-        for series in self._panel.pins.keys() & subjects.keys():
+        self._subjects.follow(self.catalog)
+        subjects = {int(series): self._subjects[series] for series in series_ids}
+        for series in self._rules.pins.keys() & subjects.keys():
             model, segment = subjects[series]
-            wishes.add_order(
-                db, Order(model=model or "", segment=segment, cells=self._panel.pins[series].cells)
+            requests.add_baseline(
+                db, BaselineRequest(model=model or "", segment=segment, cells=self._rules.pins[series].cells)
             )
-        self._panel.forget(list(subjects))
-        self._panel.wastage.memory.forget(list(self._panel.wastage.memory))
+        self._rules.forget(list(subjects))
+        self._rules.unusable_events.memory.forget(list(self._rules.unusable_events.memory))
 
         affected = set(subjects.values())
         caused = [
@@ -122,52 +120,52 @@ class Judge:
             if alert.subject in affected or alert.rule in (Rule.REJECTS, Rule.UNMATCHED)
         ]
         still_open = (alert for alert in caused if alert.resolved_at is None)
-        self._docket.resolve(db, still_open, self._watches.edit(FEED).now, Reason.REWOUND)
+        self._recorder.resolve(db, still_open, self._progress.edit(FEED).now, Reason.REWOUND)
         alerts.remove(db, [a.id for a in caused if a.fired_at >= since and not self._announcer.has_sent(a)])
         self._remember(db)
 
-    def _pass_time(self, db: Connection, watch: Watch, now: int, evidence: Evidence) -> None:
+    def _pass_time(self, db: Connection, progress: Progress, now: int, evidence: Evidence) -> None:
         """At each midnight, ends the alerts that no rule would."""
-        for midnight in range(ceil(watch.now + 1, DAY), now + 1, DAY):
-            for alert in list(self._ledger.open.values()):
-                if reason := lapse(alert, midnight, self._watchlist, evidence):
-                    self._docket.resolve(db, [alert], midnight, reason)
-        watch.now = max(watch.now, now)
+        for midnight in range(ceil(progress.now + 1, DAY), now + 1, DAY):
+            for alert in list(self._open):
+                if reason := expiry(alert, midnight, self._subjects, evidence):
+                    self._recorder.resolve(db, [alert], midnight, reason)
+        progress.now = max(progress.now, now)
 
-    def _follow_wishes(self, db: Connection, watch: Watch, at: int) -> None:
+    def _follow_requests(self, db: Connection, progress: Progress, at: int) -> None:
         if self._settings_are_new:
             self._settings_are_new = False
-            self._panel.floors.forget_unset()
-            off = [a for a in self._ledger.open.values() if not self._watchlist.watches(a.subject, a.rule)]
-            self._docket.resolve(db, off, at, Reason.RULE_OFF)
-        retired = wishes.retired(db)
-        for model in sorted(retired ^ watch.retired):
-            self._panel.forget(self._watchlist.families[model])
-            self._docket.resolve(db, self._ledger.of_model(model), at, Reason.RETIRED)
-        watch.retired = retired
-        for order in wishes.waiting_orders(db):
-            if self._is_pinned_so(order):
-                wishes.remove_order(db, order)
-            elif series := self._carry_out(db, order):
-                wishes.remove_order(db, order)
-                self._docket.resolve(db, self._ledger.against_baselines(series), at, Reason.NEW_BASELINE)
+            self._rules.floors.forget_unset()
+            off = [a for a in self._open if not self._subjects.watches(a.subject, a.rule)]
+            self._recorder.resolve(db, off, at, Reason.RULE_OFF)
+        retired = requests.retired(db)
+        for model in sorted(retired ^ progress.retired):
+            self._rules.forget(self._subjects.families[model])
+            self._recorder.resolve(db, self._open.of_model(model), at, Reason.RETIRED)
+        progress.retired = retired
+        for request in requests.waiting_baselines(db):
+            if self._is_pinned_so(request):
+                requests.remove_baseline(db, request)
+            elif series := self._carry_out(db, request):
+                requests.remove_baseline(db, request)
+                self._recorder.resolve(db, self._open.against_baselines(series), at, Reason.NEW_BASELINE)
 
-    def _is_pinned_so(self, order: Order) -> bool:
-        pin = self._panel.pins.get(self._watchlist.numbers.get(Subject(order.model, order.segment), FEED))
-        return bool(pin and order.cells and set(pin.cells) == set(map(tuple, order.cells)))
+    def _is_pinned_so(self, request: BaselineRequest) -> bool:
+        pin = self._rules.pins.get(self._subjects.numbers.get(Subject(request.model, request.segment), FEED))
+        return bool(pin and request.cells and set(pin.cells) == set(map(tuple, request.cells)))
 
-    def _carry_out(self, db: Connection, order: Order) -> list[int]:
+    def _carry_out(self, db: Connection, request: BaselineRequest) -> list[int]:
         """The series given a new baseline: none while the model, or a label of its matrix, is unknown."""
-        first = self._watchlist.numbers.get(Subject(order.model, order.segment))
-        if first is None or len(cells := cells_of(self.catalog, first, order.cells or [])) < len(
-            order.cells or []
+        first = self._subjects.numbers.get(Subject(request.model, request.segment))
+        if first is None or len(cells := cells_of(self.catalog, first, request.cells or [])) < len(
+            request.cells or []
         ):
             return []
-        series = [first] if order.segment or order.cells else self._watchlist.families[order.model]
-        if order.period:
-            cells = counts.between(db, self._watchlist.clock(order.model), series, *order.period)
-        self._panel.relearn(series)
-        self._panel.pin(cells, order.period)
+        series = [first] if request.segment or request.cells else self._subjects.families[request.model]
+        if request.period:
+            cells = counts.between(db, self._subjects.clock(request.model), series, *request.period)
+        self._rules.relearn(series)
+        self._rules.pin(cells, request.period)
         return series
 
     def _remember(self, db: Connection) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.standing import Standing, standings
+from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
 from monitor.counts import UNLABELLED, Clock
 from monitor.query.incidents import Incident, grouped
 from monitor.query.measuring import places
@@ -26,7 +26,7 @@ class Glance:
     model: str
     series: int
     tags: dict[str, str]
-    standing: Standing
+    baseline_status: BaselineStatus
     alert: Alert | None  # the most urgent of those that are open
     windows: dict[str, Point]
     # These are filled in by `add_details`.
@@ -45,14 +45,16 @@ class Glance:
 
     @property
     def baseline(self) -> float | None:
-        return None if self.standing["state"] in ("learning", "retired") else self.standing["mcc"]
+        return (
+            None if self.baseline_status["state"] in ("learning", "retired") else self.baseline_status["mcc"]
+        )
 
     @property
     def state(self) -> str:
         if self.alert:
             return self.alert.severity
-        if self.standing["state"] in ("learning", "retired"):
-            return self.standing["state"]
+        if self.baseline_status["state"] in ("learning", "retired"):
+            return self.baseline_status["state"]
         return "quiet" if not self.latest.n else "undefined" if self.latest.undefined else "healthy"
 
     def matches(self, search: str) -> bool:
@@ -69,17 +71,17 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
     leaders = {alert.model: alert for alert in sorted(alerts, key=lambda a: a.precedence, reverse=True)}
     settings = [view.config.model(name) for name in models]
     windows = {name: _window(view, name, series) for name in {w.name for s in settings for w in s.windows}}
-    rows = zip(models, settings, standings(view.db, view.catalog, series), strict=True)
+    rows = zip(models, settings, baseline_statuses(view.db, view.catalog, series), strict=True)
     glances = [
         Glance(
             name,
             series[i],
             own.tags,
-            standing,
+            baseline_status,
             leaders.get(name),
             {window.name: windows[window.name][i] for window in own.windows},
         )
-        for i, (name, own, standing) in enumerate(rows)
+        for i, (name, own, baseline_status) in enumerate(rows)
     ]
     return sorted(glances, key=_worst_first), grouped(alerts)
 

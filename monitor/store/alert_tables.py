@@ -75,8 +75,8 @@ silences = Table(
 retirements = Table("retirements", metadata, key("model", Text), column("at", Moment))
 
 # Baselines that the daemon has yet to start afresh, or to pin.
-orders = Table(
-    "orders",
+baseline_requests = Table(
+    "baseline_requests",
     metadata,
     Column("id", Serial, primary_key=True),
     column("model", Text),

@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from monitor.alerts import actions
 from monitor.alerts.alert import Alert, Json, Rule
-from monitor.alerts.wishes import Silence
+from monitor.alerts.requests import Silence
 from monitor.errors import UsageError
 from monitor.labels import UNSTORABLE
 from monitor.query.view import NotFound, View
-from monitor.store import alerts, wishes
+from monitor.store import alerts, requests
 from monitor.times import YEAR, parse_duration, rfc3339
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
@@ -100,7 +100,7 @@ def accept(site: CurrentSite, id: int) -> Response:
 def get_silences(site: CurrentSite) -> Response:
     """Those in force."""
     with site.read() as view:
-        return answer([*map(_shown, wishes.silences_at(view.db, int(view.now)))])
+        return answer([*map(_shown, requests.silences_at(view.db, int(view.now)))])
 
 
 @router.delete("/silences/{id}", responses=answers(list[shapes.Silence]))

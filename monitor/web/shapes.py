@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypedDict
 
 from monitor.alerts.alert import Kind, Reason, Rule, Severity
-from monitor.alerts.standing import Standing
+from monitor.alerts.baseline_status import BaselineStatus
 from monitor.events import Tally
 from monitor.stats.measure import Measure
 from monitor.store.outbox import Health as ChannelHealth
@@ -87,7 +87,7 @@ class Model(TypedDict):
     provisional: int
     total: Measure
     windows: dict[str, Measure]
-    baseline: Standing
+    baseline: BaselineStatus
     notes: list[str]
 
 

@@ -6,10 +6,10 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from monitor.alerts import actions
+from monitor.alerts.baseline_status import baseline_statuses
 from monitor.alerts.channels import build
 from monitor.alerts.rules.quality import share_of_budget
 from monitor.alerts.sender import Sender
-from monitor.alerts.standing import standings
 from monitor.evaluate.judge import Judge
 from monitor.stats.measure import measure
 from monitor.store import alerts
@@ -147,5 +147,5 @@ def test_a_validation_matrix_waits_for_its_model_and_outlives_a_rewind(monitor):
     assert monitor.alerts()[0].before["matrix"] == [[8500, 1500], [1500, 8500]]
     rewind(monitor)
     monitor.run(HOUR, GOOD)
-    (standing,) = monitor.act(standings, monitor.catalog, [0])
-    assert (standing["state"], standing["mcc"]) == ("pinned", pytest.approx(0.7))
+    (baseline_status,) = monitor.act(baseline_statuses, monitor.catalog, [0])
+    assert (baseline_status["state"], baseline_status["mcc"]) == ("pinned", pytest.approx(0.7))

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from jsonschema import Draft202012Validator
 
-from monitor.store import alerts, wishes
+from monitor.store import alerts, requests
 from tests.support.rig import Rig, T, four, pairs
 from tests.support.web import client, serving
 
@@ -109,5 +109,5 @@ def test_silencing_a_model_named_like_a_pattern_mutes_no_other(url):
     web = client(rig.send(pairs([50] * 4, model="a*") + pairs([50] * 4, model="ab")).advance())
     web.post(f"/api/v1/alerts/{web.get('/api/v1/alerts?model=a*').json()[0]['id']}/silence")
     with rig.database.read() as db:
-        (silence,), firing = wishes.silences_at(db, rig.now), alerts.find(db)
+        (silence,), firing = requests.silences_at(db, rig.now), alerts.find(db)
     assert {alert.model: silence.covers(alert) for alert in firing} == {"a*": True, "ab": False}

@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.alerts.alert import Rule
-from monitor.alerts.rules.looks import Looks
 from monitor.alerts.rules.memory import Memory
-from monitor.alerts.rules.usual import Usual
+from monitor.alerts.rules.samples import Samples
+from monitor.alerts.rules.usual_range import UsualRange
 from monitor.alerts.signal import Cleared, Raised, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.counts import Scores
 from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bands
 from monitor.stats.score_metrics import Histograms
@@ -25,48 +25,48 @@ LabelledScores = Callable[[int, int, int], Scores]
 _LABELS_OF_EACH_CLASS = 200
 
 
-class Outlook(Struct):
+class Estimates(Struct):
     first_day: int = 0
     tried_on: int = 0  # the last day on which there were too few labels to calibrate
-    usual: Usual = field(default_factory=Usual)
+    usual: UsualRange = field(default_factory=UsualRange)
 
 
 class Calibrated(Struct):
-    """Kept apart from the outlook, because it is large and written once."""
+    """Kept apart from the estimates, because it is large and written once."""
 
     packed: bytes = b""
 
 
 class Estimator:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.watchlist = watchlist
-        self.memory = Memory(Outlook)
+    def __init__(self, subjects: Subjects) -> None:
+        self.subjects = subjects
+        self.memory = Memory(Estimates)
         self.calibrations = Memory(Calibrated)
 
-    def review(self, looks: Looks, scores: LabelledScores) -> Iterator[Signal]:
-        scored = np.unique(looks.look[looks.predictions.band > 0]).tolist()
-        for series, numbers in groupby(scored, looks.series.__getitem__):
-            subject = self.watchlist.subjects[series]
-            name = self.watchlist.positive(subject.model or "")
-            positive = self.watchlist.catalog.labels.numbers.get(name or "")
-            if positive and self.watchlist.watches(subject, Rule.ESTIMATED_DROP):
-                waiting = partial(self._lacks_calibration, series, positive, looks, scores)
+    def review(self, samples: Samples, scores: LabelledScores) -> Iterator[Signal]:
+        scored = np.unique(samples.sample[samples.predictions.band > 0]).tolist()
+        for series, numbers in groupby(scored, samples.series.__getitem__):
+            subject = self.subjects[series]
+            name = self.subjects.positive(subject.model or "")
+            positive = self.subjects.catalog.labels.numbers.get(name or "")
+            if positive and self.subjects.watches(subject, Rule.ESTIMATED_DROP):
+                waiting = partial(self._lacks_calibration, series, positive, samples, scores)
                 if ready := list(dropwhile(waiting, numbers)):
-                    yield from self._judge(series, positive, looks, ready)
+                    yield from self._judge(series, positive, samples, ready)
 
     def _lacks_calibration(
-        self, series: int, positive: int, looks: Looks, scores: LabelledScores, look: int
+        self, series: int, positive: int, samples: Samples, scores: LabelledScores, sample: int
     ) -> bool:
         """It is made once, on the first day by which enough labels have come."""
         if series in self.calibrations:
             return False
-        outlook, day = self.memory.edit(series), floor(looks.end[look], DAY)
-        if not outlook.first_day:
-            outlook.first_day = outlook.tried_on = day
-        if day == outlook.tried_on:
+        estimates, day = self.memory.edit(series), floor(samples.end[sample], DAY)
+        if not estimates.first_day:
+            estimates.first_day = estimates.tried_on = day
+        if day == estimates.tried_on:
             return True
-        outlook.tried_on = day
-        bins = scores(series, outlook.first_day, day)
+        estimates.tried_on = day
+        bins = scores(series, estimates.first_day, day)
         is_positive = bins.actual == positive
         if min(bins.n[is_positive].sum(), bins.n[~is_positive].sum()) < _LABELS_OF_EACH_CLASS:
             return True
@@ -77,17 +77,17 @@ class Estimator:
             self.calibrations.edit(series).packed = calibration.pack()
         return not calibration
 
-    def _judge(self, series: int, positive: int, looks: Looks, numbers: list[int]) -> Iterator[Signal]:
-        own = slice(*np.searchsorted(looks.look, [numbers[0], numbers[-1] + 1]))
-        rows, group = looks.predictions[own], looks.look[own] - numbers[0]
+    def _judge(self, series: int, positive: int, samples: Samples, numbers: list[int]) -> Iterator[Signal]:
+        own = slice(*np.searchsorted(samples.sample, [numbers[0], numbers[-1] + 1]))
+        rows, group = samples.predictions[own], samples.sample[own] - numbers[0]
         unlabelled = Unlabelled(int(group[-1]) + 1, group, rows.band, rows.predicted == positive, rows.n)
         estimates = estimate_from_bands(Calibration.unpack(self.calibrations[series].packed), unlabelled)
-        subject, usual = self.watchlist.subjects[series], self.memory.edit(series).usual
-        least = self.watchlist.settings_of(series).estimated_drop.min
-        for look, (mcc, noise) in enumerate(
+        subject, usual = self.subjects[series], self.memory.edit(series).usual
+        least = self.subjects.settings_of(series).estimated_drop.min
+        for sample, (mcc, noise) in enumerate(
             zip(estimates.mcc.tolist(), estimates.noise.tolist(), strict=True), numbers[0]
         ):
-            start, at = looks.start[look], looks.end[look]
+            start, at = samples.start[sample], samples.end[sample]
             if isnan(mcc):
                 continue
             if not usual.learnt:

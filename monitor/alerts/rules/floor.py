@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from monitor.alerts.alert import Rule
 from monitor.alerts.rules.memory import Memory
-from monitor.alerts.signal import Cleared, Raised, Signal, Starved
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.signal import Cleared, NoData, Raised, Signal
+from monitor.alerts.subjects import Subjects
 from monitor.columns import Ints, starts
 from monitor.config.rules import Floor
 from monitor.evaluate.block import Readings
@@ -34,8 +34,8 @@ class Stay(Struct):
 
 
 class Floors:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.watchlist = watchlist
+    def __init__(self, subjects: Subjects) -> None:
+        self.subjects = subjects
         self.memory = Memory(Stay)
         self._limits = np.empty((0, 3))
 
@@ -53,13 +53,13 @@ class Floors:
             yield from self._fire_if_due(series, readings, end)
 
     def forget_unset(self) -> None:
-        self.memory.forget([series for series in self.memory if not self.watchlist.settings_of(series).floor])
+        self.memory.forget([series for series in self.memory if not self.subjects.settings_of(series).floor])
 
     def _floor(self, series: int) -> Floor:
-        return self.watchlist.settings_of(series).floor or Floor(mcc=-1)
+        return self.subjects.settings_of(series).floor or Floor(mcc=-1)
 
     def _zones(self, readings: Readings) -> Ints:
-        if len(readings) and (new := range(len(self._limits), len(self.watchlist.subjects))):
+        if len(readings) and (new := range(len(self._limits), len(self.subjects))):
             limits = [(floor.mcc, floor.clears_at, floor.min_pairs) for floor in map(self._floor, new)]
             self._limits = np.vstack([self._limits, limits])
         floor, clear, min_pairs = self._limits[readings.series].T
@@ -71,12 +71,12 @@ class Floors:
         )
 
     def _enter(self, series: int, zone: Zone, at: int, mcc: float) -> Iterator[Signal]:
-        subject, stay = self.watchlist.subjects[series], self.memory.edit(series)
+        subject, stay = self.subjects[series], self.memory.edit(series)
         if Zone.THIN in (stay.zone, zone):
-            yield Starved(at, subject, Rule.FLOOR, zone is Zone.THIN)
+            yield NoData(at, subject, Rule.FLOOR, zone is Zone.THIN)
         stay.zone, stay.since, stay.due = zone, at, None
         if zone is Zone.BELOW:
-            stay.due, stay.mcc = ceil(at + self._floor(series).hold, self.watchlist.config.step), mcc
+            stay.due, stay.mcc = ceil(at + self._floor(series).hold, self.subjects.config.step), mcc
         elif zone is Zone.CLEAR:
             self.memory.forget([series])
             yield Cleared(at, subject, Rule.FLOOR)
@@ -91,7 +91,7 @@ class Floors:
             stay.mcc = float(own.mcc[taken - 1])
         if stay.due <= now:
             floor = self._floor(series)
-            window = floor.window or self.watchlist.settings_of(series).windows[0]
+            window = floor.window or self.subjects.settings_of(series).windows[0]
             facts = {"mcc": stay.mcc, "floor": floor.mcc, "clear": floor.clears_at, "window": window.name}
-            yield Raised(stay.due, self.watchlist.subjects[series], Rule.FLOOR, stay.since, "page", facts)
+            yield Raised(stay.due, self.subjects[series], Rule.FLOOR, stay.since, "page", facts)
             stay.due = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.alerts.alert import Reason, Rule, Severity
 from monitor.alerts.signal import Cleared, Raised, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.catalog import MAX_SEGMENT_NAMES, MAX_SEGMENT_VALUES
 from monitor.counts import Cells
 from monitor.stats.drift import Change, Detector, Finding
@@ -23,9 +23,9 @@ def share_of_budget(place: int) -> float:
 
 
 class Quality:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.watchlist = watchlist
-        self.detector = Detector(watchlist.config.step)
+    def __init__(self, subjects: Subjects) -> None:
+        self.subjects = subjects
+        self.detector = Detector(subjects.config.step)
         self._configured = 0
 
     def review(self, pairs: Cells) -> Iterator[Signal]:
@@ -33,7 +33,7 @@ class Quality:
         findings = self.detector.observe(pairs)
         drops = {(found.series, found.at) for found in findings if found.rule == Rule.DROP.value}
         for found in findings:
-            subject, rule = self.watchlist.subjects[found.series], Rule(found.rule)
+            subject, rule = self.subjects[found.series], Rule(found.rule)
             if found.change is Change.RESOLVED:
                 replaced = rule is Rule.CLASS_MIX and (found.series, found.at) in drops
                 yield Cleared(found.at, subject, rule, Reason.REPLACED if replaced else Reason.RECOVERED)
@@ -44,10 +44,10 @@ class Quality:
                 yield self._undefined(found)
 
     def configure(self) -> None:
-        new = range(self._configured, len(self.watchlist.subjects))
+        new = range(self._configured, len(self.subjects))
         if new:
-            drops = [self.watchlist.settings_of(series).drop for series in new]
-            shares = [share_of_budget(self.watchlist.places[series]) for series in new]
+            drops = [self.subjects.settings_of(series).drop for series in new]
+            shares = [share_of_budget(self.subjects.places[series]) for series in new]
             self.detector.configure(
                 np.array(new),
                 min_drop=np.array([drop.min for drop in drops]),
@@ -59,10 +59,10 @@ class Quality:
         collapse = found.reason == "one_predicted_class" or (found.reason == "one_class" and not found.always)
         facts = {
             "undefined": found.reason,
-            "label": None if found.label is None else self.watchlist.catalog.labels[found.label],
+            "label": None if found.label is None else self.subjects.catalog.labels[found.label],
             "pairs": found.pairs,
             "always": found.always,
             "collapse": collapse,
         }
-        subject = self.watchlist.subjects[found.series]
+        subject = self.subjects[found.series]
         return Raised(found.at, subject, Rule.UNDEFINED, found.onset, "page" if collapse else "ticket", facts)

@@ -11,7 +11,7 @@ from monitor.query.incidents import grouped, incidents
 from monitor.query.subject import Subject
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound, View
-from monitor.store import alerts, wishes
+from monitor.store import alerts, requests
 from monitor.store import incidents as stored
 from monitor.web import alerts_api
 from monitor.web.pages import ranges
@@ -42,7 +42,7 @@ def all_alerts(request: Request, site: CurrentSite, model: str = "", number: Pag
             incidents=found,
             number=number,
             pages=number + (len(found) == _INCIDENTS_A_PAGE),
-            silences=wishes.silences_at(view.db, int(view.now)),
+            silences=requests.silences_at(view.db, int(view.now)),
         )
 
 
@@ -52,7 +52,7 @@ def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
         if not (alert := alerts.get(view.db, number)):
             raise NotFound(f"There is no alert {number}")
         trend = _trend_around(view, alert)
-        orders = {(order.model, order.segment) for order in wishes.waiting_orders(view.db)}
+        asked = {(each.model, each.segment) for each in requests.waiting_baselines(view.db)}
         return page(
             request,
             view,
@@ -65,7 +65,7 @@ def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
             life=trend and Trend(trend.subject, alert.began_at, _end(alert, trend)),
             silences=_SILENCES,
             has_a_level=_has_a_level(alert),
-            accepted=(alert.model, alert.segment) in orders,
+            accepted=(alert.model, alert.segment) in asked,
         )
 
 

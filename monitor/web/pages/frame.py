@@ -7,14 +7,14 @@ from fastapi.responses import HTMLResponse
 
 from monitor.query.feed import pulse
 from monitor.query.view import View
-from monitor.store import incidents, wishes
+from monitor.store import incidents, requests
 from monitor.web.pages.rendering import render
 
 _QUICKEST_REFRESH, _SLOWEST_REFRESH = 2, 15  # seconds
 
 
 def page(request: Request, view: View, template: str, **values: Any) -> HTMLResponse:
-    silences = wishes.silences_at(view.db, int(view.now))
+    silences = requests.silences_at(view.db, int(view.now))
     frame = {
         "request": request,
         "now": view.now,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.standing import standings
+from monitor.alerts.baseline_status import baseline_statuses
 from monitor.counts import Clock
 from monitor.query.subject import Subject
 from monitor.query.trend import Trend
@@ -18,8 +18,8 @@ _MOST_INCIDENTS = 100
 
 def timeline(trend: Trend) -> Timeline:
     view = trend.subject.view
-    standing = standings(view.db, view.catalog, [trend.subject.series])[0]
-    baseline = None if standing["state"] in ("learning", "retired") else standing["mcc"]
+    baseline_status = baseline_statuses(view.db, view.catalog, [trend.subject.series])[0]
+    baseline = None if baseline_status["state"] in ("learning", "retired") else baseline_status["mcc"]
     return Timeline(trend.points, *trend.span, baseline, marked(trend.subject, *trend.span), trend.releases())
 
 

@@ -1,4 +1,4 @@
-"""Keeps the ledger of open alerts and the stored alerts in step."""
+"""Applies signals to the open alerts, and stores every change."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,42 +6,42 @@ from dataclasses import replace
 
 from monitor.alerts.alert import Alert, Reason, Rule, Transition
 from monitor.alerts.diagnosis import Diagnosis, Evidence, diagnose
-from monitor.alerts.ledger import SILENCES, Ledger
-from monitor.alerts.signal import Cleared, Raised, Signal, Starved
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.open_alerts import STOPPED_FEEDS, OpenAlerts
+from monitor.alerts.signal import Cleared, NoData, Raised, Signal
+from monitor.alerts.subjects import Subjects
 from monitor.store import alerts
 from monitor.store.database import Connection
 
 
-class Docket:
-    def __init__(self, db: Connection, watchlist: Watchlist) -> None:
-        self._watchlist = watchlist
+class Recorder:
+    def __init__(self, db: Connection, subjects: Subjects) -> None:
+        self._subjects = subjects
         # The monitor's own alert goes by the wall clock, and is the watchdog's.
-        self.ledger = Ledger(watchlist, (a for a in alerts.find(db, open_only=True) if a.kind != "monitor"))
+        self.open = OpenAlerts(subjects, (a for a in alerts.find(db, open_only=True) if a.kind != "monitor"))
 
     def apply(self, db: Connection, signal: Signal, evidence: Evidence) -> None:
-        alert = self.ledger.find(signal.subject, signal.rule)
+        alert = self.open.find(signal.subject, signal.rule)
         match signal:
             case Cleared(reason=Reason.RETIRED):
-                self.resolve(db, self.ledger.of_model(signal.subject.model), signal.at, Reason.RETIRED)
+                self.resolve(db, self.open.of_model(signal.subject.model), signal.at, Reason.RETIRED)
             case Cleared() if alert:
                 self.resolve(db, [alert], signal.at, signal.reason)
-            case Starved() if alert:
+            case NoData() if alert:
                 self._save(db, [replace(alert, no_data=signal.no_data)])
             case Raised(rule=Rule.FLOOR) if alert:
                 pass  # crossed again, without having cleared in between
-            case Raised() if self._watchlist.watches(signal.subject, signal.rule):
-                self.raise_(db, signal, diagnose(signal, self._watchlist, evidence))
-        if signal.rule in SILENCES:
-            self._save(db, list(self.ledger.starved(signal.subject.model)))
+            case Raised() if self._subjects.watches(signal.subject, signal.rule):
+                self.raise_(db, signal, diagnose(signal, self._subjects, evidence))
+        if signal.rule in STOPPED_FEEDS:
+            self._save(db, list(self.open.no_data_changes(signal.subject.model)))
 
     def raise_(self, db: Connection, signal: Raised, diagnosis: Diagnosis) -> None:
-        if alert := self.ledger.find(signal.subject, signal.rule):
-            alert = self.ledger.worsened(alert, signal, diagnosis)
+        if alert := self.open.find(signal.subject, signal.rule):
+            alert = self.open.worsened(alert, signal, diagnosis)
         else:
-            alert = self.ledger.opened(signal, diagnosis)
+            alert = self.open.opened(signal, diagnosis)
             number = alerts.add(db, alert)
-            alert = replace(alert, id=number, url=self._watchlist.url(number))
+            alert = replace(alert, id=number, url=self._subjects.url(number))
         self._save(db, [alert])
         alerts.note(db, [Transition(alert.id, signal.at, alert.reason, alert.summary)])
 
@@ -53,8 +53,8 @@ class Docket:
     def withdraw(self, db: Connection, mistaken: list[Alert]) -> None:
         """Removes open alerts as if they had never fired."""
         for alert in mistaken:
-            self.ledger.keep(replace(alert, resolved_at=alert.fired_at))
-            self._save(db, list(self.ledger.starved(alert.model)))
+            self.open.keep(replace(alert, resolved_at=alert.fired_at))
+            self._save(db, list(self.open.no_data_changes(alert.model)))
         alerts.remove(db, [alert.id for alert in mistaken])
 
     def take_back(self, db: Connection, open_then: list[Alert], to: int) -> None:
@@ -71,5 +71,5 @@ class Docket:
 
     def _save(self, db: Connection, changed: list[Alert]) -> None:
         for alert in changed:
-            self.ledger.keep(alert)
+            self.open.keep(alert)
         alerts.save(db, changed)

@@ -1,4 +1,4 @@
-"""`rejects` and `unmatched`: too large a share of the feed goes to waste."""
+"""`rejects` and `unmatched`: too large a share of the events cannot be counted."""
 
 from collections.abc import Iterator
 from math import sqrt
@@ -9,7 +9,7 @@ from msgspec import Struct
 from monitor.alerts.alert import Rule, Severity, Subject
 from monitor.alerts.rules.memory import Memory
 from monitor.alerts.signal import Cleared, Raised, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.columns import Ints
 from monitor.counts import Flow
 from monitor.evaluate.block import Block
@@ -21,7 +21,7 @@ _NEARLY_ALL = 0.9
 _LATE_PREDICTIONS = 4 * DAY
 
 
-class Waste(Struct):
+class Share(Struct):
     # The sample being taken.
     start: int = 0
     n: int = 0
@@ -33,10 +33,10 @@ class Waste(Struct):
     met_late: bool = False  # outcomes often come before their predictions
 
 
-class Wastage:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.settings = watchlist.settings(None)
-        self.memory = Memory(Waste)
+class UnusableEvents:
+    def __init__(self, subjects: Subjects) -> None:
+        self.settings = subjects.settings(None)
+        self.memory = Memory(Share)
 
     def review(self, block: Block) -> Iterator[Signal]:
         steps, step_of = np.unique(block.traffic.at, return_inverse=True)
@@ -52,7 +52,7 @@ class Wastage:
             for at in _samples(state, steps[active], n[active].clip(0), wasted[active], span, block):
                 yield from self._judge(rule, state, at)
 
-    def _judge(self, rule: Rule, state: Waste, at: int) -> Iterator[Signal]:
+    def _judge(self, rule: Rule, state: Share, at: int) -> Iterator[Signal]:
         limit = getattr(self.settings, rule).share * state.n
         state.met_late |= state.wasted < -max(state.n / 2, _SAMPLE)
         if state.wasted < limit / 2:
@@ -70,7 +70,7 @@ class Wastage:
             yield Raised(at, Subject(), rule, state.bad_since, severity, facts)
 
 
-def _severity(rule: Rule, sample: Waste, limit: float) -> Severity | None:
+def _severity(rule: Rule, sample: Share, limit: float) -> Severity | None:
     nearly_all = sample.wasted >= max(_NEARLY_ALL * sample.n, limit)
     if rule is Rule.UNMATCHED and not sample.has_worked:
         # Outcomes may cover more than the models score, or be of predictions from before the monitor's time.
@@ -78,7 +78,7 @@ def _severity(rule: Rule, sample: Waste, limit: float) -> Severity | None:
     return "page" if nearly_all else "ticket" if sample.wasted >= limit + 3 * sqrt(limit) else None
 
 
-def _samples(sample: Waste, at: Ints, n: Ints, wasted: Ints, span: int, block: Block) -> Iterator[int]:
+def _samples(sample: Share, at: Ints, n: Ints, wasted: Ints, span: int, block: Block) -> Iterator[int]:
     """Fills one sample after another, and gives the time at which each is complete."""
     events, waste = np.append(0, n.cumsum()), np.append(0, wasted.cumsum())
     taken = 0

@@ -12,9 +12,9 @@ from monitor.alerts.alert import Reason, Rule, Subject
 from monitor.alerts.rules.memory import Memory
 from monitor.alerts.rules.rhythm import LULL, NIGHT, TERM, Rhythm, grace
 from monitor.alerts.signal import Cleared, Raised, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.columns import Ints, distinct, starts
-from monitor.config.rules import Silence
+from monitor.config.rules import FeedRule
 from monitor.evaluate.block import Block
 from monitor.times import ceil
 
@@ -39,12 +39,12 @@ class Spell(NamedTuple):
     end: int
 
 
-class Silences:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.watchlist = watchlist
+class StoppedFeeds:
+    def __init__(self, subjects: Subjects) -> None:
+        self.subjects = subjects
         self.memory = Memory(Feeds)
-        self._step = watchlist.config.step
-        settings = map(watchlist.settings, ["*", *watchlist.config.models])
+        self._step = subjects.config.step
+        settings = map(subjects.settings, ["*", *subjects.config.models])
         stated = [
             (s.no_predictions.expect_every, s.no_outcomes.expect_every, s.retire_after) for s in settings
         ]
@@ -75,7 +75,7 @@ class Silences:
             yield Spell(number, start, predicting, end)
 
     def _hear(self, feeds: Feeds, spell: Spell) -> Iterator[Signal]:
-        at, subject = spell.start + self._step, self.watchlist.subjects[spell.series]
+        at, subject = spell.start + self._step, self.subjects[spell.series]
         if spell.predicting:
             if feeds.no_predictions:
                 yield Cleared(at, subject, Rule.NO_PREDICTIONS)
@@ -93,7 +93,7 @@ class Silences:
     def _after(self, rhythm: Rhythm, spell: Spell) -> Rhythm:
         """A retirement is no part of a model's rhythm."""
         if (silence := spell.start - rhythm.last) >= self._shortest:
-            retire_after = self.watchlist.settings_of(spell.series).retire_after
+            retire_after = self.subjects.settings_of(spell.series).retire_after
             rhythm = Rhythm() if retire_after and silence >= retire_after else rhythm
         rhythm.hear(spell.start, spell.end)
         return rhythm
@@ -106,7 +106,7 @@ class Silences:
         last_outcome = feeds.outcomes.last or feeds.predictions.first
         if feeds.retired or not last_prediction or now - min(last_prediction, last_outcome) < self._shortest:
             return []
-        subject, settings = self.watchlist.subjects[series], self.watchlist.settings_of(series)
+        subject, settings = self.subjects[series], self.subjects.settings_of(series)
         retires = ceil(last_prediction + settings.retire_after, self._step) if settings.retire_after else None
         signals: list[Signal] = []
         if not feeds.no_outcomes:
@@ -131,7 +131,7 @@ class Silences:
             self.memory.edit(series)
         return signals
 
-    def _due(self, rhythm: Rhythm, last: int, settings: Silence) -> int:
+    def _due(self, rhythm: Rhythm, last: int, settings: FeedRule) -> int:
         if settings.expect_every:
             return ceil(last + _LATE * settings.expect_every, self._step)
         return ceil(last + (rhythm.patience(self._step) if rhythm.last else grace(last)), self._step)

@@ -1,4 +1,4 @@
-"""Gathers each model's predictions into looks: whole periods that hold enough of them to judge."""
+"""Gathers each model's predictions into samples: whole periods that hold enough of them to judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,38 +12,38 @@ from monitor.times import floor
 
 
 @dataclass(frozen=True)
-class Looks:
+class Samples:
     """In order of model and time."""
 
     series: list[int]
     start: list[int]
     end: list[int]
     predictions: Predictions
-    look: Ints  # of each row of the predictions
+    sample: Ints  # of each row of the predictions
 
 
-class Gatherer:
+class Sampler:
     def __init__(self, period: int, least: int) -> None:
         self.period, self._least = period, least
         self._waiting = self._saved = Predictions.empty()
 
-    def take(self, predictions: Predictions, start: int, end: int) -> Looks:
-        """Adds a block's predictions, and gives the looks that are complete at its end."""
+    def take(self, predictions: Predictions, start: int, end: int) -> Samples:
+        """Adds a block's predictions, and gives the samples that are complete at its end."""
         if len(predictions):
             self._waiting = Predictions.concat([self._waiting, predictions]).summed(self.period)
         waiting, whole = self._waiting, floor(end, self.period)
         if whole <= start or not len(waiting):
-            return Looks([], [], [], Predictions.empty(), np.empty(0, np.int64))
+            return Samples([], [], [], Predictions.empty(), np.empty(0, np.int64))
         ripe = waiting.at < whole
         ripe &= np.bincount(waiting.series, waiting.n * ripe)[waiting.series] >= self._least
         rows = np.flatnonzero(ripe)
         rows = rows[np.argsort(waiting.series[rows], kind="stable")]
         first, stop = self._cut(waiting[rows])
-        look, taken = spread(first, stop - first)
+        sample, taken = spread(first, stop - first)
         self._waiting = waiting[np.bincount(rows[taken], minlength=len(waiting)) == 0]
         first, last = rows[first], rows[stop - 1]
         times = waiting.at[first].tolist(), (waiting.at[last] + self.period).tolist()
-        return Looks(waiting.series[first].tolist(), *times, waiting[rows[taken]], look)
+        return Samples(waiting.series[first].tolist(), *times, waiting[rows[taken]], sample)
 
     def forget(self, series: list[int]) -> None:
         self._waiting = self._waiting[~np.isin(self._waiting.series, series)]
@@ -57,12 +57,12 @@ class Gatherer:
         return {FEED: self._waiting.pack()} if changed else {}
 
     def _cut(self, rows: Predictions) -> tuple[Ints, Ints]:
-        """Where each look's rows begin and end. What follows a model's last look goes on waiting."""
+        """Where each sample's rows begin and end. What follows a model's last sample goes on waiting."""
         bounds = np.append(np.flatnonzero(starts(rows.series, rows.at)), len(rows))
         before = np.append(0, rows.n.cumsum())[bounds]
         if (np.diff(before) >= self._least).all():
             return bounds[:-1], bounds[1:]
-        # For each period, the one after the look that would begin with it, and after its model's last.
+        # For each period, the one after the sample that would begin with it, and after its model's last.
         series = rows.series[bounds[:-1]]
         following = np.searchsorted(before, before[:-1] + self._least).tolist()
         next_model = np.searchsorted(series, series, "right").tolist()

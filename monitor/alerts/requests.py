@@ -27,7 +27,7 @@ class Silence:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class BaselineRequest:
     """A new baseline: pinned to a period or to a matrix's cells, or with neither, learnt afresh."""
 
     id: int = 0

@@ -8,7 +8,7 @@ from monitor.alerts.alert import Rule, Subject
 from monitor.alerts.rules.memory import FEED, Memory
 from monitor.alerts.rules.rhythm import grace
 from monitor.alerts.signal import Cleared, Raised, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.evaluate.block import Block
 from monitor.times import ceil
 
@@ -21,9 +21,9 @@ class Waits(Struct):
     overdue: set[str] = field(default_factory=set)
 
 
-class Awaited:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self.watchlist = watchlist
+class NeverStarted:
+    def __init__(self, subjects: Subjects) -> None:
+        self.subjects = subjects
         self.memory = Memory(Waits)
 
     def review(self, block: Block, live: bool) -> Iterator[Signal]:
@@ -34,13 +34,13 @@ class Awaited:
             yield from self._wait(waits, _ANY, block, first)
             waits.started = first is not None
         elif live:
-            absent = {name for name in self.watchlist.named if name not in self.watchlist.catalog.models}
+            absent = {name for name in self.subjects.named if name not in self.subjects.catalog.models}
             for name in sorted(absent | waits.since.keys()):
                 yield from self._wait(waits, name, block, None if name in absent else block.end - block.step)
 
     def _wait(self, waits: Waits, name: str, block: Block, first: int | None) -> Iterator[Signal]:
         subject, since = Subject(name or None), waits.since.setdefault(name, block.start)
-        patience = self.watchlist.settings(name).no_predictions.expect_every or grace(since)
+        patience = self.subjects.settings(name).no_predictions.expect_every or grace(since)
         due = max(ceil(since + patience, block.step), block.start)
         if name not in waits.overdue and due <= (first or block.end):
             waits.overdue.add(name)

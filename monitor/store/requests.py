@@ -1,13 +1,13 @@
-"""Silences, retirements and orders for baselines: how other processes speak to the daemon."""
+"""Requests for silences, retirements and baselines: how other processes speak to the daemon."""
 
 from dataclasses import replace
 
 from sqlalchemy import Connection, Table, delete, insert, select
 
 from monitor.alerts.alert import Rule
-from monitor.alerts.wishes import Order, Silence
+from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.store import bulk
-from monitor.store.alert_tables import orders, retirements, silences
+from monitor.store.alert_tables import baseline_requests, retirements, silences
 
 
 def add_silence(db: Connection, silence: Silence) -> int:
@@ -35,21 +35,27 @@ def retired(db: Connection) -> set[str]:
     return set(db.scalars(select(retirements.c.model)))
 
 
-def add_order(db: Connection, order: Order) -> None:
+def add_baseline(db: Connection, request: BaselineRequest) -> None:
     """It takes the place of one for the same series that still waits."""
-    same = orders.c.model == order.model, orders.c.segment.is_not_distinct_from(order.segment)
-    db.execute(delete(orders).where(*same))
-    _add(db, orders, order)
+    same = (
+        baseline_requests.c.model == request.model,
+        baseline_requests.c.segment.is_not_distinct_from(request.segment),
+    )
+    db.execute(delete(baseline_requests).where(*same))
+    _add(db, baseline_requests, request)
 
 
-def waiting_orders(db: Connection) -> list[Order]:
-    return [Order(**row._asdict()) for row in db.execute(select(orders).order_by(orders.c.id))]
+def waiting_baselines(db: Connection) -> list[BaselineRequest]:
+    return [
+        BaselineRequest(**row._asdict())
+        for row in db.execute(select(baseline_requests).order_by(baseline_requests.c.id))
+    ]
 
 
-def remove_order(db: Connection, order: Order) -> None:
-    db.execute(delete(orders).where(orders.c.id == order.id))
+def remove_baseline(db: Connection, request: BaselineRequest) -> None:
+    db.execute(delete(baseline_requests).where(baseline_requests.c.id == request.id))
 
 
-def _add(db: Connection, table: Table, wish: Silence | Order) -> int:
-    row = {name: value for name, value in vars(wish).items() if name != "id"}
+def _add(db: Connection, table: Table, request: Silence | BaselineRequest) -> int:
+    row = {name: value for name, value in vars(request).items() if name != "id"}
     return int(db.execute(insert(table).returning(table.c.id), row).scalar_one())

@@ -8,10 +8,10 @@ from monitor.alerts.alert import Alert, Reason, Rule, Subject
 from monitor.alerts.diagnosis import Diagnosis
 from monitor.alerts.message import new_key
 from monitor.alerts.signal import Raised
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.times import DAY
 
-SILENCES = (Rule.NO_PREDICTIONS, Rule.NO_OUTCOMES)
+STOPPED_FEEDS = (Rule.NO_PREDICTIONS, Rule.NO_OUTCOMES)
 LABELLED_RULES = (Rule.UNDEFINED, Rule.DROP, Rule.FLOOR, Rule.CLASS_MIX)
 # Onsets are estimates, so those within so many steps of an alert may have the same cause.
 _STEPS_APART = 60
@@ -19,21 +19,24 @@ _STEPS_APART = 60
 Key = tuple[str | None, Rule]  # a segment and a rule
 
 
-class Ledger:
+class OpenAlerts:
     """Its methods return an alert as it should become. `keep` makes it so."""
 
-    def __init__(self, watchlist: Watchlist, open_alerts: Iterable[Alert]) -> None:
-        self._watchlist = watchlist
-        self.open: dict[int, Alert] = {}  # in the order that they fired
+    def __init__(self, subjects: Subjects, open_alerts: Iterable[Alert]) -> None:
+        self._subjects = subjects
+        self._by_id: dict[int, Alert] = {}  # in the order that they fired
         self._by_model: dict[str | None, dict[Key, Alert]] = defaultdict(dict)
         for alert in open_alerts:
             self.keep(alert)
 
+    def __iter__(self) -> Iterator[Alert]:
+        return iter(self._by_id.values())
+
     def keep(self, alert: Alert) -> None:
         if alert.resolved_at is None:
-            self.open[alert.id] = self._by_model[alert.model][alert.segment, alert.rule] = alert
+            self._by_id[alert.id] = self._by_model[alert.model][alert.segment, alert.rule] = alert
         else:
-            del self.open[alert.id], self._by_model[alert.model][alert.segment, alert.rule]
+            del self._by_id[alert.id], self._by_model[alert.model][alert.segment, alert.rule]
 
     def find(self, subject: Subject, rule: Rule) -> Alert | None:
         return self._by_model[subject.model].get((subject.segment, rule))
@@ -44,16 +47,16 @@ class Ledger:
     def against_baselines(self, series: list[int]) -> list[Alert]:
         """The open alerts that compare these series with their own past."""
         rules = [rule for rule in Rule if rule.kind == "model" and rule is not Rule.FLOOR]
-        found = (self.find(self._watchlist.subjects[number], rule) for number in series for rule in rules)
+        found = (self.find(self._subjects[number], rule) for number in series for rule in rules)
         return [alert for alert in found if alert]
 
     def opened(self, signal: Raised, diagnosis: Diagnosis) -> Alert:
-        settings = self._watchlist.settings(signal.subject.model)
+        settings = self._subjects.settings(signal.subject.model)
         alert = Alert(
             **signal.subject._asdict(),
             **diagnosis._asdict(),
             rule=signal.rule,
-            severity=self._watchlist.severity(signal.subject, signal.rule, signal.severity),
+            severity=self._subjects.severity(signal.subject, signal.rule, signal.severity),
             began_at=signal.began_at,
             fired_at=signal.at,
             incident=new_key(),
@@ -68,7 +71,7 @@ class Ledger:
         return replace(alert, incident=host.incident, escalations=int(worse))
 
     def worsened(self, alert: Alert, signal: Raised, diagnosis: Diagnosis) -> Alert:
-        severity = min(alert.severity, self._watchlist.severity(signal.subject, signal.rule, signal.severity))
+        severity = min(alert.severity, self._subjects.severity(signal.subject, signal.rule, signal.severity))
         changed = replace(alert, **diagnosis._asdict(), severity=severity)
         if changed.collapse > alert.collapse:
             reason = Reason.COLLAPSED
@@ -79,9 +82,9 @@ class Ledger:
         worse = reason is not Reason.CHANGED and not self._is_symptom(alert)
         return replace(changed, reason=reason, escalations=alert.escalations + worse)
 
-    def starved(self, model: str | None) -> Iterator[Alert]:
+    def no_data_changes(self, model: str | None) -> Iterator[Alert]:
         """The model's alerts whose mark for no data differs from the state of its feeds."""
-        silent = {rule for rule in SILENCES if self.find(Subject(model), rule)}
+        silent = {rule for rule in STOPPED_FEEDS if self.find(Subject(model), rule)}
         for alert in self.of_model(model):
             # A floor goes by its own window.
             if alert.rule not in (Rule.FLOOR, Rule.NO_PREDICTIONS) and model:
@@ -104,16 +107,16 @@ class Ledger:
         """Feeds that fail together are one incident for all the models that have the same channels."""
         # Outcomes go on coming after their predictions have stopped, and only then find none.
         earliest = alert.began_at - (DAY if alert.rule is Rule.UNMATCHED else 0)
-        for other in reversed(self.open.values()):
+        for other in reversed(self._by_id.values()):
             if other.fired_at < earliest:
                 return
             models = (alert.model, other.model)
-            routes = [self._watchlist.channels(model, alert.severity) for model in models]
+            routes = [self._subjects.channels(model, alert.severity) for model in models]
             if other.kind == "feed" and (None in models or routes[0] == routes[1]):
                 yield other
 
     def _began_with(self, alert: Alert, other: Alert) -> bool:
-        return alert.began_at <= other.fired_at + _STEPS_APART * self._watchlist.config.step
+        return alert.began_at <= other.fired_at + _STEPS_APART * self._subjects.config.step
 
     def _is_symptom(self, alert: Alert) -> bool:
         """Whether it follows from what has paged: a collapse, or defaults standing in for outcomes."""
@@ -122,6 +125,6 @@ class Ledger:
             for rule in (Rule.UNDEFINED, Rule.PREDICTION_SHIFT, Rule.NO_OUTCOMES)
         )
         causes = [cause for cause in (undefined, shift) if cause and cause.collapse]
-        if no_outcomes and self._watchlist.settings(alert.model).default_outcome and not alert.collapse:
+        if no_outcomes and self._subjects.settings(alert.model).default_outcome and not alert.collapse:
             causes.append(no_outcomes)
         return any(cause.severity == "page" for cause in causes)

@@ -7,17 +7,17 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.alerts.alert import Reason
-from monitor.alerts.rules.awaited import Awaited
 from monitor.alerts.rules.estimate import Estimator, LabelledScores
 from monitor.alerts.rules.floor import Floors
-from monitor.alerts.rules.looks import Gatherer
 from monitor.alerts.rules.memory import Memory, Stored
+from monitor.alerts.rules.never_started import NeverStarted
 from monitor.alerts.rules.quality import Quality
+from monitor.alerts.rules.samples import Sampler
 from monitor.alerts.rules.shift import Shifts
-from monitor.alerts.rules.silence import Silences
-from monitor.alerts.rules.traffic import Wastage
+from monitor.alerts.rules.stopped_feeds import StoppedFeeds
+from monitor.alerts.rules.unusable_events import UnusableEvents
 from monitor.alerts.signal import Cleared, Signal
-from monitor.alerts.watchlist import Watchlist
+from monitor.alerts.subjects import Subjects
 from monitor.counts import Cells
 from monitor.errors import UsageError
 from monitor.evaluate.block import Block
@@ -33,41 +33,38 @@ class Pin(Struct):
     period: tuple[int, int] | None = None
 
 
-class Panel:
-    def __init__(self, watchlist: Watchlist) -> None:
-        self._watchlist = watchlist
-        self.quality, self.pins, self.floors = Quality(watchlist), Memory(Pin), Floors(watchlist)
-        # A glance is enough to see a collapse, and a shift or an estimate takes a longer look.
-        step = watchlist.config.step
-        self._glances, self._looks = Gatherer(5 * step, least=1), Gatherer(60 * step, least=200)
-        self._shifts = Shifts(watchlist, self._glances.period)
-        self._estimator = Estimator(watchlist)
-        self.silences, self._awaited, self.wastage = (
-            Silences(watchlist),
-            Awaited(watchlist),
-            Wastage(watchlist),
-        )
+class AllRules:
+    def __init__(self, subjects: Subjects) -> None:
+        self._subjects = subjects
+        self.quality, self.pins, self.floors = Quality(subjects), Memory(Pin), Floors(subjects)
+        # A short sample is enough to see a collapse, and a shift or an estimate takes a longer one.
+        step = subjects.config.step
+        self._short_samples, self._samples = Sampler(5 * step, least=1), Sampler(60 * step, least=200)
+        self._shifts = Shifts(subjects, self._short_samples.period)
+        self._estimator = Estimator(subjects)
+        self.stopped_feeds, self._never_started = StoppedFeeds(subjects), NeverStarted(subjects)
+        self.unusable_events = UnusableEvents(subjects)
         self.memories: dict[str, Stored] = {
             BASELINES: self.quality.detector,
             PINS: self.pins,
             "floors": self.floors.memory,
-            "glances": self._glances,
-            "looks": self._looks,
+            "short samples": self._short_samples,
+            "samples": self._samples,
             "runs": self._shifts.runs,
             "mixes": self._shifts.memory,
-            "outlooks": self._estimator.memory,
+            "estimates": self._estimator.memory,
             "calibrations": self._estimator.calibrations,
-            FEEDS: self.silences.memory,
-            "awaited": self._awaited.memory,
-            "waste": self.wastage.memory,
+            FEEDS: self.stopped_feeds.memory,
+            "never started": self._never_started.memory,
+            "unusable events": self.unusable_events.memory,
         }
 
     def review(self, block: Block, scores: LabelledScores, *, live: bool) -> Iterator[Signal]:
         """A block's signals in time order. Each is to be dealt with before the next is asked for."""
         feeds = [
-            *self.silences.review(block),
-            *self._awaited.review(block, live),
-            *self.wastage.review(block),
+            *self.stopped_feeds.review(block),
+            *self._never_started.review(block, live),
+            *self.unusable_events.review(block),
         ]
         retirements = [s for s in feeds if isinstance(s, Cleared) and s.reason is Reason.RETIRED]
         start = block.start
@@ -76,7 +73,7 @@ class Panel:
             signals = [*self._models(block, start, end, scores), *(s for s in feeds if s.at <= end)]
             yield from sorted(signals, key=lambda signal: signal.order)
             for model in (signal.subject.model for signal in retirements if signal.at == end):
-                self.relearn(self._watchlist.families[model])
+                self.relearn(self._subjects.families[model])
             start, feeds = end, [signal for signal in feeds if signal.at > end]
 
     def relearn(self, series: list[int]) -> None:
@@ -86,17 +83,17 @@ class Panel:
             self._shifts.runs.relearn(number)
         for memory in (self.pins, self._shifts.memory, self._estimator.memory, self._estimator.calibrations):
             memory.forget(series)
-        self._glances.forget(series)
-        self._looks.forget(series)
+        self._short_samples.forget(series)
+        self._samples.forget(series)
 
     def forget(self, series: list[int]) -> None:
         self.relearn(series)
         self.floors.memory.forget(series)
-        self.silences.memory.forget(series)
+        self.stopped_feeds.memory.forget(series)
 
     def pin(self, cells: Cells, period: tuple[int, int] | None) -> None:
         """A series that has no MCC in these cells is left to learn its own."""
-        labels = self._watchlist.catalog.labels
+        labels = self._subjects.catalog.labels
         for series in np.unique(cells.series).tolist():
             with suppress(UsageError):
                 self.quality.detector.pin(series, own := cells[cells.series == series])
@@ -109,9 +106,9 @@ class Panel:
         if (start, end) != (block.start, block.end):
             pairs, predictions = pairs.between(start, end), predictions.between(start, end)
             floors = floors[(floors.at > start) & (floors.at <= end)]
-        glances = self._glances.take(predictions, start, end).predictions
-        looks = self._looks.take(glances, start, end)
+        short_samples = self._short_samples.take(predictions, start, end).predictions
+        samples = self._samples.take(short_samples, start, end)
         yield from self.quality.review(pairs)
         yield from self.floors.review(floors, end)
-        yield from self._shifts.review(glances, looks, end)
-        yield from self._estimator.review(looks, scores)
+        yield from self._shifts.review(short_samples, samples, end)
+        yield from self._estimator.review(samples, scores)

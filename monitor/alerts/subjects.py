@@ -1,4 +1,4 @@
-"""Who the series are, and which settings apply to each."""
+"""What alerts can be about, and which settings apply to each."""
 
 from collections import defaultdict
 
@@ -16,10 +16,11 @@ def subject_of(series: Series) -> Subject:
     return Subject(series.model, f"{series.segment}={series.value}" if series.segment else None)
 
 
-class Watchlist:
+class Subjects(list[Subject]):
+    """Every model and segment, by the number of its series."""
+
     def __init__(self, config: Config, catalog: Catalog) -> None:
         self.config = config
-        self.subjects: list[Subject] = []
         self.numbers: dict[Subject, int] = {}
         self.families: dict[str | None, list[int]] = defaultdict(list)  # a model, and then its segments
         self.places: list[int] = []  # of each series in its family
@@ -34,9 +35,9 @@ class Watchlist:
         if sizes == self._sizes:
             return
         self._sizes = sizes
-        for number in range(len(self.subjects), len(catalog.series)):
+        for number in range(len(self), len(catalog.series)):
             subject = subject_of(catalog.series[number])
-            self.subjects.append(subject)
+            self.append(subject)
             self.numbers[subject] = number
             self.places.append(len(self.families[subject.model]))
             self.families[subject.model].append(number)
@@ -48,7 +49,7 @@ class Watchlist:
         return self.config.model(model or "*")
 
     def settings_of(self, series: int) -> Model:
-        return self.settings(self.subjects[series].model)
+        return self.settings(self[series].model)
 
     def classes(self, model: str) -> list[str]:
         return list(self._classes.get(self.catalog.models.get(model, NO_SERIES), ()))

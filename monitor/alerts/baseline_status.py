@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
+from monitor.alerts.rules.all_rules import BASELINES, FEEDS, PINS, Pin
 from monitor.alerts.rules.memory import Memory
-from monitor.alerts.rules.panel import BASELINES, FEEDS, PINS, Pin
-from monitor.alerts.rules.silence import Feeds
-from monitor.alerts.watchlist import subject_of
+from monitor.alerts.rules.stopped_feeds import Feeds
+from monitor.alerts.subjects import subject_of
 from monitor.catalog import Catalog
 from monitor.stats.drift import Detector, Stage, Status
-from monitor.store import memories, wishes
+from monitor.store import memories, requests
 from monitor.store.database import Connection
 from monitor.times import format_duration, rfc3339
 
 State = Literal["learning", "armed", "frozen", "pinned", "retired"]
 
 
-class Standing(TypedDict):
+class BaselineStatus(TypedDict):
     state: State
     mcc: float | None  # of the baseline
     pairs: int
@@ -27,29 +27,29 @@ class Standing(TypedDict):
     note: str  # all this in a sentence
 
 
-def standings(db: Connection, catalog: Catalog, series: list[int]) -> list[Standing]:
+def baseline_statuses(db: Connection, catalog: Catalog, series: list[int]) -> list[BaselineStatus]:
     detector, pins, feeds = Detector(1), Memory(Pin), Memory(Feeds)
     detector.load(memories.load(db, BASELINES, series))
     pins.load(memories.load(db, PINS, series))
     feeds.load(memories.load(db, FEEDS, catalog.model_of[series].tolist()))
-    retired = wishes.retired(db) | {
+    retired = requests.retired(db) | {
         catalog.series[model].model for model, own in feeds.items() if own.retired
     }
-    ordered = {(order.model, order.segment) for order in wishes.waiting_orders(db)}
+    ordered = {(request.model, request.segment) for request in requests.waiting_baselines(db)}
     return [
-        _standing(detector.status(number), pins.get(number), subject.model in retired, subject in ordered)
+        _described(detector.status(number), pins.get(number), subject.model in retired, subject in ordered)
         for number, subject in ((number, subject_of(catalog.series[number])) for number in series)
     ]
 
 
-def _standing(status: Status, pin: Pin | None, retired: bool, pending: bool) -> Standing:
+def _described(status: Status, pin: Pin | None, retired: bool, pending: bool) -> BaselineStatus:
     state: State = "retired" if retired else "pinned" if pin else _STATES[status.stage]
     start, end = (pin.period or (None, None)) if pin else (status.learnt_from, status.learnt_to)
     waits_for = [] if retired else _waits_for(status)
     said = _NOTES[state].format(
         mcc=status.mcc or 0, pairs=status.pairs, waits=" and ".join(waits_for) or "its next pairs"
     )
-    return Standing(
+    return BaselineStatus(
         state=state,
         mcc=status.mcc,
         pairs=status.pairs,
