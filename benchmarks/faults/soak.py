@@ -26,7 +26,9 @@ def soak(broker, seed, *, horizon, rate):
         for name in sizes[0]:
             spans = (sizes[first * horizon : (first + 3) * horizon] for first in (4, 7))
             before, after = (max(size[name] for size in span) / 1e6 for span in spans)
-            trial.expect(after <= _ALLOWED * before, f"the {name} grew from {before:.0f} to {after:.0f} MB")
+            trial.expect(
+                0 < after <= _ALLOWED * before, f"the {name} went from {before:.0f} to {after:.0f} MB"
+            )
             notes.append(f"{name} {before:.0f} then {after:.0f} MB")
         return trial.judge(f"peak in horizons 5 to 7, then 8 to 10: {', '.join(notes)}")
 

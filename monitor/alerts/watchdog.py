@@ -47,7 +47,7 @@ class Watchdog:
         return bool(self._unrecorded)
 
     def stand_down(self, now: float) -> None:
-        """For a worker that does not lead, or has just woken. Once its page is stored, the leader resolves it."""
+        """For a standby, or a worker that has just woken. Once its page is stored, the leader resolves it."""
         self._rule.rest()
         if self._unrecorded:
             self._recall(now)

@@ -56,7 +56,7 @@ class Leadership:
         self.held: dict[str, Lease] = {}
         self._database, self._holders = database, Holders()
         self._wanted = {LEADER}
-        self._has_stood_by = False
+        self._said_to_lead: bool | None = True  # at the start, it goes without saying
         self._turn = RLock()
         self._unanswered = 0
 
@@ -118,7 +118,7 @@ class Leadership:
         with self._turn:
             if loss.lease and self.held.get(name := loss.lease.name) is loss.lease:
                 del self.held[name]
-                self._has_stood_by |= name == LEADER
+                self._said_to_lead = None if name == LEADER else self._said_to_lead
                 log.warning("%s (lease: %s)", loss, name, extra={"action": "lease_lost"})
 
     def _keep_only(self, wanted: set[str]) -> None:
@@ -147,8 +147,8 @@ class Leadership:
                     leases.renew(db, taken, int(time.time()), [])
             if taken:
                 self.held[taken.name] = taken
-        if seen.name == LEADER and bool(self.lease) == self._has_stood_by:
-            self._has_stood_by = not self.lease
+        if seen.name == LEADER and bool(self.lease) != self._said_to_lead:
+            self._said_to_lead = bool(self.lease)
             if self.lease:
                 log.info("This worker now leads", extra={"action": "lease_taken"})
             else:
