@@ -76,16 +76,12 @@ class Leadership:
     def keep_up(self, troubles: list[str]) -> None:
         """Renews the leases that it holds, and takes those that it wants if they are free."""
         with self._turn:
-            try:
-                self._look()
-                if held := list(self.held.values()):
-                    with self._database.write_briefly() as db:
-                        leases.renew_all(db, held, int(time.time()), troubles)
-                for name in sorted(self._wanted - self.held.keys()):
-                    self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
-            except Unavailable:
-                self._holders.excuse_silence()
-                raise
+            self._look()
+            if held := list(self.held.values()):
+                with self._database.write_briefly() as db:
+                    leases.renew_all(db, held, int(time.time()), troubles)
+            for name in sorted(self._wanted - self.held.keys()):
+                self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
 
     def hang_up_if_unanswered(self) -> None:
         """For another thread, at each heartbeat. It counts calls, so a pause of this process is no cause."""
@@ -131,8 +127,12 @@ class Leadership:
                     leases.release(db, lease)
 
     def _look(self) -> None:
-        with self._database.read() as db:
-            seen = leases.look_at_all(db)
+        try:
+            with self._database.read() as db:
+                seen = leases.look_at_all(db)
+        except Unavailable:
+            self._holders.excuse_silence()
+            raise
         self._holders.observe(seen)
         self._unanswered = 0
         for own in list(self.held.values()):

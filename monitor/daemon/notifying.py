@@ -80,5 +80,5 @@ class Notifying:
             trouble = next(iter(self._health.troubles), stall)
             self._healthy = self._watchdog.check(now, complete_to, lag, trouble)
         self._watched_at = time.monotonic()
-        if self._healthy != was_healthy:
+        if self.owes or self._healthy != was_healthy:
             self.wake(jobs)
