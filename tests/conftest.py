@@ -1,7 +1,6 @@
 """Fixtures for the real parts: a broker, the databases, a browser and the real data."""
 
 import os
-import shutil
 import time
 from pathlib import Path
 
@@ -84,8 +83,9 @@ def database(request, tmp_path):
 @pytest.fixture(scope="session")
 def chromium():
     """The browser's path."""
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    return found or pytest.skip("There is no Chromium on PATH (on Debian, chromium)")
+    from tests.support.browser import find_chromium
+
+    return find_chromium() or pytest.skip("There is no Chromium on PATH (on Debian, chromium)")
 
 
 @pytest.fixture(scope="session", autouse=True)

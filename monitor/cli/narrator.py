@@ -8,8 +8,6 @@ from typing import Any
 
 from monitor.cli.output import say
 
-_ALERTS = {"alert_fired": ("ALERT", "bold red"), "alert_resolved": ("RESOLVED", "bold green")}
-
 
 def tell(speaker: str, text: str, style: str | None = None) -> None:
     say(f"{time.strftime('%H:%M:%S', time.gmtime())}  {speaker:<8}  {text}", style)
@@ -28,16 +26,21 @@ class _Pager(logging.Handler):
     def __init__(self, url: str) -> None:
         super().__init__()
         self._url = url
+        self._told: dict[int, str] = {}  # of each open alert
 
     def emit(self, record: logging.LogRecord) -> None:
-        action = getattr(record, "action", "")
-        if action in _ALERTS:
-            speaker, style = _ALERTS[action]
-            tell(speaker, record.getMessage().removeprefix("[RESOLVED] "), style)
-            if action == "alert_fired":
-                tell("", f"{self._url}/alerts/{vars(record)['alert']}")
-        elif action == "alert_updated":
-            tell("update", record.getMessage(), "red")
+        action, text = getattr(record, "action", ""), record.getMessage()
+        alert = getattr(record, "alert", 0)
+        if action == "alert_fired":
+            self._told[alert] = text
+            tell("ALERT", text, "bold red")
+            tell("", f"{self._url}/alerts/{alert}")
+        elif action == "alert_updated" and self._told.get(alert) != text:
+            self._told[alert] = text
+            tell("update", text, "red")
+        elif action == "alert_resolved":
+            self._told.pop(alert, None)
+            tell("RESOLVED", text.removeprefix("[RESOLVED] "), "bold green")
         elif record.levelno >= logging.WARNING or action == "kafka_download":
             tell("monitor", self.format(record), "yellow")
 

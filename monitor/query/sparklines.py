@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
+import numpy as np
+
 from monitor.counts import Cells, Clock
 from monitor.query.trend import Point, points_of
 from monitor.query.view import View
@@ -14,7 +16,7 @@ SPAN = 7 * DAY
 
 _FEW_CLASSES = 6
 _WIDTHS = (HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
-_STEADY_PAIRS = 300
+_STEADY_PAIRS = 400
 
 
 def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]:
@@ -36,7 +38,8 @@ def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]
 
 
 def _summed(cells: Cells, start: int, end: int) -> list[Point]:
-    hourly = cells.n.sum() / max(len(set(cells.at.tolist())), 1)
+    pairs = np.bincount((cells.at - start) // HOUR, cells.n)
+    hourly = np.median(pairs[pairs > 0]) if pairs.any() else 0
     width = next((width for width in _WIDTHS if hourly * width / HOUR >= _STEADY_PAIRS), DAY)
     spans = list(pairwise([*range(start, end, width), end]))
     return points_of(cells.but(series=(cells.at - start) // width), spans)

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from monitor.config import Config
 from monitor.counts import Clock
 from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
-from monitor.query.periods import When, time_zone
+from monitor.query.periods import Calendar, When, time_zone
 from monitor.query.subject import Subject
-from monitor.query.trend import WIDTHS, Point, Segments, Trend
+from monitor.query.trend import UTC, WIDTHS, Point, Segments, Trend
 from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
 from monitor.store.database import Connection
+from monitor.times import DAY
 from monitor.web.pages.charts.marking import marked
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
@@ -108,9 +110,7 @@ def history_report(
     clock: str = "prediction",
     segment: str | None = None,
 ) -> str:
-    periods = history(
-        view, model, start=start, end=end, every=every, tz=tz, clock=clock, segment=segment, scores=False
-    )
+    periods = _periods(view, model, every, start=start, end=end, tz=tz, clock=clock, segment=segment)
     total = overall(view, model, start=start, end=end, tz=tz, clock=clock, segment=segment, scores=False)
     chapter = Chapter(Subject.named(view, model, segment, clock), segment, time_zone(tz), total, periods)
     found = incidents(view, model, chapter.span, limit=_MOST_INCIDENTS + 1)
@@ -125,10 +125,18 @@ def replay_report(db: Connection, config: Config, now: float) -> str:
         periods = []
         if extent := subject.extent():
             fitting = (name for name in _PERIODS if extent[1] - extent[0] <= _MOST_PERIODS * WIDTHS[name])
-            periods = history(view, model, every=next(fitting, "year"), scores=False)
+            periods = _periods(view, model, next(fitting, "year"))
         if total["predictions"]:
-            chapters.append(Chapter(subject, None, time_zone("UTC"), total, periods))
+            chapters.append(Chapter(subject, None, UTC, total, periods))
     return _report(view, chapters, incidents(view, limit=_MOST_INCIDENTS + 1), backtest=True)
+
+
+def _periods(view: View, model: str, every: str, **scope: Any) -> list[Period]:
+    periods = history(view, model, every=every, scores=False, **scope)
+    # A week is named by its Monday, which a reader would take for a day.
+    for period in periods if Calendar.of(every, UTC).seconds > DAY else ():
+        period["period"] = f"Week of {period['period']}"
+    return periods
 
 
 def _report(view: View, chapters: list[Chapter], found: list[Incident], backtest: bool) -> str:
@@ -143,6 +151,6 @@ def _report(view: View, chapters: list[Chapter], found: list[Incident], backtest
         by_prediction=all(chapter.subject.clock is Clock.PREDICTION for chapter in chapters),
         incidents=found[:_MOST_INCIDENTS],
         more_incidents=len(found) > _MOST_INCIDENTS,
-        zone=chapters[0].zone if chapters else time_zone("UTC"),
+        zone=chapters[0].zone if chapters else UTC,
         most_periods=_MOST_PERIODS,
     )

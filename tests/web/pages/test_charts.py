@@ -1,5 +1,6 @@
 import re
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -78,7 +79,7 @@ def test_each_point_is_the_mcc_of_its_own_rows(database, span, width):
 
 @pytest.mark.parametrize("classes", [2, 30])
 def test_a_sparkline_shows_the_hours_that_were_undefined(database, classes):
-    well = {(i, i): 300 // classes for i in range(classes)}
+    well = {(i, i): 420 // classes for i in range(classes)}
     stuck = {(actual, 0): n for (actual, _), n in well.items()}
     rig = Rig(database, now=T + 3 * HOUR)
     rig.send(
@@ -87,6 +88,10 @@ def test_a_sparkline_shows_the_hours_that_were_undefined(database, classes):
     with viewing(rig) as view:
         (line,) = sparklines(view, {view.series("m"): "1h"}).values()
     assert [(p.start - T, p.mcc) for p in line if p.n] == [(0, 1), (HOUR, None), (2 * HOUR, 1)]
+
+
+def test_a_day_keeps_its_date_in_a_half_hour_zone():
+    assert time_ticks(Scale(T, T + 5 * DAY), ZoneInfo("Asia/Kolkata"))[0].label == "16 Jan"
 
 
 def test_a_release_and_its_rollback_are_both_marked(url):

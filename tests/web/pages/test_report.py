@@ -49,6 +49,13 @@ def test_a_period_under_way_does_not_hide_the_last_complete_one(url):
     assert 0 < page.index("2026-01-16 was worse") < page.index("2026-01-17 (incomplete) differs")
 
 
+def test_a_week_is_called_one(url):
+    with viewing(Rig(url, now=T + 20 * DAY).send(days(*[WELL] * 4, POORLY)).advance()) as view:
+        assert "Week of 2026-01-19 was worse than Week of 2026-01-12" in text(
+            history_report(view, "m", every="week")
+        )
+
+
 def test_replay_and_history_write_it_beside_their_usual_output(url, tmp_path):
     names, out = HOSTILE[:2], tmp_path / "report.html"
     events = saved(

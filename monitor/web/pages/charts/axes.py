@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from monitor.query.trend import WIDTHS, edges_of
-from monitor.times import DAY, MINUTE, YEAR
+from monitor.times import DAY, HOUR, MINUTE, YEAR
 
 _MOST_TICKS = 8
 
@@ -56,7 +56,9 @@ def time_ticks(x: Scale, zone: ZoneInfo) -> list[Tick]:
         width = "day" if width == "week" else "week"
     times = [at for at in edges_of(start, end, width, zone).tolist() if start <= at <= end]
     times = times[:: ceil(len(times) / _MOST_TICKS) or 1]
-    return [Tick(x(at), _time_label(datetime.fromtimestamp(at, zone), WIDTHS[width])) for at in times]
+    # Edges are whole UTC hours, so in a half-hour zone a day's falls just before it.
+    nudge = HOUR - 1 if WIDTHS[width] >= DAY else 0
+    return [Tick(x(at), _time_label(datetime.fromtimestamp(at + nudge, zone), WIDTHS[width])) for at in times]
 
 
 def _time_label(local: datetime, seconds: int) -> str:
