@@ -96,7 +96,7 @@ def _count(
     if newest != NO_TIME:
         end = floor(newest // MICROSECONDS, config.step) + config.step
         counter.declare_complete(end)
-        evaluator.finish_replay(end)
+        evaluator.finish(end, replay=True)
     if snapshots:
         with database.write(lease) as db:
             tidy(db, config, now)

@@ -136,20 +136,26 @@ class Deltas:
     scores: Scores  # an hour wide
     delays: Delays  # a step wide
     traffic: Traffic  # a step wide
+    steps: Sequence[int] = ()  # the `step` of each batch in turn
     gaps: Sequence[Gap] = ()
 
     def pack(self) -> bytes:
-        return msgspec.msgpack.encode([{name: getattr(self, name).pack() for name in _COUNTS}, self.gaps])
+        return msgspec.msgpack.encode(
+            [{name: getattr(self, name).pack() for name in _COUNTS}, self.steps, self.gaps]
+        )
 
     @classmethod
     def unpack(cls, blobs: Sequence[bytes]) -> Self:
-        """The sum of several batches."""
-        batches = [msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[Gap]]) for blob in blobs]
+        """Several batches together."""
+        batches = [
+            msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[int], list[Gap]]) for blob in blobs
+        ]
         counts = {
-            name: kind.concat(kind.unpack(packed[name]) for packed, _ in batches).summed()
+            name: kind.concat(kind.unpack(packed[name]) for packed, *_ in batches)
             for name, kind in _COUNTS.items()
         }
-        return cls(**counts, gaps=[gap for _, gaps in batches for gap in gaps])
+        steps = [step for _, own, _ in batches for step in own]
+        return cls(**counts, steps=steps, gaps=[gap for *_, own in batches for gap in own])
 
 
-_COUNTS = {name: kind for name, kind in get_type_hints(Deltas).items() if name != "gaps"}
+_COUNTS = {name: kind for name, kind in get_type_hints(Deltas).items() if name not in ("steps", "gaps")}

@@ -78,6 +78,15 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("incident", name=op.f("pk_announced")),
     )
     op.create_table(
+        "baseline_requests",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("segment", sa.Text(), nullable=True),
+        sa.Column("period", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("cells", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_baseline_requests")),
+    )
+    op.create_table(
         "checkpoints",
         sa.Column("shard", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("batch", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -133,6 +142,14 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_evaluation")),
     )
     op.create_table(
+        "grain",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("wide_before", sa.BigInteger(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_grain")),
+    )
+    op.create_table(
         "labellers",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -163,15 +180,6 @@ def _create_tables() -> None:
         sa.Column("series", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("state", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("name", "series", name=op.f("pk_memories")),
-    )
-    op.create_table(
-        "orders",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("segment", sa.Text(), nullable=True),
-        sa.Column("period", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("cells", sa.JSON(none_as_null=True), nullable=True),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_orders")),
     )
     op.create_table(
         "outbox",
@@ -233,6 +241,14 @@ def _create_tables() -> None:
         sa.Column("newest", sa.BigInteger(), nullable=False),
         sa.Column("rows", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("shard", "first", name=op.f("pk_runs")),
+    )
+    op.create_table(
+        "savepoints",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("evaluated_to", sa.BigInteger(), nullable=False),
+        sa.Column("batches", sa.JSON(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_savepoints")),
     )
     op.create_table(
         "scores",

@@ -38,9 +38,7 @@ def rewind(
         say(f"Cannot go back beyond {reached}: {done.held_by}. Those counts stay as they are.", "yellow")
     if not done.events:
         return say("Nothing was taken back.")
-    say(
-        f"Took back {done.events:,} events, to {reached or 'the start'}. The baselines they fed start afresh."
-    )
+    say(f"Took back {done.events:,} events, to {reached or 'the start'}.")
     return say(
         "The daemon reads them again: at once if it is running, with the configuration that it has loaded."
     )

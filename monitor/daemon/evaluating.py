@@ -49,6 +49,8 @@ class Evaluating:
                 complete_to = evaluator.fold(int(time.time()))
                 if caught_up and complete_to is not None:
                     evaluator.finish(complete_to)
+                else:
+                    evaluator.save()
 
     def tidy(self) -> None:
         if self._leadership.lease:

@@ -1,20 +1,25 @@
-"""Adds a batch's deltas to the stored counts, and lines up for the rules what is new in them."""
+"""Adds batches' deltas to the stored counts, and lines up for the rules what is new in them."""
 
-from monitor.counts import Clock, Deltas
-from monitor.store import counts, ledgers
+from typing import Any
+
+from monitor.counts import Cells, Clock, Deltas
+from monitor.events import NO_TIME
+from monitor.store import counts, grain, ledgers
 from monitor.store.database import Connection
 
 
-def fold_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> None:
-    counts.add(db, Clock.LABEL, deltas.by_label_time, evaluated_to)
+def add_to_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> Cells:
+    """Returns the change by label time, in the buckets that it went into."""
+    labelled = grain.fitting(db, deltas.by_label_time, deltas.steps).applied_to(deltas.by_label_time)
+    counts.add(db, Clock.LABEL, labelled, evaluated_to)
     counts.add(db, Clock.PREDICTION, deltas.by_prediction_time, evaluated_to)
     ledgers.TOTALS.add(db, deltas.by_prediction_time.total())
     ledgers.UNFILED_SCORES.add(db, deltas.scores)
+    return labelled
 
 
-def fold(db: Connection, deltas: Deltas, evaluated_to: int | None) -> None:
-    fold_counts(db, deltas, evaluated_to)
-    ledgers.WAITING_PAIRS.add(db, deltas.first_labels)
-    ledgers.WAITING_PREDICTIONS.add(db, deltas.predictions)
-    ledgers.WAITING_DELAYS.add(db, deltas.delays)
-    ledgers.WAITING_TRAFFIC.add(db, deltas.traffic)
+def line_up(db: Connection, deltas: Deltas) -> None:
+    """What has no time counts in totals only."""
+    news: list[Any] = [deltas.first_labels, deltas.predictions, deltas.delays, deltas.traffic]
+    for ledger, new in zip(ledgers.WAITING, news, strict=True):
+        ledger.add(db, new.between(NO_TIME + 1, ledgers.EVER))

@@ -16,7 +16,7 @@ from monitor.store.snapshots import Snapshots
 from monitor.times import DAY, HOUR, MINUTE, ceil
 
 # Catching up matters more than its snapshots: with many models, it takes them less often.
-_MOST_CELLS_IN_A_CATCH_UP = 150_000
+_MOST_CELLS_IN_A_BLOCK = 150_000
 _MOST_CELLS_LISTED = 400
 
 
@@ -25,17 +25,21 @@ def kept_by_the_step(step: int) -> int:
     return STEPS_KEPT * min(step, MINUTE) // MINUTE
 
 
-def moments(start: int, end: int, step: int, cells: int, since: int, until: int) -> Ints:
-    """Those from `start` to `end`, in a run from `since` to `until`, for windows of so many cells."""
-    recent = max(since, until - kept_by_the_step(step))
-    affordable = max(_MOST_CELLS_IN_A_CATCH_UP // max(cells, 1), 10)
+def moments(timeline: Timeline, models: int, step: int, start: int, end: int, until: int) -> Ints:
+    """Of a block, in a run that goes on `until` then: each recent step, and each older hour of change."""
+    recent = min(max(start, until - kept_by_the_step(step)), end)
+    changes = timeline.flows.between(start + 1, recent + 1).at
+    affordable = max(_MOST_CELLS_IN_A_BLOCK // max(timeline.cells, models, 1), 5)
 
-    def every(widths: tuple[int, ...], after: int, to: int) -> Ints:
-        width = next((width for width in widths if (to - after) // width <= affordable), widths[-1])
-        return np.arange(ceil(max(after, start) + 1, width), min(to, end) + 1, width)
+    def finest(times: Ints, widths: tuple[int, ...]) -> Ints:
+        for width in widths:
+            if len(times := np.unique(-(-times // width)) * width) <= affordable:
+                break
+        return times[times <= end]
 
-    older, newer = every((HOUR, DAY, 7 * DAY), since, recent), every((step, HOUR, DAY), recent, until)
-    return np.union1d(np.concatenate([older, newer]), [until] if end == until else []).astype(np.int64)
+    older = finest(changes, (HOUR, DAY, 7 * DAY))
+    newer = finest(np.arange(ceil(recent + 1, step), end + 1, step), (step, HOUR, DAY))
+    return np.unique(np.concatenate([older, newer, np.array([until] if end == until else [], np.int64)]))
 
 
 def take(

@@ -49,6 +49,7 @@ def difference(rows: Rows, before: Resolution, after: Resolution, meanings: Mean
                 (Flow.UNMATCHED, resolution.unmatched),
             )
         ).summed(),
+        steps=[step],
     )
 
 

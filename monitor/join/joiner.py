@@ -65,7 +65,7 @@ class Joiner:
         self._reject_refused(after.refusals, rows, arrival, arrivals)
         deltas = difference(rows, before, after, self._meanings, self._step)
         traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
-        remembered = rows[_to_remember(ids, arrival, before.essential, after.essential)]
+        remembered = rows[_to_remember(ids, arrival, new, before.essential, after.essential)]
         return Joined(remembered, replace(deltas, traffic=traffic), arrivals.tally, arrivals.rejects)
 
     def _beside_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
@@ -106,18 +106,31 @@ def number_ids(rows: Rows) -> Ints:
 
 
 def _might_be_forgotten(rows: Rows, ids: Ints, remembered: Mask, newest_forgotten: int) -> Mask:
-    """Old events of unknown ids. A recent outcome alone proves nothing: it may correct a forgotten pair."""
-    old = rows.at <= newest_forgotten
-    known = np.zeros(len(rows), bool)
-    known[ids[remembered & (old | (rows.origin >= 0))]] = True
-    return old & ~known[ids]
+    """Old events, unless their id was plainly remembered all along.
+
+    Recent ones prove nothing: an outcome may correct a forgotten pair, and a prediction be another model's.
+    """
+    old, predicts = rows.at <= newest_forgotten, rows.origin >= 0
+    predicted, predicted_then, labelled_then = (
+        _of_ids(ids, remembered & kind) for kind in (predicts, predicts & old, ~predicts & old)
+    )
+    return old & ~np.where(predicts, predicted_then | (labelled_then & ~predicted), predicted | labelled_then)
 
 
-def _to_remember(ids: Ints, arrival: Ints, mattered: Ints, matters: Ints) -> Mask:
-    """The new rows that matter, and what their ids had in older generations, to which a rewind may return."""
-    kept, changed = np.zeros((2, len(ids)), bool)
-    kept[matters[arrival[matters] >= 0]] = True
-    changed[ids[kept]] = True
+def _to_remember(ids: Ints, arrival: Ints, new: Mask, mattered: Ints, matters: Ints) -> Mask:
+    """The new rows that matter, and what their ids had in older generations, to which a rewind may return.
+
+    Even a mere repeat carries its id forward, so that what is sent again and again is never forgotten.
+    """
+    kept = np.zeros(len(ids), bool)
+    kept[matters[new[matters]]] = True
     carried = mattered[arrival[mattered] == _OLDER]
-    kept[carried[changed[ids[carried]]]] = True
+    kept[carried[_of_ids(ids, new)[carried]]] = True
     return kept
+
+
+def _of_ids(ids: Ints, marked: Mask) -> Mask:
+    """Marks every row of each id that has a marked one."""
+    has = np.zeros(len(ids), bool)
+    has[ids[marked]] = True
+    return has[ids]

@@ -14,6 +14,8 @@ from monitor.config.models import Vocabulary, matching, overlay, specificity
 from monitor.counts import UNLABELLED
 from monitor.join.admit import too_many_classes
 
+_UNKNOWN_MODEL = NO_SERIES - 1
+
 
 class Unusable(IntEnum):
     """Why an outcome gives a model no label. The values are below every label's number."""
@@ -49,10 +51,15 @@ class Meanings:
         # These are indexed by a predictor.
         self.model, self.version, shadow = np.array(predictors, np.int64).reshape(-1, 3).T.copy()
         self.whole = np.where(shadow, NO_SERIES, self.model)
-        # This is indexed by a labeller.
+        # These are indexed by a labeller.
         self.rank = np.array([10**6 if by.model else specificity(by.pattern) for by in labellers], np.int64)
+        models = self._catalog.models
+        self.named = np.array(
+            [models.get(by.model, _UNKNOWN_MODEL) if by.model else NO_SERIES for by in labellers], np.int64
+        )
         # This is indexed by any origin. Predictions of one model and version contend for one slot.
-        slots = distinct(self.model, self.version)[1]
+        # Past the limit on versions, a shadow must still not displace a live prediction.
+        slots = distinct(self.model, self.version, shadow & (self.version == NO_SERIES))[1]
         self.slot = np.concatenate([slots, len(slots) + np.arange(len(labellers))[::-1]])
 
     def classes(self, model: Ints, labeller: Column, label: Column) -> Ints:

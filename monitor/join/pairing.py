@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.catalog import NO_SERIES
 from monitor.columns import Column, Ints, Mask, Table, distinct, spread, starts
 from monitor.counts import UNLABELLED
 from monitor.join.meanings import Meanings, Unusable
@@ -55,14 +56,10 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, meanings: Meanings) -> Resoluti
     predicts = rows.origin[essential] >= 0
     predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
 
-    # Every prediction meets every outcome of its id.
-    outcomes_of = np.bincount(ids[outcomes], minlength=len(rows))
-    first_outcome = np.cumsum(outcomes_of) - outcomes_of
-    predicted = ids[predictions]
-    pair, outcome = spread(first_outcome[predicted], outcomes_of[predicted])
+    predicted, model = ids[predictions], meanings.model[rows.origin[predictions]]
+    pair, outcome = _meetings(predicted, model, ids[outcomes], meanings.named[~rows.origin[outcomes]])
     outcome = outcomes[outcome]
-    model = meanings.model[rows.origin[predictions[pair]]]
-    label = meanings.classes(model, ~rows.origin[outcome], rows.label[outcome])
+    label = meanings.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
 
     matched = np.zeros(len(rows), bool)
     matched[predicted[pair[label != Unusable.OTHER_MODEL]]] = True
@@ -83,8 +80,33 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, meanings: Meanings) -> Resoluti
     return Resolution(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
 
 
+def _meetings(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
+    """Each prediction, in order, with each outcome of its id that names its model or names none."""
+    general, specific = np.flatnonzero(named == NO_SERIES), np.flatnonzero(named > NO_SERIES)
+    of_id = np.bincount(labelled[general], minlength=predicted.max(initial=0) + 1)
+    prediction, outcome = spread((np.cumsum(of_id) - of_id)[predicted], of_id[predicted])
+    outcome = general[outcome]
+    if len(specific):
+        # Looked up by id and model, since a thousand models may share an id.
+        key, wanted = labelled[specific] << 32 | named[specific], predicted << 32 | model
+        by_key = np.argsort(key, kind="stable")
+        first, last = (np.searchsorted(key[by_key], wanted, side) for side in ("left", "right"))
+        own_prediction, own_outcome = spread(first, last - first)
+        prediction, outcome = (
+            np.append(prediction, own_prediction),
+            np.append(outcome, specific[by_key[own_outcome]]),
+        )
+        order = np.argsort(prediction, kind="stable")
+        return prediction[order], outcome[order]
+    return prediction, outcome
+
+
 def _sift(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
-    """Of events in key order, the essential ones and the repeats. Most are alone with their key."""
+    """Of events in key order, the essential ones and the repeats. Most are alone with their key.
+
+    Of the predictions 1@9, 0@5, 1@7 (label@time), 0@5 is essential. Of the outcomes a@1, a@2, b@3, a@4,
+    all but a@2 are. A repeat is any prediction after the first read, or an outcome of a label read before.
+    """
     alone = starts(key[events])
     alone[:-1] &= alone[1:].copy()
     if alone.all():

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from monitor.alerts.standing import standings
+from monitor.alerts.baseline_status import baseline_statuses
 from monitor.catalog import Catalog
 from monitor.columns import Ints
 from monitor.config import Config
 from monitor.counts import UNLABELLED, Cells, Clock
-from monitor.evaluate.past import settled_to, with_defaults
 from monitor.evaluate.roster import Roster
+from monitor.evaluate.settling import settled_to, with_defaults
 from monitor.query.measuring import add_scores, measured, places
 from monitor.query.rejects import rejects
 from monitor.stats.measure import Measure, natural_order
@@ -74,7 +74,7 @@ def models(
     window_names = {window.name for name in chosen for window in config.model(name).windows}
     windows = {name: measures_of(ledgers.window(name).read(db)) for name in window_names}
     unlabelled = _sum_by_series(everything[everything.actual == UNLABELLED], catalog)
-    baselines = standings(db, catalog, series.tolist())
+    baselines = baseline_statuses(db, catalog, series.tolist())
 
     entries = [
         {

@@ -10,7 +10,7 @@ from monitor.columns import Ints
 from monitor.config.models import Model
 from monitor.counts import UNLABELLED, Cells, Clock, Scores
 from monitor.errors import UsageError
-from monitor.evaluate.past import settled_to
+from monitor.evaluate.settling import settled_to
 from monitor.labels import positive_among
 from monitor.query.periods import When, hours_between, time_zone
 from monitor.query.view import View

@@ -26,7 +26,7 @@ def taken_back(
         order = rows.order()
         rows, undone = rows[order], undone[order]
         ids, kept = number_ids(rows), rows.batch <= batch
-        touched = np.isin(ids, ids[~kept])
+        touched = np.isin(ids, ids[~kept | undone])
         counted = resolve(rows, ids, np.flatnonzero(touched), meanings)
         left = resolve(rows, ids, np.flatnonzero(touched & kept), meanings)
         carried = np.sort(left.essential[np.isin(ids[left.essential], ids[undone & kept])])

@@ -1,12 +1,11 @@
 """Many rows in and out as columns, which is several times quicker than a dictionary for each."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, select, text
+from sqlalchemy import ColumnElement, Connection, Table, func, select, text
 from sqlalchemy.dialects import sqlite
 
 from monitor.columns import Ints
@@ -57,10 +56,3 @@ def among(db: Connection, column: ColumnElement[Any], numbers: Iterable[int] | I
         values = func.json_each(msgspec.json.encode(listed).decode()).table_valued("value")
         return column.in_(select(values.c.value))
     return column == func.any(text(f"'{_array(listed)}'::bigint[]"))
-
-
-def integers(db: Connection, query: Select[Any]) -> list[Ints]:
-    """The result of a query on integers, a column at a time."""
-    with db.execute(query) as result:
-        flat = np.fromiter(chain.from_iterable(result.cursor.fetchall()), np.int64)
-    return list(flat.reshape(-1, len(query.selected_columns)).T.copy())

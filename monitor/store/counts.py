@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
 
 from monitor.columns import Ints
-from monitor.counts import Cells, Clock, Delays, Predictions, steps_begin
+from monitor.counts import Cells, Clock, Delays, steps_begin
 from monitor.store import bulk, ledgers, progress
 from monitor.store.schema import counts
 from monitor.times import DAY, HOUR, ceil, floor
@@ -42,7 +42,9 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
     if ceil(start, HOUR) >= end or not len(series):
         return Cells.empty()
     place, on_clock = (counts.c.hour, counts.c.series), counts.c.clock == int(clock)
-    wanted = (counts.c.hour >= start) & (counts.c.hour < end) & bulk.among(db, counts.c.series, series)
+    wanted: bulk.Condition = (
+        (counts.c.hour >= start) & (counts.c.hour < end) & bulk.among(db, counts.c.series, series)
+    )
     if db.dialect.name == "sqlite" and len(series) <= _FEW_SERIES:
         # SQLite would rather read these hours of every series than use an index that lacks `n`.
         wanted = tuple_(*place).in_(select(*place).where(on_clock, wanted).correlate(None))
@@ -88,11 +90,6 @@ def totals(db: Connection) -> Cells:
 def delays(db: Connection, series: SeriesIds, start: int = 0, end: int = ledgers.EVER) -> Delays:
     """How long the labels took that came in these hours of the last week. Only whole models have any."""
     return ledgers.DELAYS.read(db, floor(start, HOUR), end).of(series)
-
-
-def predictions(db: Connection, series: SeriesIds, start: int, end: int) -> Predictions:
-    """The predictions that the rules were shown in these steps of the last two days."""
-    return ledgers.PREDICTIONS.read(db, start, end).of(series)
 
 
 def forget(db: Connection, evaluated_to: int) -> None:

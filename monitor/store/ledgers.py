@@ -1,11 +1,11 @@
 """Counts that only the monitor reads, kept as chunks of columns: a step of 10,000 series is one row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from monitor.columns import ripe_for_merging
 from monitor.counts import Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
@@ -46,10 +46,6 @@ class Ledger(Generic[C]):
         self._write(db, counts.between(end, EVER).summed())
         return counts.between(0, end)
 
-    def replace(self, db: Connection, counts: C) -> None:
-        self.forget(db, EVER)
-        self._write(db, counts)
-
     def rewrite(self, db: Connection, change: Callable[[C], C]) -> None:
         for number in db.scalars(select(chunks.c.id).where(self._own)).all():
             self._write(db, change(self._remove(db, chunks.c.id == number)))
@@ -62,9 +58,6 @@ class Ledger(Generic[C]):
         """Each chunk's first and last time, and its size."""
         query = select(chunks.c.first, chunks.c.last, chunks.c.size).where(self._own)
         return [(first, last, size) for first, last, size in db.execute(query)]
-
-    def size(self, db: Connection) -> int:
-        return int(db.scalar(select(func.sum(chunks.c.size)).where(self._own)) or 0)
 
     @property
     def _own(self) -> ColumnElement[bool]:
@@ -95,6 +88,7 @@ WAITING_PREDICTIONS = Ledger("waiting predictions", Predictions)
 WAITING_DELAYS = Ledger("waiting delays", Delays)
 WAITING_TRAFFIC = Ledger("waiting traffic", Traffic)
 WAITING: list[Ledger[Any]] = [WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS, WAITING_TRAFFIC]
+WAITING_SETTLED = Ledger("waiting changes to settled hours", Cells)
 # The recent past, a step wide.
 STEPS = {Clock.LABEL: Ledger("steps by label", Cells), Clock.JUDGED: Ledger("steps judged", Cells)}
 PREDICTIONS = Ledger("predictions", Predictions)
@@ -102,9 +96,13 @@ TRAFFIC = Ledger("traffic", Traffic)
 BY_THE_STEP: list[Ledger[Any]] = [*STEPS.values(), PREDICTIONS, TRAFFIC]
 # The last week, an hour wide.
 DELAYS = Ledger("delays", Delays)
+SEEN: list[Ledger[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
 # Every series over all time, with its unlabelled predictions.
 TOTALS = Ledger("totals", Cells)
 UNFILED_SCORES = Ledger("unfiled scores", Scores)
+
+_WINDOWS = chunks.c.ledger.startswith("window ")
+WAITING_OR_SHOWN = chunks.c.ledger.startswith("waiting ") | _WINDOWS
 
 
 def window(name: str) -> Ledger[Cells]:
@@ -112,13 +110,7 @@ def window(name: str) -> Ledger[Cells]:
     return Ledger(f"window {name}", Cells)
 
 
-def of_the_rules(db: Connection) -> list[Ledger[Any]]:
-    """The ledgers, by series, of what evaluation has seen or is about to."""
-    windows = db.scalars(select(chunks.c.ledger).where(chunks.c.ledger.startswith("window ")).distinct())
-    seen: list[Ledger[Any]] = [
-        STEPS[Clock.JUDGED],
-        PREDICTIONS,
-        DELAYS,
-        *(Ledger(name, Cells) for name in windows),
-    ]
-    return [*seen, WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS]
+def show_windows(db: Connection, held: Mapping[str, Cells]) -> None:
+    db.execute(delete(chunks).where(_WINDOWS))
+    for name, cells in held.items():
+        window(name).add(db, cells)

@@ -60,8 +60,8 @@ def waiting_deltas(db: Connection) -> list[list[int]]:
 
 
 def take_deltas(db: Connection, ids: Sequence[int]) -> Deltas:
-    taken = delete(deltas).where(bulk.among(db, deltas.c.id, ids)).returning(deltas.c.counts)
-    return Deltas.unpack(db.scalars(taken).all())
+    taken = delete(deltas).where(bulk.among(db, deltas.c.id, ids)).returning(deltas.c.id, deltas.c.counts)
+    return Deltas.unpack([counts for _, counts in sorted(map(tuple, db.execute(taken)))])
 
 
 def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:

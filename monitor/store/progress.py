@@ -1,7 +1,7 @@
 """How far reading and evaluation have come."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
@@ -78,6 +78,10 @@ def latest_batch(db: Connection, number: int) -> int:
     return db.scalar(select(func.max(checkpoints.c.batch)).where(checkpoints.c.shard == number)) or 0
 
 
+def latest_batches(db: Connection) -> dict[int, int]:
+    return {number: latest_batch(db, number) for number in db.scalars(select(shards.c.shard)).all()}
+
+
 def history(db: Connection, number: int) -> list[Checkpoint]:
     """The boundaries to which a shard could be rewound, newest first, and last its very start."""
     return [*map(_checkpoint, db.execute(_newest_first(number))), Checkpoint(number)]
@@ -95,12 +99,13 @@ def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
     db.execute(insert(checkpoints), asdict(checkpoint))
 
 
-def thin_checkpoints(db: Connection, now: int) -> None:
+def thin_checkpoints(db: Connection, now: int, spared: Collection[int]) -> None:
     """After an hour, the last of each ten minutes stands in for the others."""
     for each in all_shards(db):
         old = (
             checkpoints.c.shard == each.shard,
             checkpoints.c.batch > each.forgotten_batch,
+            checkpoints.c.batch.not_in(spared),
             checkpoints.c.at < floor(now - HOUR, _CHECKPOINT_EVERY),
         )
         last = (

@@ -79,6 +79,15 @@ evaluation = Table(
     column("thinned_to", Moment),
 )
 
+savepoints = Table(
+    "savepoints",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("evaluated_to", Moment),
+    column("batches", JSON),
+    column("state", LargeBinary),
+)
+
 # --- The catalog
 
 series = Table(
@@ -165,6 +174,15 @@ chunks = Table(
     column("size", Integer),
     column("counts", LargeBinary),
     Index(None, "ledger", "last"),
+)
+
+grain = Table(
+    "grain",
+    metadata,
+    key("id", Integer),
+    column("step", Integer),
+    column("wide_before", Moment),
+    column("width", Integer),
 )
 
 # Keyed by time, so that the rows being added to lie together.

@@ -68,6 +68,7 @@ class Workers:
         for counter in counters if to is None else [counters[to]]:
             counter.count(Batch(pieces, positions, complete_to=rig.now), rig.now)
         rig.evaluator.fold(rig.now)
+        rig.evaluator.finish(rig.now)
 
     def wait(self, seconds, to=None):
         self.rig.now += seconds

@@ -1,13 +1,16 @@
 """Windows, snapshots and settling, through the whole pipeline."""
 
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor import replay
 from monitor.counts import Cells
 from monitor.evaluate import evaluator
 from monitor.evaluate.tidy import tidy
@@ -162,3 +165,49 @@ def test_a_model_that_settles_is_judged_on_predictions_of_that_age(rig, default,
         assert [rig.counts(), four(window(rig)), four(window(rig, "7d"))] == [settled] * 3
         rig.restart()
     assert window(rig.advance(T + 10 * DAY), "7d")["n"] == 0
+
+
+@pytest.mark.parametrize(("first", "then"), [("5m", "1m"), ("1m", "5m"), ("4m", "5m"), ("1h", "10s")])
+def test_a_correction_finds_its_bucket_after_the_step_has_changed(rig, first, then):
+    rig.restart(step=first)
+    rig.send(pairs([1, 0, 0, 0], T) + base_set(ts=T + 7 * MINUTE)).advance(T + HOUR)
+    rig.restart(step=then)
+    rig.send([outcome(f"b{i}", 0, T + HOUR) for i in range(1, 6)])
+    for minutes in range(5, 25, 5):
+        rig.advance(T + HOUR + minutes * MINUTE)
+        assert four(window(rig, "24h")) == [1, 0, 6, 4]
+    assert rig.sql("SELECT COUNT(*) FROM snapshots WHERE MIN(tp, fp, fn, tn) < 0 OR n < 0") == [(0,)]
+    assert cells(window(rig)) == {}
+
+
+@pytest.mark.parametrize(("first", "then"), [("1d", "3d"), ("3d", "1d"), (None, "3d")])
+def test_a_change_of_settle_judges_every_pair_once(rig, first, then):
+    rig.restart(models={"m": {"settle": first}})
+    for day in range(5):
+        rig.now = T + day * DAY + 1800
+        rig.send(base_set(f"{day}", T + day * DAY)).advance()
+    rig.restart(models={"m": {"settle": then}}, windows="30d")
+    assert four(window(rig.advance(T + 9 * DAY), "30d")) == [5 * n for n in B_COUNTS]
+
+
+def test_predictions_that_come_already_settled_are_judged_at_once(rig):
+    rig.restart(models={"m": {"settle": "6h"}})
+    for night in range(1, 4):
+        rig.advance(T + night * DAY).send(
+            [*base_set(f"{night}", rig.now - 12 * HOUR), outcome("1b6", 1, rig.now)]
+        )
+    assert window(rig.advance(rig.now + MINUTE), "7d")["n"] == rig.model()["baseline"]["pairs"] == 30
+
+
+@pytest.mark.parametrize("stray", [{"ts": "1975-01-01"}, {}])
+def test_one_stray_time_costs_a_replay_no_snapshots(tmp_path, stray):
+    events = [event for hour in range(200) for event in pairs(B_COUNTS, T + hour * HOUR)]
+    (tmp_path / "events.jsonl").write_text(
+        "\n".join(map(json.dumps, [{"model": "m", "prediction": 1, "actual": 1, **stray}, *events]))
+    )
+    replay(tmp_path / "events.jsonl", db=f"{tmp_path}/kept.db")
+    with closing(sqlite3.connect(tmp_path / "kept.db")) as db:
+        assert (
+            db.execute(f"SELECT COUNT(*) FROM snapshots WHERE window_name = '7d' AND at > {T}").fetchone()[0]
+            >= 200
+        )

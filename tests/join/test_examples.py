@@ -240,3 +240,28 @@ def test_poison_is_recorded_and_stops_nothing(any_rig):
     report = any_rig.send([*events[:7], *poison, *events[7:], None]).advance().status()
     assert (any_rig.counts(), set_aside(any_rig), report["events"]["tombstones"]) == (B_COUNTS, 9, 1)
     assert json.loads(json.dumps(report, allow_nan=False))["complete_to"] == rfc3339(any_rig.now)
+
+
+def test_another_models_prediction_does_not_make_a_forgotten_id_known(rig):
+    rig.restart(horizon="10d")
+    rig.send(base_set()).advance(T + 12 * DAY).send(b_predictions(ts=rig.now, model="m2"))
+    assert rig.send(b_outcomes()).send(b_predictions()).counts() == B_COUNTS
+
+
+def test_what_is_sent_again_and_again_is_not_forgotten(rig):
+    rig.restart(horizon="10d")
+    timeless = [{name: value for name, value in event.items() if name != "ts"} for event in b_predictions()]
+    for week in range(4):
+        rig.advance(T + HOUR + week * 7 * DAY).send(timeless)
+    assert rig.model()["unlabelled"] == 10
+
+
+def test_a_shadow_past_the_limit_on_versions_displaces_nothing(rig, monkeypatch):
+    monkeypatch.setattr(catalog, "MAX_SEGMENT_VALUES", 0)
+    rig.send(b_predictions(version="7") + b_predictions(version="8", shadow=True) + b_outcomes())
+    assert rig.counts() == B_COUNTS
+
+
+def test_many_models_may_share_an_id_with_an_outcome_each(rig):
+    rig.send([prediction("monday", 1, model=f"shop {i}", actual=i % 2) for i in range(300)])
+    assert [four(model["total"]) for model in rig.status()["models"]] == [[0, 0, 1, 0], [1, 0, 0, 0]] * 150

@@ -15,7 +15,7 @@ from monitor.times import DAY, HOUR, MINUTE, floor, rfc3339
 from tests.support.daemon import Monitor
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.kafka import eventually
-from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, four, outcome
+from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, four, outcome, pairs
 
 
 def rewound(rig, to):
@@ -131,3 +131,49 @@ def test_a_running_daemon_reads_a_rewound_file_again_unless_it_was_overwritten(t
         assert "export.csv no longer holds" in monitor.json("rewind", "--to", "start")["held_by"]
         daemon.wait_to_say("now leads")
         eventually(lambda: monitor.counts() == [1, 0, 0, 1])
+
+
+def hours_of(first, last, counts):
+    """A batch for each ten minutes, with the time at which it is read."""
+    return [(at + 600, pairs(counts, at)) for at in range(T + first * HOUR, T + last * HOUR, 600)]
+
+
+def live(rig, batches):
+    for now, events in batches:
+        rig.now = now
+        rig.send(events).advance()
+    return rig
+
+
+@pytest.mark.parametrize("hour", [4, 8])
+def test_a_drop_is_still_a_drop_after_a_rewind_to_before_it_or_into_it(rig, hour):
+    def outcome_of():
+        report = rig.status()
+        drops = [(a["fired_at"], a["state"]) for a in report["alerts"] if a["reason"] != "rewound"]
+        return drops, report["models"], rig.sql("SELECT * FROM mcc_history ORDER BY 1, 3")
+
+    batches = hours_of(0, 6, [40, 10, 10, 40]) + hours_of(6, 10, [30, 20, 20, 30])
+    live(rig, batches)
+    before = outcome_of()
+    assert [state for _, state in before[0]] == ["firing"]
+    done = rewound(rig, T + hour * HOUR)
+    rig.send([event for now, events in batches if now > done.to for event in events]).advance()
+    assert outcome_of() == before
+
+
+def test_windows_are_whole_after_a_rewind_of_more_than_two_days(rig):
+    batches = [(T + h * HOUR + 600, base_set(f"{h}-", T + h * HOUR + 300)) for h in range(0, 100, 5)]
+    live(rig, batches)
+    done = rewound(rig, T + 22 * HOUR)
+    correction = [outcome("20-b6", 1, T + 21 * HOUR)]
+    rig.send(correction).advance(done.to + HOUR)
+    assert four(rig.model()["windows"]["24h"]) == [21, 5, 9, 15]
+    assert rig.advance(T + 60 * HOUR).model()["windows"]["24h"]["n"] == 0
+
+
+def test_it_stops_at_what_would_be_too_late_to_read_again(rig):
+    rig.restart(horizon="10d")
+    rig.send(base_set()).advance(T + 8 * DAY)
+    rig.send(base_set("late", T - DAY)).advance(T + 12 * DAY)
+    done = rewound(rig, T + 7 * DAY)
+    assert (done.events, "too_late" in done.held_by, rig.counts()) == (0, True, [8, 2, 4, 6])

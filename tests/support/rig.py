@@ -110,6 +110,7 @@ class Rig:
         self.now = self.now if to is None else to
         self.intake.count(Batch([], {}, complete_to=self.now), self.now)
         self.evaluator.advance(self.evaluator.fold(self.now))
+        self.evaluator.save()
         return self
 
     def status(self):

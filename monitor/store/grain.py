@@ -1,0 +1,63 @@
+"""How wide the buckets of pairs by label time are.
+
+A correction must subtract from the very bucket that was added to. So when `step` changes, the buckets so far
+are widened to fit both steps, and whatever comes later for their times is widened likewise.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from monitor.counts import Cells, Clock, steps_begin
+from monitor.store import bulk, ledgers, progress
+from monitor.store.schema import grain
+from monitor.times import ceil
+
+_STEPS = ledgers.STEPS[Clock.LABEL]
+
+
+class Grain(NamedTuple):
+    step: int = 0
+    wide_before: int = 0
+    width: int = 1
+
+    def applied_to(self, cells: Cells) -> Cells:
+        wide = cells.at < self.wide_before
+        return (
+            cells.but(at=np.where(wide, cells.at // self.width * self.width, cells.at))
+            if wide.any()
+            else cells
+        )
+
+
+def current(db: Connection) -> Grain:
+    return Grain(*db.execute(select(*list(grain.c)[1:])).first() or ())
+
+
+def fitting(db: Connection, cells: Cells, steps: Sequence[int]) -> Grain:
+    """The grain, once it fits these cells too, which were counted with these steps in turn."""
+    stored = current(db)
+    if not steps or {*steps} == {stored.step}:
+        return stored
+    if len(used := {stored.step, *steps} - {0}) > 1:
+        newest = max(int(cells.at.max(initial=0)), 0, *(last for _, last, _ in _STEPS.outline(db)))
+        stored = widen(db, newest + 1, math.lcm(*used))
+    return _save(db, stored._replace(step=steps[-1]))
+
+
+def widen(db: Connection, before: int, width: int) -> Grain:
+    stored = current(db)
+    if stored.wide_before > steps_begin(progress.evaluated_to(db)):
+        width = math.lcm(width, stored.width)
+        before = max(before, stored.wide_before)
+    wider = Grain(stored.step, ceil(before, width), width)
+    _STEPS.rewrite(db, lambda cells: wider.applied_to(cells).summed())
+    return _save(db, wider)
+
+
+def _save(db: Connection, state: Grain) -> Grain:
+    bulk.upsert(db, grain, [[value] for value in (1, *state)])
+    return state
