@@ -119,7 +119,7 @@ def test_the_common_past_is_kept_until_every_shard_has_forgotten_it(any_rig):
     workers.restart()
     workers.send(base_set())
     assert any_rig.counts() == B_COUNTS
-    workers.wait(0)
+    workers.wait(2 * DAY)
     workers.switch()
     workers.send(base_set())
     assert (any_rig.counts(), any_rig.sql("SELECT shard FROM runs")) == (B_COUNTS, [])
