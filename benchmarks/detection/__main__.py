@@ -22,13 +22,13 @@ def each_kind(families, description):
 
 def delay_tables(years, seed):
     cases = {}  # by detector: (family, change, delay ÷ the product's, share missed)
-    own = Table("Stream", *CHANGES, title="The product's mean delay, in pairs")
+    own = Table("Family", "Stream", *CHANGES, title="The product's mean delay, in pairs")
     for number, (family, kind) in each_kind(FAMILIES, "Delays"):
         results = delays(kind, years, [seed, number])
         for (name, change), (delay, missed) in results.items():
             cases.setdefault(name, []).append((family, change, delay / results[PRODUCT, change][0], missed))
         pairs = [f"{results[PRODUCT, one][0]:,.0f}" if (PRODUCT, one) in results else "" for one in CHANGES]
-        own.add_row(f"{family}: {kind.name}", *pairs)
+        own.add_row(family, kind.name, *pairs)
 
     groups = [*FAMILIES, *CHANGES]
     table = Table(

@@ -30,7 +30,7 @@ class Kind:
     @property
     def name(self):
         mix = f"{self.mix[-1]:.1%}" if len(self.mix) == 2 else f"{len(self.mix)} classes"
-        return f"{mix}, {self.volume:,g} a step"
+        return f"{mix}, {self.volume:,g} a step" + (", wobbly" if self.wobble else "")
 
     def wobbly(self):
         return replace(self, wobble=0.015, mix_swing=0.3, volume_swing=0.5)

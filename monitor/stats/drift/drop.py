@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.columns import Column, Floats, Ints, Mask
+from monitor.stats.drift.baseline import ratio
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step, climb, latest, previous, running
 from monitor.stats.drift.state import LIVES, MEASURED, MIX, MODEL, ONSET_SIZES, PREDICTIONS, State
@@ -14,7 +15,7 @@ from monitor.stats.drift.stretch import Stretch
 _RULES = (Rule.DROP, Rule.CLASS_MIX)
 _RECOVERY_EVIDENCE = 12
 _SHORTEST_CALM = 10  # steps
-_LONGEST_CALM = 6 * 3_600  # seconds
+_LONGEST_LULL = 6 * 3_600  # seconds
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,11 @@ class DropRule:
     def _follow(self) -> _Course:
         stretch, state, steps = self._stretch, self._stretch.state, self._stretch.steps
         trips, drop = _open_part(state, self._trips), _open_part(state, stretch.windows.drop)
-        variance = _open_part(state, stretch.noise.variance(stretch.windows))
+        # More errors also mean more noise than the baseline had.
+        error = stretch.windows.grain[MODEL] * stretch.noise.dispersion / stretch.windows.weight
+        variance = (
+            _open_part(state, stretch.noise.variance(stretch.windows)) + error * state.reported[:, None]
+        )
         doubled = trips & (drop - 4 * np.sqrt(variance) >= 2 * state.reported[:, None])
 
         # The first trip overstates a drop by its luck. The clearest one since then measures it better.
@@ -84,9 +89,12 @@ class DropRule:
         calm = steps.at + steps.seconds - since
         steps_a_second = steps.progress[0] / steps.progress[2]
         window = np.searchsorted(LIVES[1:], calm * steps_a_second / 2)
+        sureness = ratio(recovery, self._recovery_needed(np.maximum(size, well)))
+        # A long incident has long lulls, so only a plain recovery ends it at once.
+        lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL)
         resolves = (
-            (recovery >= self._recovery_needed(np.maximum(size, well)))
-            & (calm >= self._calm_needed(size, since))
+            (sureness >= np.where(calm >= lull, 1, 4))
+            & (calm >= self._calm_needed(size))
             & ~state.undefined[PREDICTIONS, :, None]
             & (_in_window(drop, window) < well)
         )
@@ -99,12 +107,11 @@ class DropRule:
         dispersion = np.maximum(stretch.state.dispersion, 1)[:, None]
         return np.asarray(_RECOVERY_EVIDENCE * dispersion * variance_by_size)
 
-    def _calm_needed(self, size: Floats, since: Ints) -> Floats:
-        """In seconds: longer than wobble could hide the drop, and than the lulls of so long an incident."""
-        state, step = self._stretch.state, self._stretch.steps.seconds
-        hidden = 25 * _open_part(state, self._stretch.noise.wobble)[: MEASURED - 1] > size**2
-        lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_CALM)
-        return np.asarray(np.maximum(np.maximum(LIVES[hidden.sum(axis=0)], _SHORTEST_CALM) * step, lull))
+    def _calm_needed(self, size: Floats) -> Floats:
+        """In seconds: longer than wobble could hide a drop of this size."""
+        stretch = self._stretch
+        hidden = 25 * _open_part(stretch.state, stretch.noise.wobble)[: MEASURED - 1] > size**2
+        return np.asarray(np.maximum(LIVES[hidden.sum(axis=0)], _SHORTEST_CALM) * stretch.steps.seconds)
 
     def _change(self, series: int, step: int) -> Iterator[Finding]:
         state, course = self._stretch.state, self._course

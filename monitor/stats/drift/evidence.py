@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats
+from monitor.columns import Column, Floats, Ints
 from monitor.stats.drift.baseline import TINY, Baseline
 from monitor.stats.drift.state import LIVES, MIX, MODEL, State
 from monitor.stats.drift.windows import Windows
@@ -53,18 +53,23 @@ def weigh(
     if worth_weighing.any():
         where = np.unravel_index(np.flatnonzero(worth_weighing), drop.shape)
         _, window, series, step = where
+        filled = state.filled[series] + step + 1
         # A slow window has fewer independent chances to be wrong.
-        credit = np.log(np.minimum(LIVES[window], state.filled[series] + step + 1))
-        evidence[where] = _surprise(where, windows, baseline, noise) + credit
+        credit = np.log(np.minimum(LIVES[window], filled))
+        # Until it has filled, it wobbles like a faster one.
+        like = np.minimum(window, np.searchsorted(LIVES[1:], filled / 2))
+        evidence[where] = _surprise(where, like, windows, baseline, noise) + credit
     return evidence
 
 
-def _surprise(where: tuple[Column, ...], windows: Windows, baseline: Baseline, noise: Noise) -> Floats:
+def _surprise(
+    where: tuple[Column, ...], like: Ints, windows: Windows, baseline: Baseline, noise: Noise
+) -> Floats:
     """That of the likeliest story: wobble made some of the drop, and bad luck the rest."""
     part, window, series, step = where
     drop, dispersion = windows.drop[where], noise.dispersion[series, 0]
     sampling = np.maximum(dispersion * windows.variance[where], TINY)
-    wobble, caution = noise.wobble[part, window, series, 0], noise.caution[part, 0, series, 0]
+    wobble, caution = noise.wobble[part, like, series, 0], noise.caution[part, 0, series, 0]
     shortfall = np.maximum(1 - baseline.shares.mcc[series, 0], 1e-6)
     thinness = 1 / windows.weight[window, series, step] + 1 / baseline.pairs[series, 0]
     error = windows.grain[where] * dispersion * thinness

@@ -83,6 +83,17 @@ def test_after_a_minute_of_one_second_steps_a_large_drop_pages_within_seconds(se
     assert steps_to(findings[1].at, step=1) <= 85
 
 
+def test_a_plain_recovery_ends_a_long_incident_within_the_hour():
+    _, resolved = watch(draw((3 * DAY, model(0.7)), (2 * DAY, model(0.4)), (DAY, model(0.7))))
+    assert 0 < steps_to(resolved.at) - 5 * DAY < 60
+
+
+def test_after_an_incident_a_daily_swing_is_as_normal_as_before():
+    day = [(60, model(0.7 + 0.06 * np.sin(hour / 24 * 2 * np.pi))) for hour in range(24)]
+    findings = watch(draw(*day * 8, *day[:9], (60, model(0.1)), *day[10:], *day * 3, volume=1_000))
+    assert story(findings) == ["drop began", "drop resolved"]
+
+
 def test_hourly_steps():
     findings = watch(draw((200, model(0.7)), (30, model(0.55)), (30, model(0.7)), volume=2_000), step=3_600)
     assert story(findings) == ["drop began", "drop resolved"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.stats.drift import Detector
-from tests.support.drift import cells, draw, model, watch
+from tests.support.drift import cells, draw, model, steps_to, watch
 
 DAY = 1_440
 SEEDS = range(6)
@@ -50,8 +50,9 @@ def test_the_first_clump_of_errors_that_a_model_ever_makes():
 
 @pytest.mark.parametrize("mcc", [1, 0.98])
 def test_but_a_steady_near_perfect_model_that_slips_is_reported(mcc):
-    (began,) = watch(draw((3 * DAY, model(mcc)), (60, model(mcc - 0.1))))
+    (began,) = watch(draw((8 * DAY, model(mcc)), (DAY, model(mcc - 0.1))))
     assert began.rule == "drop"
+    assert steps_to(began.at) < 8 * DAY + 60
 
 
 @pytest.mark.parametrize("seed", SEEDS)

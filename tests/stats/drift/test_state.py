@@ -64,6 +64,26 @@ def test_live_steps_give_the_findings_of_a_replay():
     assert_same(eventful(0, 360), range(360))
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_findings_make_sense_on_any_counts(seed):
+    random = np.random.default_rng(seed)
+    shape = (random.integers(1, 6),) * 2
+
+    def phase():
+        shares = random.random(shape) ** 8 * random.integers(2, size=shape)
+        return random.integers(1, 60), (shares + np.eye(shape[0]) * random.integers(2)) * random.choice(
+            [1, 1e3, 1e9]
+        )
+
+    detector, opened = Detector(1), set()
+    for finding in detector.observe(cells(draw(*(phase() for _ in range(8)), volume=1), step=1)):
+        assert (finding.rule in opened) == (finding.change != "began")
+        assert finding.onset < finding.at
+        assert -2 <= finding.drop <= 2
+        opened = opened - {finding.rule} if finding.change == "resolved" else opened | {finding.rule}
+    assert detector.status(0).open == opened
+
+
 def test_a_series_is_judged_the_same_among_thousands():
     matrices = draw((40, model(0.7)), (5, model(0.1)), volume=500)
     alone = Detector(60).observe(cells(matrices))
@@ -125,7 +145,9 @@ def test_status_says_what_each_stage_waits_for():
 def test_relearning_accepts_a_new_level():
     detector, pairs = Detector(60), cells(draw((100, model(0.7)), (400, model(0.3))))
     assert story(detector.observe(pairs.between(START, START + 60 * 200))) == ["drop began"]
+    assert detector.status(0).open == {"drop"}
     detector.relearn(0)
+    assert not detector.status(0).open
     assert detector.observe(pairs.between(START + 60 * 200, START + 60 * 500)) == []
     assert detector.status(0).mcc == pytest.approx(0.3, abs=0.02)
 
