@@ -37,6 +37,8 @@ class Rule(StrEnum):
 
 
 _RANKS = {rule: rank for rank, rule in enumerate(Rule)}
+# Those that compare a series with its own past.
+AGAINST_BASELINE = [rule for rule in Rule if rule.kind == "model" and rule is not Rule.FLOOR]
 
 
 class Reason(StrEnum):

@@ -7,10 +7,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.alerts.alert import Alert, Rule, Severity
-from monitor.times import DAY, HOUR
+from monitor.times import DAY, HOUR, MINUTE
 
-# So soon after a page, the same person is still looking at it.
-_FEW_STEPS = 10
 # Segments have less traffic than their model, and take longer to show that they have recovered too.
 _STRAGGLERS = 6 * HOUR
 
@@ -51,7 +49,7 @@ def ending(sent: Sent, members: Sequence[Alert], now: int) -> tuple[Sent, list[i
     return rest, [number for number in sent.owed if number not in still_open]
 
 
-def firing(sent: Sent, audible: Sequence[Alert], now: int, step: int) -> Firing | None:
+def firing(sent: Sent, audible: Sequence[Alert], now: int, step: int, acknowledged: bool) -> Firing | None:
     """What there is to say about these open alerts, which are in order of precedence."""
     leader = audible[0]
     if sent.severity is None:
@@ -62,9 +60,14 @@ def firing(sent: Sent, audible: Sequence[Alert], now: int, step: int) -> Firing 
         # Among a storm of segments, only the one that was named is followed.
         followed = alert.severity == sent.severity and (alert.segment is None or alert.id == sent.leader)
         if followed and alert.escalations > sent.escalations.get(alert.id, 0):
-            return Firing(alert, now - sent.paged_at > _FEW_STEPS * step)
+            return Firing(alert, acknowledged or now - sent.paged_at > _still_ringing(step))
     changed = (leader.id, leader.summary) != (sent.leader, sent.summary)
     return Firing(leader, False) if changed or len(audible) >= 2 * sent.size else None
+
+
+def _still_ringing(step: int) -> int:
+    """So soon after a page that nobody has answered, another would add nothing."""
+    return max(min(10 * step, 10 * MINUTE), step)
 
 
 def having_sent(sent: Sent, said: Firing, audible: Sequence[Alert], channels: list[str], now: int) -> Sent:

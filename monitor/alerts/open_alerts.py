@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from monitor.alerts.alert import Alert, Reason, Rule, Subject
+from monitor.alerts.alert import AGAINST_BASELINE, Alert, Reason, Rule, Subject
 from monitor.alerts.diagnosis import Diagnosis
 from monitor.alerts.message import new_key
 from monitor.alerts.signal import Raised
@@ -24,19 +24,23 @@ class OpenAlerts:
 
     def __init__(self, subjects: Subjects, open_alerts: Iterable[Alert]) -> None:
         self._subjects = subjects
-        self._by_id: dict[int, Alert] = {}  # in the order that they fired
+        self._all: dict[tuple[str | None, Key], Alert] = {}  # in the order that they fired
         self._by_model: dict[str | None, dict[Key, Alert]] = defaultdict(dict)
         for alert in open_alerts:
             self.keep(alert)
 
     def __iter__(self) -> Iterator[Alert]:
-        return iter(self._by_id.values())
+        return iter(self._all.values())
 
     def keep(self, alert: Alert) -> None:
+        key = alert.segment, alert.rule
         if alert.resolved_at is None:
-            self._by_id[alert.id] = self._by_model[alert.model][alert.segment, alert.rule] = alert
+            self._all[alert.model, key] = self._by_model[alert.model][key] = alert
         else:
-            del self._by_id[alert.id], self._by_model[alert.model][alert.segment, alert.rule]
+            del self._all[alert.model, key], self._by_model[alert.model][key]
+
+    def has_any(self, model: str | None) -> bool:
+        return bool(self._by_model[model])
 
     def find(self, subject: Subject, rule: Rule) -> Alert | None:
         return self._by_model[subject.model].get((subject.segment, rule))
@@ -45,14 +49,13 @@ class OpenAlerts:
         return list(self._by_model[model].values())
 
     def against_baselines(self, series: list[int]) -> list[Alert]:
-        """The open alerts that compare these series with their own past."""
-        rules = [rule for rule in Rule if rule.kind == "model" and rule is not Rule.FLOOR]
-        found = (self.find(self._subjects[number], rule) for number in series for rule in rules)
+        found = (self.find(self._subjects[number], rule) for number in series for rule in AGAINST_BASELINE)
         return [alert for alert in found if alert]
 
-    def opened(self, signal: Raised, diagnosis: Diagnosis) -> Alert:
+    def opened(self, number: int, signal: Raised, diagnosis: Diagnosis) -> Alert:
         settings = self._subjects.settings(signal.subject.model)
         alert = Alert(
+            id=number,
             **signal.subject._asdict(),
             **diagnosis._asdict(),
             rule=signal.rule,
@@ -107,7 +110,7 @@ class OpenAlerts:
         """Feeds that fail together are one incident for all the models that have the same channels."""
         # Outcomes go on coming after their predictions have stopped, and only then find none.
         earliest = alert.began_at - (DAY if alert.rule is Rule.UNMATCHED else 0)
-        for other in reversed(self._by_id.values()):
+        for other in reversed(self._all.values()):
             if other.fired_at < earliest:
                 return
             models = (alert.model, other.model)

@@ -81,6 +81,8 @@ class Subjects(list[Subject]):
     def channels(self, model: str | None, severity: Severity) -> list[str]:
         return route(self.config.channels, self.settings(model).channels, model, severity)
 
-    def url(self, alert: int) -> str:
+    @property
+    def links(self) -> str:
+        """The address of an alert's page, but for its id."""
         http = self.config.http
-        return f"{(http.public_url or f'http://{http.listen}').rstrip('/')}/alerts/{alert}"
+        return f"{(http.public_url or f'http://{http.listen}').rstrip('/')}/alerts/"

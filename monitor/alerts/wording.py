@@ -8,6 +8,8 @@ from monitor.alerts.alert import Json, Rule
 from monitor.alerts.signal import Raised
 from monitor.times import format_duration, moment
 
+_SCALE = "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing."
+
 
 class Case(NamedTuple):
     signal: Raised
@@ -43,14 +45,15 @@ def summary(case: Case) -> str:
 
 
 def details(case: Case) -> list[str]:
-    return [*_findings(case), *_advice(case)]
+    scale = [_SCALE] if "MCC" in summary(case) else []
+    return [*_figures(case), *_findings(case), *_advice(case), *scale]
 
 
 # --- The one line
 
 
-def _mcc(measure: Json | None) -> str:
-    return "undefined" if not measure or measure["mcc"] is None else f"{measure['mcc']:.2f}"
+def _mcc(figures: Json, name: str = "mcc") -> str:
+    return "undefined" if figures[name] is None else f"{figures[name]:.2f}"
 
 
 def _so_many_of(change: Json) -> tuple[str, str]:
@@ -64,26 +67,30 @@ def _so_many_of(change: Json) -> tuple[str, str]:
 
 def _cases(change: Json) -> str:
     if change["positive"] is None:
-        return f"cases of {change['class']}"
+        return f"cases of class {change['class']}"
     return "positives" if change["class"] == change["positive"] else "negatives"
 
 
-def _mistakes(change: Json) -> str:
+def _mistakes(case: Case) -> str | None:
+    change = case.facts.get("change")
+    if not change or change["now"] <= change["usual"] + 1e-5:
+        return None
     now, usual = _so_many_of(change)
     verb = {"positives": "misses", "negatives": "wrongly flags"}.get(_cases(change), "mislabels")
     return f"{verb} {now} {_cases(change)}, usually {usual}"
 
 
 def _fall(case: Case) -> str:
-    few = f" on {case.since['n']} pairs" if case.since and case.since["n"] < 200 else ""
-    return f"MCC {_mcc(case.before)} to {_mcc(case.since)}{few} since {case.began}"
+    was = _mcc(case.before) if case.before else _mcc(case.facts, "baseline_mcc")
+    few = f" on {case.since['n']} cases" if case.since and case.since["n"] < 200 else ""
+    return f"MCC {was} to {_mcc(case.since or case.facts)}{few} since {case.began}"
 
 
 def _drop(case: Case) -> str:
     if case.since and case.since["undefined"] == "one_actual_class":
         what = "has had outcomes of only one class, so part of their feed may have stopped"
     else:
-        what = _mistakes(case.facts["change"]) if "change" in case.facts else "has got worse"
+        what = _mistakes(case) or "has got worse"
     return f"{case.who} {what}: {_fall(case)}"
 
 
@@ -96,10 +103,10 @@ def _class_mix(case: Case) -> str:
 
 
 def _undefined(case: Case) -> str:
-    label, pairs = case.facts["label"], f"{case.facts['pairs']:,}"
+    label, pairs = f"class {case.facts['label']}", f"{case.facts['pairs']:,}"
     what = {
         "one_predicted_class": f"has predicted only {label} for {pairs} labelled cases",
-        "one_actual_class": f"has had the outcome {label} for all of {pairs} cases",
+        "one_actual_class": f"has had outcomes of only {label} for {pairs} cases",
         "one_class": f"has predicted only {label} for {pairs} cases, and their outcomes are of one class too",
         "label_mismatch": "has no label in common between its predictions and its outcomes",
     }[case.facts["undefined"]]
@@ -109,14 +116,13 @@ def _undefined(case: Case) -> str:
 def _floor(case: Case) -> str:
     mcc, floor, window = (case.facts[name] for name in ("mcc", "floor", "window"))
     digits = next((digits for digits in (2, 3) if round(mcc, digits) < floor), 4)
-    span = f"{window} pairs" if window.isdecimal() else window
+    span = f"{window} cases" if window.isdecimal() else window
     text = f"{case.who} is below its floor of {floor:g}: MCC {mcc:.{digits}f} over {span} since {case.began}"
-    change = case.facts.get("change")
-    return f"{text}; it {_mistakes(change)}" if change and change["now"] > change["usual"] + 1e-5 else text
+    return f"{text}; it {mistakes}" if (mistakes := _mistakes(case)) else text
 
 
 def _prediction_shift(case: Case) -> str:
-    label = case.facts["label"]
+    label = f"class {case.facts['label']}"
     if case.facts.get("collapse"):
         return f"{case.who} has predicted only {label}, {case.facts['n']:,} times running, since {case.began}"
     share, low, high = (f"{100 * part:.3g}%" for part in (case.facts["share"], *case.facts["usual"]))
@@ -171,28 +177,37 @@ _SUMMARIES: dict[Rule, Callable[[Case], str]] = {
 # --- The sentences under it
 
 
-def _findings(case: Case) -> Iterator[str]:
+def _figures(case: Case) -> Iterator[str]:
     facts, before, since = case.facts, case.before, case.since
     if before and since:
-        yield f"MCC was {_mcc(before)} on {before['n']:,} pairs, and is {_mcc(since)} on {since['n']:,}."
+        was, now = f"{_mcc(before)} on {before['n']:,}", f"{_mcc(since)} on {since['n']:,}"
+        yield f"MCC was {was} labelled cases, and is {now}."
         if since["mcc"] is not None and since["mcc_high"] - since["mcc_low"] > 0.2:
             low, high = since["mcc_low"], since["mcc_high"]
-            yield f"So few pairs give a rough figure ({low:.2f} to {high:.2f}), which may overstate it."
+            yield f"So few cases give a rough figure ({low:.2f} to {high:.2f}), which may overstate it."
         if facts.get("lost_to_mix") is not None and since["mcc"] is not None and before["mcc"] > since["mcc"]:
             yield _split(before["mcc"] - since["mcc"], facts["lost_to_mix"])
+    elif since and since["matrix"]:
+        right = sum(row[number] for number, row in enumerate(since["matrix"]))
+        yield f"It got {since['n'] - right:,} of {since['n']:,} labelled cases wrong."
+
+
+def _findings(case: Case) -> Iterator[str]:
+    facts = case.facts
     if (change := facts.get("change")) and not change["positive"] and case.signal.rule is Rule.DROP:
-        yield f"It takes {change['class']} for {change['taken_for']} more than it did."
+        yield f"It takes class {change['class']} for class {change['taken_for']} more than it did."
     if "predicted_from" in facts:
         start, end = case.time(facts["predicted_from"]), case.time(facts["predicted_to"])
-        yield f"Most of these predictions were made between {start} and {end}."
+        when = f"at about {start}" if start == end else f"between {start} and {end}"
+        yield f"Most of these predictions were made {when}."
     if mostly := facts.get("mostly"):
         yield f"{mostly['segment']} accounts for {mostly['share']:.0%} of the loss."
     if release := facts.get("release"):
         instead = f", in place of {release['replaced']}" if release["replaced"] else ""
         yield f"Labels for version {release['version']} began to come at {case.time(release['at'])}{instead}."
     if moved := facts.get("threshold"):
-        low, high = moved["scores"]
-        yield f"Scores of {low:g} to {high:g} began to give {moved['give']} at {case.time(moved['at'])}."
+        (low, high), when = moved["scores"], case.time(moved["at"])
+        yield f"Scores of {low:g} to {high:g} began to give class {moved['give']} at {when}."
     if longest := facts.get("longest_silence"):
         yield f"Its longest silence in recent weeks was {format_duration(longest)}."
 

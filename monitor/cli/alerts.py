@@ -14,6 +14,7 @@ from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
 from monitor.errors import UsageError
+from monitor.labels import composed
 from monitor.times import YEAR, parse_duration, rfc3339
 
 if TYPE_CHECKING:
@@ -21,14 +22,18 @@ if TYPE_CHECKING:
     from monitor.store.database import Connection
 
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are, if not your login name.")]
-Segment = Annotated[str | None, typer.Option(metavar="NAME=VALUE", help="This segment only.")]
+Segment = Annotated[
+    str | None, typer.Option(metavar="NAME=VALUE", parser=composed, help="This segment only.")
+]
 OneRule = Annotated[Rule | None, typer.Option("--rule", metavar="RULE", help="This rule only.")]
 
 
 def alerts(
     number: Annotated[int | None, typer.Argument(metavar="[ID]", help="Show this one in full.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Include those that are resolved.")] = False,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="This model only.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", parser=composed, help="This model only.")
+    ] = None,
     rule: OneRule = None,
     config: ConfigFile = None,
     db: DatabaseUrl = None,
@@ -113,7 +118,8 @@ def ack(
 
 def silence(
     model: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="A name or a pattern; '*' is everything.")
+        str | None,
+        typer.Argument(metavar="[MODEL]", parser=composed, help="A name or a pattern; '*' is everything."),
     ] = None,
     length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long.")] = "2h",
     rule: OneRule = None,
@@ -163,7 +169,7 @@ def _login() -> str | None:
 
 
 def retire(
-    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", parser=composed)],
     undo: Annotated[bool, typer.Option("--undo", help="Watch it again, learning afresh.")] = False,
     config: ConfigFile = None,
     db: DatabaseUrl = None,

@@ -11,6 +11,7 @@ from monitor.cli.alerts import Segment
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import print_json, say, table
 from monitor.errors import UsageError
+from monitor.labels import composed
 
 if TYPE_CHECKING:
     from monitor.config import Config
@@ -22,7 +23,7 @@ _WHEN = "a date, a time or an age such as 7d"
 
 def baseline(
     model: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="Without one, all are shown.")
+        str | None, typer.Argument(metavar="[MODEL]", parser=composed, help="Without one, all are shown.")
     ] = None,
     segment: Segment = None,
     relearn: Annotated[

@@ -14,6 +14,7 @@ from monitor.config.document import Document, Place
 from monitor.config.mistakes import explain, nearest
 from monitor.config.models import Model, matching, overlay
 from monitor.config.root import Config
+from monitor.config.rules import FEED_WIDE
 from monitor.config.schema import without_blanks
 from monitor.errors import UsageError
 
@@ -67,6 +68,9 @@ def _check_models(document: Document) -> None:
     entries = {name: each for name, each in _section(document, "models").items() if isinstance(each, dict)}
     for name, entry in entries.items():
         _check_channel_names(document, ("models", name, "channels"), entry.get("channels"))
+        for rule in FEED_WIDE if name != "*" else ():
+            if rule in entry:
+                document.note(("models", name, rule), 'this rule concerns no one model; move it under "*"')
     for names in dict.fromkeys(_combinations(list(entries))):
         _check_merged(document, {name: entries[name] for name in names})
 

@@ -96,6 +96,9 @@ class Behind(RuleSettings):
     after: Annotated[Duration, Field(ge=5)] = 5 * MINUTE
 
 
+FEED_WIDE = ("unmatched", "rejects", "gap", "behind")
+
+
 class Alerting(Settings):
     """The part of a model's entry that the rules read."""
 

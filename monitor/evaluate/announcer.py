@@ -28,6 +28,7 @@ class Announcer:
         for alert in sorted(open_alerts, key=lambda alert: alert.precedence):
             members[alert.incident].append(alert)
         silences = requests.silences_at(db, now) if members else []
+        acknowledged = alerts.acknowledged_incidents(db) if self._sent else set()
         for incident, own in members.items():
             audible = [
                 alert
@@ -36,7 +37,7 @@ class Announcer:
             ]
             before = self._sent.get(incident, Sent())
             sent = self._send_resolves(db, before, own, now)
-            sent = self._send_firing(db, sent, audible, now) if audible else sent
+            sent = self._send_firing(db, sent, audible, now, incident in acknowledged) if audible else sent
             if not own:
                 del self._sent[incident]
                 memories.save_announced(db, incident, None)
@@ -50,8 +51,10 @@ class Announcer:
             outbox.add(db, Notice.of(alert.to_json(), alert.incident), sent.channels, now)
         return sent
 
-    def _send_firing(self, db: Connection, sent: Sent, audible: Sequence[Alert], now: int) -> Sent:
-        firing = incidents.firing(sent, audible, now, self._subjects.config.step)
+    def _send_firing(
+        self, db: Connection, sent: Sent, audible: Sequence[Alert], now: int, acknowledged: bool
+    ) -> Sent:
+        firing = incidents.firing(sent, audible, now, self._subjects.config.step, acknowledged)
         if firing is None:
             return sent
         leader, incident = firing.leader, firing.leader.incident

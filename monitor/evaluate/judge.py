@@ -1,7 +1,5 @@
 """Where the rules meet the store. An alert, what its rule has learnt and its notice commit together."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct, field
 
 from monitor.alerts.alert import Reason, Rule, Subject
@@ -51,24 +49,25 @@ class Judge:
         evidence = StoredEvidence(db, block, self.catalog, self._rules)
         progress.now = block.start
         for signal in self._rules.review(block, evidence.scores, live=bool(progress.live_since)):
-            self._pass_time(db, progress, signal.at - 1, evidence)
+            self._pass_time(progress, signal.at - 1, evidence)
             if signal.subject.model not in progress.retired:
-                self._recorder.apply(db, signal, evidence)
-        self._pass_time(db, progress, block.end, evidence)
-        self._remember(db)
+                self._recorder.apply(signal, evidence)
+        self._pass_time(progress, block.end, evidence)
+        self._save(db)
 
     def announce(self, db: Connection) -> None:
         """Queues whatever differs from what was last sent."""
         progress = self._progress.edit(FEED)
         progress.live_since = progress.live_since or progress.now
         self._announcer.announce(db, self._open, progress.now, progress.live_since)
-        self._remember(db)
+        self._save(db)
 
     def end_replay(self, db: Connection) -> None:
         """Labels outlast the last prediction in a file. That is where the file ends, and no outage."""
         last = self._rules.stopped_feeds.last_prediction
         tail = [a for a in self._open if a.rule is Rule.NO_PREDICTIONS and a.fired_at > last > 0]
         self._recorder.withdraw(db, tail)
+        self._save(db)
 
     def gap(self, db: Connection, gap: Gap, at: float) -> None:
         earlier = self._open.find(Subject(), Rule.GAP)
@@ -76,7 +75,8 @@ class Judge:
         lost[gap.source] = gap.lost and gap.lost + (lost.get(gap.source) or 0)
         signal = Raised(int(at), Subject(), Rule.GAP, int(at), "ticket", {"lost": lost, "latest": int(at)})
         if self._subjects.watches(signal.subject, signal.rule):
-            self._recorder.raise_(db, signal, describe(signal))
+            self._recorder.raise_(signal, describe(signal))
+            self._save(db)
 
     def rewind(self, db: Connection, to: int) -> None:
         """Makes the alerts agree with that moment, just before the rules' memories are put back to it."""
@@ -85,13 +85,15 @@ class Judge:
         later = [alert for alert in touched if alert.fired_at > to]
         unsent = [alert.id for alert in later if not self._announcer.has_sent(alert)]
         still_open = (alert for alert in later if alert.resolved_at is None)
-        self._recorder.resolve(db, still_open, self._progress.edit(FEED).now, Reason.REWOUND)
+        self._recorder.resolve(still_open, self._progress.edit(FEED).now, Reason.REWOUND)
+        self._save(db)
         # Before any is reopened, since reading again will most likely resolve it again.
         self.announce(db)
         alerts.remove(db, unsent)
         self._recorder.take_back(
             db, [a for a in touched if a.fired_at <= to and a.reason != Reason.REWOUND], to
         )
+        self._save(db)
 
     def _ask_for_pins_again(self, db: Connection) -> None:
         waiting = {Subject(request.model, request.segment) for request in requests.waiting_baselines(db)}
@@ -101,54 +103,31 @@ class Judge:
                     db, BaselineRequest(model=subject.model or "", segment=subject.segment, cells=pin.cells)
                 )
 
-    def relearn(self, db: Connection, series_ids: Iterable[int], since: int) -> None:
-        """After a rewind, while the catalog still names the series. A pinned baseline is pinned again."""
-        self._subjects.follow(self.catalog)
-        subjects = {int(series): self._subjects[series] for series in series_ids}
-        for series in self._rules.pins.keys() & subjects.keys():
-            model, segment = subjects[series]
-            requests.add_baseline(
-                db, BaselineRequest(model=model or "", segment=segment, cells=self._rules.pins[series].cells)
-            )
-        self._rules.forget(list(subjects))
-        self._rules.unusable_events.memory.forget(list(self._rules.unusable_events.memory))
-
-        affected = set(subjects.values())
-        caused = [
-            alert
-            for alert in alerts.find(db, start=since)
-            if alert.subject in affected or alert.rule in (Rule.REJECTS, Rule.UNMATCHED)
-        ]
-        still_open = (alert for alert in caused if alert.resolved_at is None)
-        self._recorder.resolve(db, still_open, self._progress.edit(FEED).now, Reason.REWOUND)
-        alerts.remove(db, [a.id for a in caused if a.fired_at >= since and not self._announcer.has_sent(a)])
-        self._remember(db)
-
-    def _pass_time(self, db: Connection, progress: Progress, now: int, evidence: Evidence) -> None:
+    def _pass_time(self, progress: Progress, now: int, evidence: Evidence) -> None:
         """At each midnight, ends the alerts that no rule would."""
         for midnight in range(ceil(progress.now + 1, DAY), now + 1, DAY):
             for alert in list(self._open):
                 if reason := expiry(alert, midnight, self._subjects, evidence):
-                    self._recorder.resolve(db, [alert], midnight, reason)
+                    self._recorder.resolve([alert], midnight, reason)
         progress.now = max(progress.now, now)
 
     def _follow_requests(self, db: Connection, progress: Progress, at: int) -> None:
         if self._settings_are_new:
             self._settings_are_new = False
-            self._rules.floors.forget_unset()
+            self._rules.forget_unset_floors()
             off = [a for a in self._open if not self._subjects.watches(a.subject, a.rule)]
-            self._recorder.resolve(db, off, at, Reason.RULE_OFF)
+            self._recorder.resolve(off, at, Reason.RULE_OFF)
         retired = requests.retired(db)
         for model in sorted(retired ^ progress.retired):
             self._rules.forget(self._subjects.families[model])
-            self._recorder.resolve(db, self._open.of_model(model), at, Reason.RETIRED)
+            self._recorder.resolve(self._open.of_model(model), at, Reason.RETIRED)
         progress.retired = retired
         for request in requests.waiting_baselines(db):
             if self._is_pinned_so(request):
                 requests.remove_baseline(db, request)
             elif series := self._carry_out(db, request):
                 requests.remove_baseline(db, request)
-                self._recorder.resolve(db, self._open.against_baselines(series), at, Reason.NEW_BASELINE)
+                self._recorder.resolve(self._open.against_baselines(series), at, Reason.NEW_BASELINE)
 
     def _is_pinned_so(self, request: BaselineRequest) -> bool:
         pin = self._rules.pins.get(self._subjects.numbers.get(Subject(request.model, request.segment), FEED))
@@ -157,9 +136,8 @@ class Judge:
     def _carry_out(self, db: Connection, request: BaselineRequest) -> list[int]:
         """The series given a new baseline: none while the model, or a label of its matrix, is unknown."""
         first = self._subjects.numbers.get(Subject(request.model, request.segment))
-        if first is None or len(cells := cells_of(self.catalog, first, request.cells or [])) < len(
-            request.cells or []
-        ):
+        named = request.cells or []
+        if first is None or len(cells := cells_of(self.catalog, first, named)) < len(named):
             return []
         series = [first] if request.segment or request.cells else self._subjects.families[request.model]
         if request.period:
@@ -168,6 +146,7 @@ class Judge:
         self._rules.pin(cells, request.period)
         return series
 
-    def _remember(self, db: Connection) -> None:
+    def _save(self, db: Connection) -> None:
+        self._recorder.save(db)
         for name, memory in self._memories.items():
             memories.save(db, name, memory.dump())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, Text, bindparam, delete, insert, select, update
 
 from monitor.alerts.alert import Alert, Json, Reason, Rule, Transition
 from monitor.store import bulk
@@ -14,7 +14,7 @@ _ACKNOWLEDGEMENT = ("acknowledged_at", "acknowledged_by")
 # Built once, since a storm runs them thousands of times.
 _NUMBERED = alerts.c.id == bindparam("number")
 _ONE, _SAVE = select(alerts).where(_NUMBERED), update(alerts).where(_NUMBERED)
-_ADD, _NOTE = insert(alerts).returning(alerts.c.id), insert(transitions)
+_ADD, _NOTE = insert(alerts).returning(alerts.c.id, sort_by_parameter_order=True), insert(transitions)
 
 
 def find(
@@ -55,6 +55,16 @@ def add(db: Connection, alert: Alert) -> int:
     return int(db.execute(_ADD, _row(alert)).scalar_one())
 
 
+def add_all(db: Connection, new: Sequence[Alert], links: str) -> list[int]:
+    """Stores new alerts, each with `links` and its id as its url, and returns the ids."""
+    if not new:
+        return []
+    ids = list(db.scalars(_ADD, list(map(_row, new))))
+    added = update(alerts).where(bulk.among(db, alerts.c.id, ids))
+    db.execute(added.values(url=links + alerts.c.id.cast(Text)))
+    return ids
+
+
 def save(db: Connection, changed: Sequence[Alert]) -> None:
     if changed:
         rows = [_row(alert) | {"number": alert.id} for alert in changed]
@@ -70,6 +80,11 @@ def acknowledge(db: Connection, incident: str, at: int | None, by: str | None) -
     """Marks an incident's open alerts as seen, or with None, as not seen."""
     members = update(alerts).where(alerts.c.resolved_at.is_(None), alerts.c.incident == incident)
     db.execute(members.values(acknowledged_at=at, acknowledged_by=by))
+
+
+def acknowledged_incidents(db: Connection) -> set[str]:
+    seen = alerts.c.resolved_at.is_(None), alerts.c.acknowledged_at.is_not(None)
+    return set(db.scalars(select(alerts.c.incident).where(*seen).distinct()))
 
 
 def note(db: Connection, changes: Sequence[Transition]) -> None:

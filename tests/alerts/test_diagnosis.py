@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
+from monitor.alerts import actions
+from monitor.alerts.channels.text import headline
+from monitor.alerts.message import Notice
+from monitor.store import alerts
 from monitor.times import DAY, HOUR, MINUTE, rfc3339
 from tests.support.alerting import BAD, GOOD, START, Monitor
 
@@ -52,7 +56,7 @@ def test_an_alert_in_full(monitor):
         (
             [[80, 10, 10], [10, 80, 10], [10, 10, 80]],
             [[80, 10, 10], [10, 30, 60], [10, 10, 80]],
-            "mislabels 70 of 100 cases of 1, usually 20",
+            "mislabels 70 of 100 cases of class 1, usually 20",
         ),
     ],
 )
@@ -109,7 +113,7 @@ def test_a_change_of_threshold_is_named(monitor, moved):
             monitor.predictions(monitor.steps(seconds), n, label=label, score=score)
         monitor.run(seconds, counts, predicted=False)
     (alert,) = monitor.alerts()
-    assert ("Scores of 0.5 to 0.7 began to give 0 at 00:00 UTC." in alert.details) == moved
+    assert ("Scores of 0.5 to 0.7 began to give class 0 at 00:00 UTC." in alert.details) == moved
     assert alert.summary.endswith("after a change of threshold") == moved
 
 
@@ -120,3 +124,36 @@ def test_a_large_matrix_is_left_out(monitor):
     monitor.run(3 * HOUR, right + np.roll(right, 1, axis=1))
     (alert,) = monitor.alerts()
     assert (alert.since["matrix"], round(alert.since["mcc"], 1)) == ([], 0.5)
+
+
+def test_a_first_page_gives_plain_counts_and_the_scale(monitor):
+    monitor.configure(step="1s", models={"m": {"floor": 0.5}})
+    monitor.run(1, BAD)
+    assert monitor.alerts()[0].details == [
+        "It got 80 of 200 labelled cases wrong.",
+        "Most of these predictions were made at about 00:00 UTC.",
+        "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing.",
+    ]
+
+
+def test_a_resolve_without_a_recovery_says_so(monitor):
+    monitor.configure(models={"m": {"floor": 0.5}})
+    monitor.run(MINUTE, BAD)
+    monitor.act(actions.retire, monitor.config, "m", monitor.now)
+    monitor.run(MINUTE, BAD)
+    row = monitor.notices()[-1]
+    assert headline(Notice(row.alert, row.incident)).startswith(
+        "[RESOLVED] The model was retired: m is below"
+    )
+
+
+def test_a_storm_of_segments_is_diagnosed_in_part(monitor):
+    monitor.configure(step="1h")
+    for seconds, counts in ((3 * DAY, GOOD), (HOUR, BAD)):
+        segments = {f"shop={number}": times(10, counts) for number in range(120)}
+        monitor.run(seconds, times(1200, counts), segments=segments)
+    found = monitor.alerts()
+    assert [alert.since is not None for alert in found] == [True] * 101 + [False] * 20
+    assert found[-1].summary == "m (shop=119) has got worse: MCC 0.70 to 0.20 since 00:00 UTC"
+    assert found[-1].url.endswith("/alerts/121")
+    assert [change.reason for change in monitor.act(alerts.history, 121)] == ["fired"]

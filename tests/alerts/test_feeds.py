@@ -137,6 +137,22 @@ def test_a_yearly_break_pages_only_the_first_time(monitor):
     assert [(alert.fired_at - START) // DAY for alert in monitor.alerts()] == [281]
 
 
+def test_a_sparse_feed_has_a_week_to_show_its_rhythm_and_wakes_nobody(monitor):
+    games = [week * 7 + day for week in range(4) for day in (0, 6)]
+    monitor.pairs(START + DAY * np.array(games), [2, 1, 1, 2])
+    monitor.advance(28 * DAY)
+    assert monitor.alerts() == []
+    monitor.advance(14 * DAY)
+    assert monitor.sent() == ["ticket no_predictions m"]
+
+
+def test_a_sparse_feed_pages_when_it_is_expected(monitor):
+    monitor.configure(models={"m": {"no_predictions": {"expect_every": "1d"}}})
+    monitor.pairs(monitor.now, [2, 1, 1, 2])
+    monitor.advance(37 * HOUR)
+    assert monitor.sent() == ["page no_predictions m"]
+
+
 def test_a_dead_feed_is_one_page_for_each_team(monitor):
     hooks = {team: {"type": "webhook", "url": f"https://{team}.example/hook"} for team in "ab"}
     monitor.configure(step="10m", channels=hooks, models={f"{team}*": {"channels": team} for team in "ab"})

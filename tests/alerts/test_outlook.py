@@ -28,14 +28,14 @@ def test_a_shift_in_the_predicted_mix_is_a_ticket(monitor):
     assert predict(monitor, 91 * DAY, 0.1) == []
     assert monitor.alerts() == []
     assert predict(monitor, DAY, 0.4) == ["ticket prediction_shift m"]
-    assert "predicts 1 for" in monitor.alerts()[0].summary
+    assert "predicts class 1 for" in monitor.alerts()[0].summary
     assert predict(monitor, DAY, 0.1) == ["resolved prediction_shift m"]
 
 
 def test_a_collapse_pages_before_any_label(monitor):
     assert predict(monitor, 15 * HOUR, 0.1) == []
     assert predict(monitor, HOUR, 0) == ["page prediction_shift m"]
-    assert monitor.alerts()[0].summary.startswith("m has predicted only 0, ")
+    assert monitor.alerts()[0].summary.startswith("m has predicted only class 0, ")
     assert predict(monitor, 25 * MINUTE, 0.1) == ["resolved prediction_shift m"]
 
 

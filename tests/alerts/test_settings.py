@@ -40,6 +40,8 @@ def test_a_floor_takes_keys_from_a_wider_entry(model):
         ("{drop: {severity: loud}}", "ticket"),
         ("{drop: 0.1}", "`min`"),
         ("{no_outcomes: {expect_every: 0}}", "expect_every"),
+        ("{rejects: {share: 0.02}}", 'line 3: models.m.rejects: .* move it under "\\*"'),
+        *((f"{{{rule}: off}}", "concerns no one model") for rule in ("unmatched", "gap", "behind")),
     ],
 )
 def test_mistakes(model, entry, message):

@@ -34,6 +34,7 @@ def test_healthy_forecasts_raise_nothing_but_their_first_long_breaks(data):
     for name in ("nba", "nfl"):
         alerts = replayed(data / name)
         assert {alert["rule"] for alert in alerts} == {"no_predictions"}
+        assert {alert["severity"] for alert in alerts} == {"ticket"}
         assert len(alerts) < 7  # there are seven seasons
 
 

@@ -3,6 +3,14 @@
 from monitor.alerts.message import Notice
 
 _LINE = 1000
+# Or the reader would take it that the model is well again.
+_WITHOUT_RECOVERY = {
+    "retired": "The model was retired: ",
+    "new_baseline": "The baseline was replaced: ",
+    "rule_off": "The rule was switched off: ",
+    "ended": "The segment has ended: ",
+    "rewound": "The events are being read again: ",
+}
 
 
 def clip(text: str, limit: int) -> str:
@@ -16,7 +24,8 @@ def line(text: str, limit: int = _LINE) -> str:
 
 def headline(notice: Notice, limit: int = _LINE) -> str:
     state = notice.alert["severity"] if notice.firing else "resolved"
-    return line(f"[{state.upper()}] {notice.alert['summary']}", limit)
+    why = "" if notice.firing else _WITHOUT_RECOVERY.get(notice.alert.get("reason", ""), "")
+    return line(f"[{state.upper()}] {why}{notice.alert['summary']}", limit)
 
 
 def details(notice: Notice) -> list[str]:

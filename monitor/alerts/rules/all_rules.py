@@ -6,11 +6,12 @@ from contextlib import suppress
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.alerts.alert import Reason
+from monitor.alerts.alert import AGAINST_BASELINE, Reason, Rule
 from monitor.alerts.rules.estimate import Estimator, LabelledScores
 from monitor.alerts.rules.floor import Floors
-from monitor.alerts.rules.memory import Memory, Stored
+from monitor.alerts.rules.memory import FEED, Memory, Stored
 from monitor.alerts.rules.never_started import NeverStarted
+from monitor.alerts.rules.ongoing import Ongoing
 from monitor.alerts.rules.quality import Quality
 from monitor.alerts.rules.samples import Sampler
 from monitor.alerts.rules.shift import Shifts
@@ -36,18 +37,18 @@ class Pin(Struct):
 class AllRules:
     def __init__(self, subjects: Subjects) -> None:
         self._subjects = subjects
-        self.quality, self.pins, self.floors = Quality(subjects), Memory(Pin), Floors(subjects)
+        self.quality, self.pins, self._floors = Quality(subjects), Memory(Pin), Floors(subjects)
         # A short sample is enough to see a collapse, and a shift or an estimate takes a longer one.
         step = subjects.config.step
         self._short_samples, self._samples = Sampler(5 * step, least=1), Sampler(60 * step, least=200)
         self._shifts = Shifts(subjects, self._short_samples.period)
         self._estimator = Estimator(subjects)
         self.stopped_feeds, self._never_started = StoppedFeeds(subjects), NeverStarted(subjects)
-        self.unusable_events = UnusableEvents(subjects)
+        self._unusable_events, self._ongoing = UnusableEvents(subjects), Ongoing(subjects)
         self.memories: dict[str, Stored] = {
             BASELINES: self.quality.detector,
             PINS: self.pins,
-            "floors": self.floors.memory,
+            "floors": self._floors.memory,
             "short samples": self._short_samples,
             "samples": self._samples,
             "runs": self._shifts.runs,
@@ -56,24 +57,29 @@ class AllRules:
             "calibrations": self._estimator.calibrations,
             FEEDS: self.stopped_feeds.memory,
             "never started": self._never_started.memory,
-            "unusable events": self.unusable_events.memory,
+            "unusable events": self._unusable_events.memory,
+            "ongoing": self._ongoing.memory,
         }
 
     def review(self, block: Block, scores: LabelledScores, *, live: bool) -> Iterator[Signal]:
         """A block's signals in time order. Each is to be dealt with before the next is asked for."""
+        yield from self._ongoing.newly_watched(block.start + block.step)
         feeds = [
             *self.stopped_feeds.review(block),
             *self._never_started.review(block, live),
-            *self.unusable_events.review(block),
+            *self._unusable_events.review(block),
         ]
         retirements = [s for s in feeds if isinstance(s, Cleared) and s.reason is Reason.RETIRED]
         start = block.start
         # A model that is retired starts afresh from that very step, so the block is cut there.
         for end in sorted({block.end, *(signal.at for signal in retirements)}):
             signals = [*self._models(block, start, end, scores), *(s for s in feeds if s.at <= end)]
-            yield from sorted(signals, key=lambda signal: signal.order)
+            for signal in sorted(signals, key=lambda signal: signal.order):
+                self._ongoing.note(signal)
+                yield signal
             for model in (signal.subject.model for signal in retirements if signal.at == end):
                 self.relearn(self._subjects.families[model])
+                self._ongoing.forget(self._subjects.families[model], list(Rule))
             start, feeds = end, [signal for signal in feeds if signal.at > end]
 
     def relearn(self, series: list[int]) -> None:
@@ -85,11 +91,19 @@ class AllRules:
             memory.forget(series)
         self._short_samples.forget(series)
         self._samples.forget(series)
+        self._ongoing.forget(series, AGAINST_BASELINE)
 
     def forget(self, series: list[int]) -> None:
         self.relearn(series)
-        self.floors.memory.forget(series)
+        self._floors.memory.forget(series)
         self.stopped_feeds.memory.forget(series)
+        self._ongoing.forget(series, list(Rule))
+
+    def forget_unset_floors(self) -> None:
+        known = self._floors.memory.keys() | self._ongoing.memory.keys() - {FEED}
+        unset = [series for series in known if not self._subjects.settings_of(series).floor]
+        self._floors.memory.forget(unset)
+        self._ongoing.forget(unset, [Rule.FLOOR])
 
     def pin(self, cells: Cells, period: tuple[int, int] | None) -> None:
         """A series that has no MCC in these cells is left to learn its own."""
@@ -109,6 +123,6 @@ class AllRules:
         short_samples = self._short_samples.take(predictions, start, end).predictions
         samples = self._samples.take(short_samples, start, end)
         yield from self.quality.review(pairs)
-        yield from self.floors.review(floors, end)
+        yield from self._floors.review(floors, pairs, end)
         yield from self._shifts.review(short_samples, samples, end)
         yield from self._estimator.review(samples, scores)

@@ -46,10 +46,8 @@ class Estimator:
     def review(self, samples: Samples, scores: LabelledScores) -> Iterator[Signal]:
         scored = np.unique(samples.sample[samples.predictions.band > 0]).tolist()
         for series, numbers in groupby(scored, samples.series.__getitem__):
-            subject = self.subjects[series]
-            name = self.subjects.positive(subject.model or "")
-            positive = self.subjects.catalog.labels.numbers.get(name or "")
-            if positive and self.subjects.watches(subject, Rule.ESTIMATED_DROP):
+            name = self.subjects.positive(self.subjects[series].model or "")
+            if positive := self.subjects.catalog.labels.numbers.get(name or ""):
                 waiting = partial(self._lacks_calibration, series, positive, samples, scores)
                 if ready := list(dropwhile(waiting, numbers)):
                     yield from self._judge(series, positive, samples, ready)

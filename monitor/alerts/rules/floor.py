@@ -10,10 +10,13 @@ from monitor.alerts.alert import Rule
 from monitor.alerts.rules.memory import Memory
 from monitor.alerts.signal import Cleared, NoData, Raised, Signal
 from monitor.alerts.subjects import Subjects
-from monitor.columns import Ints, starts
+from monitor.columns import Ints, Mask, starts
 from monitor.config.rules import Floor
+from monitor.counts import Cells
 from monitor.evaluate.block import Readings
 from monitor.times import ceil
+
+_BEYOND_NOISE = 2.5  # standard errors
 
 
 class Zone(IntEnum):
@@ -39,8 +42,8 @@ class Floors:
         self.memory = Memory(Stay)
         self._limits = np.empty((0, 3))
 
-    def review(self, readings: Readings, end: int) -> Iterator[Signal]:
-        zones = self._zones(readings)
+    def review(self, readings: Readings, pairs: Cells, end: int) -> Iterator[Signal]:
+        zones = self._zones(readings, pairs)
         first = starts(readings.series)
         before = np.roll(zones, 1)
         stays = map(self.memory.get, readings.series[first].tolist())
@@ -52,23 +55,29 @@ class Floors:
         for series in [series for series, stay in self.memory.items() if stay.due]:
             yield from self._fire_if_due(series, readings, end)
 
-    def forget_unset(self) -> None:
-        self.memory.forget([series for series in self.memory if not self.subjects.settings_of(series).floor])
-
     def _floor(self, series: int) -> Floor:
         return self.subjects.settings_of(series).floor or Floor(mcc=-1)
 
-    def _zones(self, readings: Readings) -> Ints:
+    def _zones(self, readings: Readings, pairs: Cells) -> Ints:
         if len(readings) and (new := range(len(self._limits), len(self.subjects))):
             limits = [(floor.mcc, floor.clears_at, floor.min_pairs) for floor in map(self._floor, new)]
             self._limits = np.vstack([self._limits, limits])
         floor, clear, min_pairs = self._limits[readings.series].T
         mcc = readings.mcc.round(12)  # so that a value exactly at a limit counts as at it
+        # As a window drains, what is left of it is noisy enough to look like a recovery.
+        noise = np.sqrt((1 - mcc**2).clip(0) / readings.n.clip(1))
+        doubtful = (mcc >= clear) & (mcc < floor + _BEYOND_NOISE * noise)
+        if doubtful.any():
+            doubtful &= ~self._has_new_pairs(readings, pairs)
         return np.select(
-            [readings.n < min_pairs, np.isnan(mcc), mcc < floor, mcc < clear],
+            [readings.n < min_pairs, np.isnan(mcc), mcc < floor, (mcc < clear) | doubtful],
             [Zone.THIN, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
             Zone.CLEAR,
         )
+
+    def _has_new_pairs(self, readings: Readings, pairs: Cells) -> Mask:
+        count, ends = len(self.subjects), pairs.at + self.subjects.config.step
+        return np.isin(readings.at * count + readings.series, ends * count + pairs.series)
 
     def _enter(self, series: int, zone: Zone, at: int, mcc: float) -> Iterator[Signal]:
         subject, stay = self.subjects[series], self.memory.edit(series)

@@ -39,7 +39,14 @@ class Quality:
                 yield Cleared(found.at, subject, rule, Reason.REPLACED if replaced else Reason.RECOVERED)
             elif rule is not Rule.UNDEFINED:
                 severity: Severity = "page" if rule is Rule.DROP else "ticket"
-                yield Raised(found.at, subject, rule, found.onset, severity)
+                yield Raised(
+                    found.at,
+                    subject,
+                    rule,
+                    found.onset,
+                    severity,
+                    {"baseline_mcc": found.baseline_mcc, "mcc": found.mcc},
+                )
             elif not (found.always and subject.segment):
                 yield self._undefined(found)
 

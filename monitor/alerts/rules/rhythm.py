@@ -41,8 +41,9 @@ class Rhythm(Struct, array_like=True):
     recent: Lulls = field(default_factory=Lulls)
     earlier: Lulls = field(default_factory=Lulls)
     breaks: list[tuple[int, int]] = field(default_factory=list)  # the start and length of a year's long ones
+    events: int = 0
 
-    def hear(self, start: int, end: int) -> None:
+    def hear(self, start: int, end: int, events: int) -> None:
         """Takes in a spell of activity, which lies within one term."""
         if not self.last:
             self.first = self.last = start
@@ -55,6 +56,7 @@ class Rhythm(Struct, array_like=True):
             self.recent.longest = max(self.recent.longest, start - self.last)
             self.recent.hours |= _hours_of_week(self.last, start)
         self.last = max(self.last, end)
+        self.events += events
 
     @property
     def longest(self) -> int:
@@ -63,6 +65,11 @@ class Rhythm(Struct, array_like=True):
     @property
     def known(self) -> bool:
         return self.last - self.first >= WEEK
+
+    @property
+    def sparse(self) -> bool:
+        """Under one event an hour. Such a feed follows a calendar of its own, more often than it fails."""
+        return self.events < max(self.last - self.first, DAY) / HOUR
 
     def patience(self, step: int) -> int:
         """For the silence that follows `last`."""

@@ -1,6 +1,7 @@
 """`no_predictions` and `no_outcomes`: a feed has stopped, or has never started."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from heapq import merge
 from itertools import groupby
 from typing import NamedTuple
@@ -10,13 +11,14 @@ from msgspec import Struct, field
 
 from monitor.alerts.alert import Reason, Rule, Subject
 from monitor.alerts.rules.memory import Memory
-from monitor.alerts.rules.rhythm import LULL, NIGHT, TERM, Rhythm, grace
+from monitor.alerts.rules.rhythm import LULL, NIGHT, TERM, WEEK, Rhythm, grace
 from monitor.alerts.signal import Cleared, Raised, Signal
 from monitor.alerts.subjects import Subjects
 from monitor.columns import Ints, distinct, starts
 from monitor.config.rules import FeedRule
+from monitor.counts import Delays, Predictions
 from monitor.evaluate.block import Block
-from monitor.times import ceil
+from monitor.times import DAY, ceil
 
 _LATE = 1.5  # times `expect_every`
 
@@ -30,6 +32,14 @@ class Feeds(Struct, array_like=True):
     retired: bool = False  # by `retire_after`, until it predicts again
 
 
+class Activity(NamedTuple):
+    """The steps in which models were heard from, in order of model and time."""
+
+    series: Ints
+    at: Ints
+    n: Ints
+
+
 class Spell(NamedTuple):
     """Steps in which a model was heard from, with no silence between them that could matter."""
 
@@ -37,6 +47,7 @@ class Spell(NamedTuple):
     start: int
     predicting: bool  # otherwise, outcomes came
     end: int
+    events: int
 
 
 class StoppedFeeds:
@@ -52,9 +63,9 @@ class StoppedFeeds:
 
     def review(self, block: Block) -> Iterator[Signal]:
         """A model that `retire_after` retires gives a `no_predictions` cleared for that reason."""
-        predicted = _active_steps(block.predictions.series, block.predictions.at)
-        labelled = _active_steps(block.delays.series, block.delays.at)
-        spells = merge(self._spells(*labelled, predicting=False), self._spells(*predicted, predicting=True))
+        predicted = _active_steps(block.predictions)
+        labelled = _active_steps(block.delays)
+        spells = merge(self._spells(labelled, predicting=False), self._spells(predicted, predicting=True))
         for series, own in groupby(spells, lambda spell: spell.series):
             feeds = self.memory.edit(series)
             for spell in own:
@@ -67,12 +78,13 @@ class StoppedFeeds:
     def last_prediction(self) -> int:
         return max((feeds.predictions.last for feeds in self.memory.values()), default=0)
 
-    def _spells(self, series: Ints, at: Ints, *, predicting: bool) -> Iterator[Spell]:
+    def _spells(self, active: Activity, *, predicting: bool) -> Iterator[Spell]:
+        series, at, n = active
         first = starts(series, at // TERM)
         first[1:] |= np.diff(at) - self._step >= self._shortest
-        ends = at[np.roll(first, -1)] + self._step
-        for number, start, end in zip(series[first].tolist(), at[first].tolist(), ends.tolist(), strict=True):
-            yield Spell(number, start, predicting, end)
+        ends, events = at[np.roll(first, -1)] + self._step, np.add.reduceat(n, np.flatnonzero(first))
+        for number, start, end, count in np.c_[series[first], at[first], ends, events].tolist():
+            yield Spell(number, start, predicting, end, count)
 
     def _hear(self, feeds: Feeds, spell: Spell) -> Iterator[Signal]:
         at, subject = spell.start + self._step, self.subjects[spell.series]
@@ -95,12 +107,10 @@ class StoppedFeeds:
         if (silence := spell.start - rhythm.last) >= self._shortest:
             retire_after = self.subjects.settings_of(spell.series).retire_after
             rhythm = Rhythm() if retire_after and silence >= retire_after else rhythm
-        rhythm.hear(spell.start, spell.end)
+        rhythm.hear(spell.start, spell.end, spell.events)
         return rhythm
 
-    def _wait(
-        self, series: int, feeds: Feeds, now: int, predicted: tuple[Ints, Ints], earliest: int
-    ) -> list[Signal]:
+    def _wait(self, series: int, feeds: Feeds, now: int, predicted: Activity, earliest: int) -> list[Signal]:
         """What falls due up to `now`, if nothing more is heard."""
         last_prediction = feeds.predictions.last
         last_outcome = feeds.outcomes.last or feeds.predictions.first
@@ -120,10 +130,15 @@ class StoppedFeeds:
                     _silent(at + self._step, subject, Rule.NO_OUTCOMES, feeds.outcomes, last_outcome)
                 )
         if not feeds.no_predictions:
-            due = max(self._due(feeds.predictions, last_prediction, settings.no_predictions), earliest)
+            rhythm = feeds.predictions
+            sparse = rhythm.sparse and not settings.no_predictions.expect_every
+            due = max(self._due(rhythm, last_prediction, settings.no_predictions), earliest)
+            if sparse and not rhythm.known:
+                due = max(due, ceil(last_prediction + WEEK + DAY, self._step))
             if due <= min(now, retires or now):
                 feeds.no_predictions = True
-                signals.append(_silent(due, subject, Rule.NO_PREDICTIONS, feeds.predictions, last_prediction))
+                stopped = _silent(due, subject, Rule.NO_PREDICTIONS, rhythm, last_prediction)
+                signals.append(replace(stopped, severity="ticket") if sparse else stopped)
         if retires and retires <= now:
             feeds.retired, feeds.no_predictions, feeds.no_outcomes = True, False, False
             signals.append(Cleared(max(retires, earliest), subject, Rule.NO_PREDICTIONS, Reason.RETIRED))
@@ -137,13 +152,13 @@ class StoppedFeeds:
         return ceil(last + (rhythm.patience(self._step) if rhythm.last else grace(last)), self._step)
 
 
-def _active_steps(series: Ints, at: Ints) -> tuple[Ints, Ints]:
-    rows, _ = distinct(series, at)
-    return series[rows], at[rows]
+def _active_steps(counted: Predictions | Delays) -> Activity:
+    rows, group = distinct(counted.series, counted.at)
+    return Activity(counted.series[rows], counted.at[rows], np.bincount(group, counted.n).astype(np.int64))
 
 
-def _next_step(active: tuple[Ints, Ints], series: int, start: int, end: int) -> int | None:
-    own = active[1][slice(*np.searchsorted(active[0], [series, series + 1]))]
+def _next_step(active: Activity, series: int, start: int, end: int) -> int | None:
+    own = active.at[slice(*np.searchsorted(active.series, [series, series + 1]))]
     found = own[np.searchsorted(own, start) :][:1]
     return int(found[0]) if len(found) and found[0] < end else None
 

@@ -44,7 +44,7 @@ a collapse leaves the floor open:
     open: [floor m, undefined m]
     latest:
       undefined m:
-        summary: "m has predicted only 0 for 200 labelled cases: MCC is undefined since 00:22 UTC"
+        summary: "m has predicted only class 0 for 200 labelled cases: MCC is undefined since 00:22 UTC"
 
 nothing resolves when all input stops:
   - {settings: *hour, pairs: {m: *mcc20, m2: *mcc70}, sent: [page floor m]}
@@ -96,10 +96,24 @@ a window of pairs:
     latest:
       floor m:
         summary: >-
-          m is below its floor of 0.5: MCC 0.45 over 400 pairs since 00:06 UTC;
+          m is below its floor of 0.5: MCC 0.45 over 400 cases since 00:06 UTC;
           it wrongly flags 28 of 100 negatives, usually 15
 
 removing the floor ends its alert:
   - {settings: *floor, pairs: {m: *mcc20}, sent: [page floor m]}
   - {settings: {}, pairs: {m: *mcc20}, sent: [resolved floor m], latest: {floor m: {reason: rule_off}}}
   - {settings: *floor, pairs: {m: *mcc20}, sent: [page floor m]}
+
+a window that drains to a lucky remnant resolves nothing:
+  - {settings: *hour, pairs: {m: *mcc48}, for: 30m, sent: [page floor m]}
+  - {pairs: {m: [40, 10, 10, 40]}}
+  - {for: 2h, open: [floor m], latest: {floor m: {no_data: true}}}
+
+a window that drains to a clear recovery resolves:
+  - {settings: *hour, pairs: {m: *mcc20}, for: 30m, sent: [page floor m]}
+  - {pairs: {m: *mcc70}}
+  - {for: 2h, sent: [resolved floor m]}
+
+a first batch pages at its own step:
+  - {settings: {step: 1s, models: {m: {floor: 0.5}}}}
+  - {pairs: {m: *mcc20}, sent: [page floor m]}

@@ -114,3 +114,39 @@ a rule can leave segments alone:
     segments: {c=NL: *good}
     for: 3d
   - {pairs: {m: *large}, segments: {c=NL: *bad}, for: 1h, recorded: []}
+
+a rule that is switched on tells of a drop under way:
+  - {settings: {models: {m: {drop: off}}}, <<: *learn}
+  - {pairs: {m: *bad}, for: 20m, recorded: []}
+  - {settings: {}, pairs: {m: *bad}, sent: [page drop m], latest: {drop m: {began_at: 4320}}}
+  - {restart: true, pairs: {m: *bad}}
+  - {settings: {models: {m: {drop: off}}}, pairs: {m: *bad}, sent: [resolved drop m]}
+  - {settings: {}, pairs: {m: *bad}, sent: [page drop m]}
+  - {pairs: {m: *good}, for: 2h, sent: [resolved drop m]}
+
+a rule that is switched on tells nothing of what is over:
+  - {settings: {models: {m: {drop: off}}}, <<: *learn}
+  - {pairs: {m: *bad}, for: 20m}
+  - {pairs: {m: *good}, for: 2h}
+  - {settings: {}, pairs: {m: *good}, recorded: []}
+
+a rule that is switched on tells of a feed that has stopped:
+  - {settings: {models: {m: {no_predictions: off}}}, <<: *learn}
+  - {for: 5d, recorded: []}
+  - {settings: {}, sent: [page no_predictions m]}
+
+a collapse pages straight after an acknowledgement:
+  - *learn
+  - {pairs: {m: *bad}, for: 3m, sent: [page drop m]}
+  - {do: [ack, 1], pairs: {m: *collapsed}, for: 2m, sent: [page undefined m]}
+
+a collapse pages hours after a drop, however long the step:
+  - {settings: {step: 1h}, <<: *learn}
+  - {pairs: {m: *bad}, for: 3h, sent: [page drop m]}
+  - {pairs: {m: *bad}, for: 2h}
+  - {pairs: {m: *collapsed}, sent: [page undefined m]}
+
+ten healthy seconds are enough to page on a collapse:
+  - {settings: {step: 1s}, pairs: {m: *good}, for: 10s}
+  - {pairs: {m: *collapsed}, sent: [page undefined m]}
+  - {pairs: {m: *good}, for: 1m, sent: [resolved undefined m]}
