@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.demo.server import free_ports
 from tests.support.daemon import Monitor, command
 from tests.support.rig import B_COUNTS, b_outcomes, b_predictions
 
@@ -48,3 +49,17 @@ def test_partition_counts_must_match_and_stay(monitor, kafka, topics, postgres):
     monitor.configure(partitioned=False)
     monitor.catch_up()
     assert monitor.counts() == B_COUNTS
+
+
+def test_a_worker_cut_off_from_the_database_leaves_its_shards_to_the_other(tmp_path, kafka, postgres):
+    """It has the same group and topics, and a database address at which nothing listens."""
+    sources = [{"topic": kafka.topic(2)}]
+    settings = {"kafka": kafka.options, "sources": sources, "partitioned": True}
+    (tmp_path / "cut").mkdir()
+    cut_off = Monitor(
+        tmp_path / "cut", database=f"postgresql://127.0.0.1:{free_ports(1)[0]}/none", **settings
+    )
+    with cut_off.running() as lost, Monitor(tmp_path, database=postgres, **settings).running() as sound:
+        lost.wait_to_say("cannot be used")
+        sound.wait_to_say("Reading the shards 0, 1, of 2", 60)
+        assert (lost.stop(), sound.stop()) == (0, 0)

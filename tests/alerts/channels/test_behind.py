@@ -141,3 +141,15 @@ def test_a_restart_that_cannot_read_the_open_alert_still_leaves_nothing_open(sto
 def test_turned_off_it_pages_no_one_but_still_is_not_healthy(store, hook):
     assert not Daemon(store, hook, models={"*": {"behind": "off"}}).run(0, 100, stuck_at=0)
     assert hook.bodies == [] and history(store) == []
+
+
+def test_a_page_from_a_worker_that_then_stands_by_is_resolved_by_the_leader(store, hook):
+    former, store.readable = Daemon(store, hook), False
+    former.run(0, 60, stuck_at=0)
+    store.readable = True
+    former.watchdog.stand_down(T + 60)
+    for sender in former.senders.values():
+        sender.deliver(T + 60, from_outbox=False)
+    assert not former.watchdog.owes
+    Daemon(store, hook).run(60, 70)
+    assert states(hook) == ["firing", "resolved"] and history(store) == [["fired", "recovered"]]

@@ -63,13 +63,13 @@ def test_a_backlog_comes_in_order_and_is_complete_only_at_its_end(kafka, monkeyp
     with reading(config_for(kafka, topic)) as feed:
         seen = [feed.next(0)]
         kafka.send(topic, predictions(1))
-        while seen[-1].lag:
-            assert seen[-1].complete_to is None
+        while seen[-1].complete_to is None:
+            assert seen[-1].lag
             seen.append(feed.next(0))
         offsets = [(piece.source, n) for batch in seen for piece in batch.pieces for n in piece.offset]
         assert sum(map(len, catch_up(feed).offsets.values())) == 1
     assert len(seen) > 4
-    assert seen[-1].complete_to
+    assert seen[-1].lag == 1
     for number, count in enumerate([750, 750, 1500]):
         assert [n for name, n in offsets if name == f"{topic}/{number}"] == [*range(count)]
     so_far = Counter()
@@ -256,3 +256,17 @@ def test_a_group_that_another_consumer_uses_costs_a_warning(kafka, caplog):
         eventually(lambda: other.poll(5000))
         assert read(config_for(kafka, topic)).tally.read == 4
     assert [getattr(record, "action", None) for record in caplog.records] == ["offsets_refused"]
+
+
+def test_the_lag_of_a_long_pass_counts_what_has_come_since_it_began(kafka, monkeypatch):
+    for limit in ("JOB_OFFSETS", "BATCH_ROWS"):
+        monkeypatch.setattr(f"monitor.ingest.kafka.source.{limit}", 10)
+    topic = kafka.topic()
+    kafka.send(topic, predictions(30))
+    with reading(config_for(kafka, topic)) as feed:
+        assert feed.next(1).lag == 20
+        kafka.send(topic, predictions(5))
+        assert [(batch.lag, bool(batch.complete_to)) for batch in (feed.next(1), feed.next(1))] == [
+            (15, False),
+            (5, True),
+        ]
