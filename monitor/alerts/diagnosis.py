@@ -79,7 +79,8 @@ class _Inquiry:
             facts |= self._change(contrast)
         if self.series == self.model:
             made_from, made_to = self._when_predicted()
-            facts |= {"predicted_from": rfc3339(made_from), "predicted_to": rfc3339(made_to)}
+            if not self._came_late(since):
+                facts |= {"predicted_from": rfc3339(made_from), "predicted_to": rfc3339(made_to)}
             facts |= self._threshold(made_from) | (self._segments(contrast) if contrast else {})
         return facts, *self._measures(before, since)
 
@@ -126,6 +127,12 @@ class _Inquiry:
             "of": int(contrast.since.sum() if mix else contrast.since[row].sum()),
         }
         return {"change": change, "lost_to_mix": contrast.lost_to_mix()}
+
+    def _came_late(self, since: Cells) -> bool:
+        """Whether most were judged long after their own times, which then say nothing of the predictions'."""
+        clock = self.subjects.clock(self.signal.subject.model)
+        on_time = self.evidence.pairs([self.model], self.start - HOUR, self.end, clock)
+        return bool(on_time.n.sum() < since.n.sum() / 2)
 
     def _when_predicted(self) -> tuple[int, int]:
         if self.settings.settle is not None:

@@ -115,9 +115,13 @@ def _undefined(case: Case) -> str:
 
 def _floor(case: Case) -> str:
     mcc, floor, window = (case.facts[name] for name in ("mcc", "floor", "window"))
-    digits = next((digits for digits in (2, 3) if round(mcc, digits) < floor), 4)
+    if mcc is None:
+        level = "only one class predicted"
+    else:
+        digits = next((digits for digits in (2, 3) if round(mcc, digits) < floor), 4)
+        level = f"MCC {mcc:.{digits}f}"
     span = f"{window} cases" if window.isdecimal() else window
-    text = f"{case.who} is below its floor of {floor:g}: MCC {mcc:.{digits}f} over {span} since {case.began}"
+    text = f"{case.who} is below its floor of {floor:g}: {level} over {span} since {case.began}"
     return f"{text}; it {mistakes}" if (mistakes := _mistakes(case)) else text
 
 

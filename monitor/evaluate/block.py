@@ -14,6 +14,7 @@ class Readings(Table):
     at: Ints
     n: Ints
     mcc: Floats  # NaN where undefined
+    missed: Ints  # where only one class was predicted, the pairs of other classes; otherwise 0
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,10 @@ class Recorder:
                 self._change(replace(alert, no_data=signal.no_data))
             case Raised(rule=Rule.FLOOR) if alert:
                 pass  # crossed again, without having cleared in between
+            case Raised(rule=Rule.FLOOR, facts={"mcc": None}) if self.open.find(
+                signal.subject, Rule.UNDEFINED
+            ):
+                pass  # that alert says the same
             case Raised() if self._subjects.watches(signal.subject, signal.rule):
                 self.raise_(signal, self._diagnose(signal, evidence))
         if signal.rule in STOPPED_FEEDS:

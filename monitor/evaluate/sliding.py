@@ -10,7 +10,7 @@ from monitor.evaluate.block import Readings
 from monitor.evaluate.roster import Roster
 from monitor.evaluate.timeline import Timeline
 from monitor.evaluate.windows import SlidingWindow, sliding
-from monitor.stats.mcc import summarise
+from monitor.stats.mcc import REASONS, Matrices, summarise, sums
 from monitor.store import counts, ledgers
 from monitor.store.database import Connection
 from monitor.store.snapshots import save
@@ -86,9 +86,12 @@ def _readings(timeline: Timeline, series: Ints, start: int, end: int) -> Reading
     series, at = np.append(changed[wanted], series), np.append(when[wanted], np.full(len(series), end))
     rows, _ = distinct(series, at)
     series, at = series[rows], at[rows]
-    summaries = (
-        (piece, summarise(matrices, interval=False)) for piece, matrices in timeline.matrices(series, at)
-    )
-    return Readings.concat(
-        Readings(series[piece], at[piece], found.n, found.mcc) for piece, found in summaries
-    )
+    pieces = timeline.matrices(series, at)
+    return Readings.concat(_read(series[piece], at[piece], matrices) for piece, matrices in pieces)
+
+
+def _read(series: Ints, at: Ints, matrices: Matrices) -> Readings:
+    found = summarise(matrices, interval=False)
+    wrong = sums(matrices.matrix, matrices.n * (matrices.actual != matrices.predicted), matrices.count)
+    stuck = found.undefined == REASONS.index("one_predicted_class")
+    return Readings(series, at, found.n, found.mcc, wrong * stuck)

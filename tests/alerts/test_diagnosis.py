@@ -157,3 +157,11 @@ def test_a_storm_of_segments_is_diagnosed_in_part(monitor):
     assert found[-1].summary == "m (shop=119) has got worse: MCC 0.70 to 0.20 since 00:00 UTC"
     assert found[-1].url.endswith("/alerts/121")
     assert [change.reason for change in monitor.act(alerts.history, 121)] == ["fired"]
+
+
+def test_old_events_are_not_said_to_be_fresh(monitor):
+    monitor.advance(MINUTE)
+    monitor.pairs(monitor.now - 30 * DAY, [0, 100, 0, 100])
+    monitor.advance(MINUTE)
+    (alert,) = monitor.alerts()
+    assert "predicted_from" not in alert.facts

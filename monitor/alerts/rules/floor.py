@@ -17,6 +17,7 @@ from monitor.evaluate.block import Readings
 from monitor.times import ceil
 
 _BEYOND_NOISE = 2.5  # standard errors
+_MISSED = 10  # fewer may be the bad luck of a rare class
 
 
 class Zone(IntEnum):
@@ -25,6 +26,7 @@ class Zone(IntEnum):
     BELOW = 2
     UNDEFINED = 3
     THIN = 4  # too few pairs to say
+    ONE_CLASS = 5  # MCC is undefined, and the model is no better than guessing
 
 
 class Stay(Struct):
@@ -33,14 +35,14 @@ class Stay(Struct):
     zone: Zone = Zone.CLEAR
     since: int = 0
     due: int | None = None  # when it fires, if it is still below by then
-    mcc: float = 0  # the latest, while it is due
+    mcc: float | None = None  # the latest, while it is due
 
 
 class Floors:
     def __init__(self, subjects: Subjects) -> None:
         self.subjects = subjects
         self.memory = Memory(Stay)
-        self._limits = np.empty((0, 3))
+        self._limits = np.empty((0, 4))
 
     def review(self, readings: Readings, pairs: Cells, end: int) -> Iterator[Signal]:
         zones = self._zones(readings, pairs)
@@ -61,17 +63,19 @@ class Floors:
     def _zones(self, readings: Readings, pairs: Cells) -> Ints:
         if len(readings) and (new := range(len(self._limits), len(self.subjects))):
             limits = [(floor.mcc, floor.clears_at, floor.min_pairs) for floor in map(self._floor, new)]
-            self._limits = np.vstack([self._limits, limits])
-        floor, clear, min_pairs = self._limits[readings.series].T
+            self._limits = np.vstack([self._limits, np.c_[limits, self.subjects.places[new.start :]]])
+        floor, clear, min_pairs, place = self._limits[readings.series].T
         mcc = readings.mcc.round(12)  # so that a value exactly at a limit counts as at it
         # As a window drains, what is left of it is noisy enough to look like a recovery.
         noise = np.sqrt((1 - mcc**2).clip(0) / readings.n.clip(1))
         doubtful = (mcc >= clear) & (mcc < floor + _BEYOND_NOISE * noise)
         if doubtful.any():
             doubtful &= ~self._has_new_pairs(readings, pairs)
+        # A segment may rightly get one class only.
+        stuck = (readings.missed >= _MISSED) & (floor > 0) & (place == 0)
         return np.select(
-            [readings.n < min_pairs, np.isnan(mcc), mcc < floor, (mcc < clear) | doubtful],
-            [Zone.THIN, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
+            [readings.n < min_pairs, stuck, np.isnan(mcc), mcc < floor, (mcc < clear) | doubtful],
+            [Zone.THIN, Zone.ONE_CLASS, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
             Zone.CLEAR,
         )
 
@@ -84,8 +88,9 @@ class Floors:
         if Zone.THIN in (stay.zone, zone):
             yield NoData(at, subject, Rule.FLOOR, zone is Zone.THIN)
         stay.zone, stay.since, stay.due = zone, at, None
-        if zone is Zone.BELOW:
-            stay.due, stay.mcc = ceil(at + self._floor(series).hold, self.subjects.config.step), mcc
+        if zone in (Zone.BELOW, Zone.ONE_CLASS):
+            stay.due = ceil(at + self._floor(series).hold, self.subjects.config.step)
+            stay.mcc = mcc if zone is Zone.BELOW else None
         elif zone is Zone.CLEAR:
             self.memory.forget([series])
             yield Cleared(at, subject, Rule.FLOOR)
@@ -96,7 +101,7 @@ class Floors:
             return
         self.memory.edit(series)
         own = readings[slice(*np.searchsorted(readings.series, [series, series + 1]))]
-        if taken := np.searchsorted(own.at, min(stay.due, now), "right"):
+        if stay.zone is Zone.BELOW and (taken := np.searchsorted(own.at, min(stay.due, now), "right")):
             stay.mcc = float(own.mcc[taken - 1])
         if stay.due <= now:
             floor = self._floor(series)

@@ -117,3 +117,14 @@ a window that drains to a clear recovery resolves:
 a first batch pages at its own step:
   - {settings: {step: 1s, models: {m: {floor: 0.5}}}}
   - {pairs: {m: *mcc20}, sent: [page floor m]}
+
+one class is below the floor, once it has missed enough:
+  - {settings: *hour, pairs: {m: [0, 9, 0, 191]}, recorded: []}
+  - pairs: {m: [0, 6, 0, 94]}
+    sent: [page floor m]
+    latest:
+      floor m: {summary: "m is below its floor of 0.5: only one class predicted over 1h since 00:02 UTC"}
+  - {restart: true, pairs: {m: *mcc70}, for: 20m, sent: [resolved floor m]}
+
+a plain collapse is told once:
+  - {settings: *hour, pairs: {m: [0, 100, 0, 100]}, sent: [page undefined m], recorded: [undefined m]}
