@@ -32,7 +32,9 @@ def kills(broker, database, seed, *, events, times):
 
         trial.start()
         trial.suffer([kill_and_restart] * times)
-        return trial.judge(f"leads again {sorted(resumed)[len(resumed) // 2]:.1f} s after it starts (median)")
+        return trial.judge(
+            f"leads again {sorted(resumed)[len(resumed) // 2]:.1f} s after it logs its start (median)"
+        )
 
 
 def freezes(broker, database, seed, *, events, times):
