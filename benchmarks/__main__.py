@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import monitor
-from benchmarks import backlog, commands, live, remembered
+from benchmarks import backlog, commands, live, queries, remembered
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
 
@@ -21,6 +21,7 @@ GROUPS = {
         live.paging,
         live.idle,
         commands.commands,
+        queries.queries,
     )
 }
 

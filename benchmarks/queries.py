@@ -1,36 +1,30 @@
 """How long queries and pages take with 1,000 models, and a year of history for the one that is asked about.
 
-python -m benchmarks.queries [DATABASE]
-
-The database is filled by the real pipeline, unless it has been before. Requests go over loopback HTTP.
+The database is filled by the real pipeline. Requests go over loopback HTTP.
 """
 
-import os
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from statistics import median
+from timeit import repeat
 
 import httpx
 import numpy as np
 import polars as pl
 
+from benchmarks.process import median_of, timed
+from benchmarks.table import Row, within
 from monitor.backtest import replayed
-from monitor.cli.output import table
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.daemon.http import HttpServer
-from monitor.events import Events
 from monitor.ingest.files import read_frame
 from monitor.store.database import Database
-from monitor.store.migrate import State
 from monitor.times import DAY, HOUR, YEAR, floor
 from monitor.web.app import create_app
 from monitor.web.site import Site
+from tests.support.daemon import COMMAND
 
 MODELS = 1_000
 _RUNS = 7
@@ -48,57 +42,46 @@ _REQUESTS = [
     ("/metrics", "/metrics", None),
     ("The page of all models", "/", 300),
     ("The page of one model", "/model?name=fraud", 300),
+    ("The same, over a year by prediction time", "/model?name=fraud&range=1y&clock=prediction", 300),
     ("The page of all alerts", "/alerts", 300),
     ("The page of one alert", "/alerts/1", 300),
     ("The page of the feed", "/feed", 300),
 ]
 
 
-class Row(NamedTuple):
-    work: str
-    milliseconds: float  # the median
-    cpu_milliseconds: float  # of client and server together, which other work on the machine disturbs less
-    target: int | None
+def queries(bench):
+    settings = {"step": "15m", "http": {"listen": "127.0.0.1:0"}}  # a longer step fills it sooner
+    config = Config.model_validate({"database": f"sqlite:///{bench.folder()}/monitor.db", **settings})
+    with replayed(_events(config), config, keep=True):
+        pass
+    with _client(config) as client:
+        for work, path, target in _REQUESTS:
+            ms = 1000 * median(repeat(partial(_get, client, path), number=1, repeat=_RUNS))
+            yield Row(work, f"{ms:,.0f} ms", f"{target} ms" if target else "", target and ms <= target)
+    status = median_of(bench.repeats, lambda: timed([*COMMAND, "status", "--db", config.database]))
+    yield within(f"`status` of {MODELS:,} models", status.seconds, 1)
 
 
-def rows(url: str | None = None) -> list[Row]:
-    with TemporaryDirectory() as folder:
-        settings = {"step": "15m", "http": {"listen": "127.0.0.1:0"}}  # a longer step fills it sooner
-        config = Config.model_validate({"database": url or f"sqlite:///{folder}/monitor.db", **settings})
-        with closing(Database(config.database)) as database:
-            if database.state() == State.EMPTY:
-                with replayed(_events(config), config, keep=True):
-                    pass
-            command = [sys.executable, "-m", "monitor", "status", "--db", config.database]
-            status = _timed(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
-            return [*_requests(config, database), Row("`status`, the whole command", *status, 1_000)]
-
-
-def _requests(config: Config, database: Database) -> Iterator[Row]:
-    with closing(HttpServer(config.http, lambda: create_app(Site(lambda: config, database)))) as server:
+@contextmanager
+def _client(config):
+    with (
+        closing(Database(config.database)) as database,
+        closing(HttpServer(config.http, lambda: create_app(Site(lambda: config, database)))) as server,
+    ):
         server.listening.wait(60)
-        with httpx.Client(base_url=server.url or "", timeout=60, trust_env=False) as client:
-            for work, path, target in _REQUESTS:
-                yield Row(work, *_timed(lambda path=path: client.get(path).raise_for_status()), target)
+        with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client:
+            yield client
 
 
-def _timed(work: Callable[[], object]) -> list[float]:
-    def clocks() -> np.ndarray:
-        return np.array([time.perf_counter(), time.process_time() + sum(os.times()[2:4])])
-
-    def once() -> np.ndarray:
-        started = clocks()
-        work()
-        return 1000 * (clocks() - started)
-
-    return np.median([once() for _ in range(_RUNS)], axis=0).tolist()
+def _get(client, path):
+    client.get(path).raise_for_status()
 
 
-def _events(config: Config) -> Iterator[Events]:
+def _events(config):
     """`fraud` makes 200 predictions an hour and ends in a drop. The others have a week, at 10 an hour."""
     random, now = np.random.default_rng(5), floor(time.time(), HOUR)
 
-    def frame(names: list[str], seconds: int, hourly: int, drop: int) -> pl.DataFrame:
+    def frame(names, seconds, hourly, drop):
         n = len(names) * seconds // HOUR * hourly
         at, score = np.sort(random.integers(now - seconds, now, n)), random.beta(0.4, 0.9, n)
         positive = random.random(n) < np.where(at < now - drop, score, 0.3)
@@ -113,10 +96,3 @@ def _events(config: Config) -> Iterator[Events]:
     for number, rows in enumerate((fraud, others)):
         source = Source.model_validate({"fields": {"segments": ["country"]}} if "country" in rows else {})
         yield from read_frame(rows.with_row_index("id", number * 10**8), source, config, now)
-
-
-if __name__ == "__main__":
-    table(
-        ["work", "ms", "CPU ms", "target"],
-        [[work, f"{ms:,.0f}", f"{cpu:,.0f}", str(aim or "")] for work, ms, cpu, aim in rows(*sys.argv[1:])],
-    )

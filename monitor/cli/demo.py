@@ -55,7 +55,7 @@ def demo(
 def _play(story: "Story", transport: "Transport", config: "Config") -> None:
     from monitor.daemon.worker import Worker
     from monitor.query.status import models
-    from monitor.store import names
+    from monitor.query.view import View
 
     def go_on(_: "Batch") -> None:
         if not story.has_begun:
@@ -68,7 +68,7 @@ def _play(story: "Story", transport: "Transport", config: "Config") -> None:
                 tell("story", line, "cyan")
             if moment.worth_a_look:
                 with worker.database.read() as db:
-                    tell_mcc(models(db, config, names.load(db)))
+                    tell_mcc(models(View.of(db, config, time.time())))
 
     worker = Worker(config, open_feed=transport.open_feed, on_batch=go_on)
     _stop_by(worker.stop)

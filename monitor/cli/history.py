@@ -12,9 +12,12 @@ from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
 from monitor.cli.report_file import ReportFile, save
 from monitor.errors import UsageError
+from monitor.figures import percent
+from monitor.times import format_duration, rfc3339
 
 if TYPE_CHECKING:
     from monitor.query.history import Period
+    from monitor.query.subject import Subject
 
 Start = Annotated[
     str | None, typer.Option("--from", metavar="TIME", help="7d (ago), 2026-03-01 or RFC 3339.")
@@ -26,6 +29,7 @@ Clock = Annotated[
 ]
 
 _BARS = "▁▂▃▄▅▆▇█"
+_MARKS = {"?": "undefined", "·": "no data", "~": "provisional"}
 _BARS_A_LINE = 96
 _LEAST_SPAN = 0.1  # of MCC, so that a steady model is not drawn as a wild one
 
@@ -49,6 +53,7 @@ def history(
     """Show a model's MCC period by period, by default over all its data."""
     from monitor.query import history as query
     from monitor.query.spreadsheet import as_csv
+    from monitor.query.subject import Subject
     from monitor.query.view import View
 
     if csv and as_json:
@@ -70,15 +75,17 @@ def history(
             say(f"{' '.join(filter(None, [model, segment]))}, on the {clock} clock, in {tz}", "bold")
             _print(periods, query.overall(view, model, **span, **scope))
         else:
-            say(_why_empty(query.overall(view, model, scores=False, segment=segment)))
+            say(_why_empty(Subject.named(view, model, segment)))
 
 
-def _why_empty(everything: "Period") -> str:
-    if not everything["predictions"]:
+def _why_empty(subject: "Subject") -> str:
+    if not (extent := subject.extent()):
         return "It has no predictions of its own. Shadow ones count under --segment version=NAME."
+    settle = subject.settings.settle
+    counted = "its label has come" if settle is None else f"it is {format_duration(settle)} old"
     return (
-        f"Nothing lies in this range. Its predictions run from {everything['start']} to {everything['end']}, "
-        f"and {everything['n']:,} of them have a label."
+        f"Nothing lies in this range. Its predictions run from {rfc3339(extent[0])} to {rfc3339(extent[1])}. "
+        f"Each counts on the label clock once {counted}."
     )
 
 
@@ -92,11 +99,20 @@ def _print(periods: Sequence["Period"], overall: "Period") -> None:
 def print_periods(title: str, periods: Sequence[tuple[str, "Period"]]) -> None:
     """A row for each, without the columns that none of them fills."""
     headers = [title, *measures.HEADERS, "ROC-AUC", "labelled", "estimated MCC", "note"]
-    rows = [[name, *measures.cells(period), *_more_cells(period)] for name, period in periods]
+    rows = [[name, *_measured_cells(period), *_more_cells(period)] for name, period in periods]
     used = [i for i in range(len(headers)) if any(row[i] not in ("", "-", ("", "dim")) for row in rows)]
     table([headers[i] for i in used], ([row[i] for i in used] for row in rows))
     if "estimated MCC" in (headers[i] for i in used):
         say("An estimate fills in the missing labels from the scores. It cannot see every drop.", "dim")
+    if any(period["provisional"] and period["n"] for _, period in periods):
+        say("A provisional period is younger than `settle` and lacks labels: a low MCC is no drop.", "dim")
+
+
+def _measured_cells(period: "Period") -> list[Cell]:
+    cells = measures.cells(period)
+    if period["provisional"] and period["n"]:
+        cells[:2] = (measures.figure(period["mcc"]), "dim"), ("so far", "dim")
+    return cells
 
 
 def _more_cells(period: "Period") -> list[Cell]:
@@ -104,19 +120,21 @@ def _more_cells(period: "Period") -> list[Cell]:
     notes = {"partial": period["partial"], "provisional": period["provisional"]}
     return [
         measures.figure(period["metrics"].get("roc_auc")) if period["n"] else "",
-        "" if share is None else f"{min(share, 0.999) if share < 1 else 1:.1%}",
+        "" if share is None else percent(share),
         f"~{estimate['mcc']:.3f}" if estimate else "",
         (", ".join(note for note, applies in notes.items() if applies), "dim"),
     ]
 
 
 def _print_sparkline(periods: Sequence["Period"]) -> None:
-    if not (values := [period["mcc"] for period in periods if period["mcc"] is not None]):
+    if not (values := [p["mcc"] for p in periods if p["mcc"] is not None and not p["provisional"]]):
         return
     low, high = min(values), max(values)
     span = max(high - low, _LEAST_SPAN)
 
     def bar(period: "Period") -> str:
+        if period["provisional"]:
+            return "~"
         if period["mcc"] is None:
             return "?" if period["n"] else "·"
         return _BARS[round((0.5 + (period["mcc"] - (low + high) / 2) / span) * (len(_BARS) - 1))]
@@ -124,5 +142,5 @@ def _print_sparkline(periods: Sequence["Period"]) -> None:
     bars = "".join(map(bar, periods))
     for first in range(0, len(bars), _BARS_A_LINE):
         say(bars[first : first + _BARS_A_LINE])
-    key = [text for mark, text in (("?", "? is undefined"), ("·", "· is no data")) if mark in bars]
+    key = [f"{mark} is {meaning}" for mark, meaning in _MARKS.items() if mark in bars]
     say("; ".join([f"MCC from {low:.3f} to {high:.3f}", *key]), "dim")

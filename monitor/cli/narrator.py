@@ -4,16 +4,19 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from monitor.cli.output import say
+
+if TYPE_CHECKING:
+    from monitor.query.status import ModelStatus
 
 
 def tell(speaker: str, text: str, style: str | None = None) -> None:
     say(f"{time.strftime('%H:%M:%S', time.gmtime())}  {speaker:<8}  {text}", style)
 
 
-def tell_mcc(models: list[dict[str, Any]]) -> None:
+def tell_mcc(models: list["ModelStatus"]) -> None:
     """That of each model's first window."""
     figures = {model["model"]: next(iter(model["windows"].values()))["mcc"] for model in models}
     said = (f"{name} undefined" if mcc is None else f"{name} {mcc:.2f}" for name, mcc in figures.items())

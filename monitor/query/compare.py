@@ -1,7 +1,10 @@
 """Two models, versions or segments side by side."""
 
+from typing import Unpack
+
+from monitor.labels import composed
 from monitor.query.history import Period, overall
-from monitor.query.periods import When
+from monitor.query.subject import Scope
 from monitor.query.view import View
 from monitor.stats import compare as stats
 
@@ -20,26 +23,20 @@ class Compared(stats.Comparison):
     b: Side
 
 
-def compare(
-    view: View,
-    a: str,
-    b: str,
-    *,
-    start: When = None,
-    end: When = None,
-    tz: str = "UTC",
-    clock: str = "prediction",
-) -> Compared:
+def compare(view: View, a: str, b: str, **scope: Unpack[Scope]) -> Compared:
     """Each is `MODEL`, `MODEL@VERSION` or `MODEL@NAME=VALUE`."""
 
     def side(name: str) -> Side:
-        model, segment = _meant(view, name)
-        period = overall(view, model, start=start, end=end, tz=tz, clock=clock, segment=segment)
+        model, segment = _meant(view, composed(name))
+        period = overall(view, model, segment=segment, **scope)
         return {"name": name, "model": model, "segment": segment, **period}
 
     first, second = side(a), side(b)
     found = stats.compare(first, second)
-    return {**found, "verdict": _verdict(first, second, found), "a": first, "b": second}
+    verdict = _verdict(first, second, found)
+    if "settled" in (first["period"], second["period"]):
+        verdict += " Predictions younger than `settle` are left out."
+    return {**found, "verdict": verdict, "a": first, "b": second}
 
 
 def _meant(view: View, name: str) -> tuple[str, str | None]:

@@ -1,14 +1,15 @@
 """What a model's scores say about its threshold and its calibration."""
 
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 import numpy as np
 
-from monitor.query.periods import When
-from monitor.query.subject import Subject
+from monitor.query.measuring import costs_of
+from monitor.query.subject import Scope, Subject
 from monitor.query.view import View
-from monitor.stats.curves import calibration_curve, threshold_curve
+from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
 from monitor.stats.measure import records
+from monitor.stats.score_metrics import Histograms
 
 
 class Threshold(TypedDict):
@@ -40,19 +41,15 @@ class Curves(TypedDict):
     best_cost: Threshold | None  # by the model's `costs`
 
 
-def curves(
-    view: View,
-    model: str,
-    *,
-    start: When = None,
-    end: When = None,
-    tz: str = "UTC",
-    clock: str = "prediction",
-) -> Curves:
-    subject = Subject.named(view, model, None, clock)
-    bins = subject.histograms(subject.scores(np.array(subject.span(start, end, tz))))
-    costs = subject.settings.costs
-    curve = threshold_curve(bins, (costs.fp, costs.fn) if costs else None)
+def thresholds(subject: Subject, start: int, end: int) -> tuple[Histograms, Thresholds]:
+    """The labelled scores between these hours, and what each threshold would have made of them."""
+    bins = subject.histograms(subject.scores(np.array(subject.settled(start, end))))
+    return bins, threshold_curve(bins, costs_of(subject.settings))
+
+
+def curves(view: View, model: str, **scope: Unpack[Scope]) -> Curves:
+    subject = Subject.named(view, model, None, scope.get("clock", "prediction"))
+    bins, curve = thresholds(subject, *subject.span(scope))
     rows = records(vars(curve))
     by_mcc, by_cost = (None if row is None else rows[row] for row in map(curve.best, ("mcc", "cost")))
     return Curves(

@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from monitor.columns import Ints, distinct
-from monitor.counts import UNLABELLED, Cells, Scores
+from monitor.counts import UNLABELLED, Cells, Clock, Scores
 from monitor.query.subject import Subject
 from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
 from monitor.stats.mcc import sums
@@ -69,6 +69,18 @@ class Estimator:
             return None
         learnt = calibrate(labelled)
         return learnt and Calibration(np.append(learnt.n, [0, 0]), np.append(learnt.chance, [0, 1]))
+
+
+def estimates(subject: Subject, edges: Ints) -> dict[int, Estimate]:
+    """By period, for a caller that has not read the scores. Only those from the first wait on are read."""
+    if subject.clock is not Clock.PREDICTION or not subject.may_have_scores:
+        return {}
+    cells = subject.cells(edges)
+    waiting = cells.series[cells.actual == UNLABELLED]
+    if not len(waiting):
+        return {}
+    scores = subject.scores(edges[waiting.min() :])
+    return Estimator(subject).estimates(cells, scores.but(series=scores.series + waiting.min()), edges)
 
 
 def _split(scores: Scores, flagged: Ints) -> list[tuple[Ints, ...]]:

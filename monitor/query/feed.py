@@ -6,8 +6,8 @@ import numpy as np
 
 from monitor.columns import Ints
 from monitor.counts import Flow, steps_begin
-from monitor.query.status import Json, daemon
-from monitor.query.trend import WIDTHS, edges_of
+from monitor.query.periods import WIDTHS, edges_of
+from monitor.query.status import Daemon, daemon
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.store import counts, ledgers, outbox, progress
@@ -20,7 +20,7 @@ _MOST_BARS, _STEPS_SHOWN = 100, 1_440
 class Pulse(NamedTuple):
     """Whether what the pages show is the present."""
 
-    daemon: Json
+    daemon: Daemon
     complete_to: int | None
     lag: int
     behind: bool

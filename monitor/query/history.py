@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import cast
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from monitor.columns import Ints
 from monitor.counts import UNLABELLED, Cells, Clock
 from monitor.errors import MonitorError
 from monitor.query.estimates import Estimate, Estimator
-from monitor.query.listing import Listed, listed
+from monitor.query.measuring import BoundedMeasure
 from monitor.query.periods import Calendar, When, hours_between, time_zone
-from monitor.query.subject import Subject
+from monitor.query.subject import Scope, Subject
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.stats.score_metrics import add_score_metrics
@@ -23,7 +23,7 @@ from monitor.times import HOUR, rfc3339
 _PERIODS_AT_ONCE = 24
 
 
-class Period(Listed):
+class Period(BoundedMeasure):
     period: str  # its name in the time zone
     start: str
     end: str
@@ -69,24 +69,18 @@ def history(
 
 
 def overall(
-    view: View,
-    model: str,
-    *,
-    start: When = None,
-    end: When = None,
-    tz: str = "UTC",
-    clock: str = "prediction",
-    segment: str | None = None,
-    scores: bool = True,
+    view: View, model: str, *, segment: str | None = None, scores: bool = True, **scope: Unpack[Scope]
 ) -> Period:
-    """The whole of a range as one period."""
-    subject = Subject.named(view, model, segment, clock)
-    return _periods(subject, np.array(subject.span(start, end, tz)), ["overall"], scores)[0]
+    """A range as one period. Like the total in the status, it leaves out what has not settled."""
+    subject = Subject.named(view, model, segment, scope.get("clock", "prediction"))
+    whole = subject.span(scope)
+    span = subject.settled(*whole)
+    return _periods(subject, np.array(span), ["overall" if span == whole else "settled"], scores)[0]
 
 
 def _periods(subject: Subject, edges: Ints, names: Sequence[str], scores: bool) -> list[Period]:
     cells = subject.cells(edges)
-    periods = cast(list[Period], listed(subject, cells, len(names)))
+    periods = cast(list[Period], subject.measures(cells, len(names)))
     made = sums(cells.series, cells.n, len(names)).tolist()
     waiting = sums(cells.series, cells.n * (cells.actual == UNLABELLED), len(names)).tolist()
     known, settled_to = subject.clock == Clock.PREDICTION, subject.settled_to
@@ -104,7 +98,7 @@ def _periods(subject: Subject, edges: Ints, names: Sequence[str], scores: bool) 
             "labelled_share": 1 - waiting[i] / made[i] if known and made[i] else None,
             "estimate": None,
         }
-    if scores and subject.is_whole and subject.positive is not None:
+    if scores and subject.may_have_scores:
         _add_scores(subject, periods, edges, cells)
     return periods
 

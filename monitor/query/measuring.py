@@ -1,26 +1,39 @@
 """From counts to measures, under each model's settings."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
-from monitor.catalog import Catalog
-from monitor.columns import Ints
-from monitor.config import Config
-from monitor.counts import UNLABELLED, Cells, Scores
-from monitor.stats.mcc import Matrices
-from monitor.stats.measure import Measure, measures
-from monitor.stats.score_metrics import Histograms, add_score_metrics
+from monitor.columns import distinct
+from monitor.config.models import Model
+from monitor.counts import UNLABELLED, Cells
+from monitor.query.view import View
+from monitor.stats import metrics
+from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes
+from monitor.stats.measure import Measure, measures, records
+
+# Room for one matrix of the most classes that a model may have. A class's figures weigh as much as 60 cells.
+_MOST_CELLS = 1_060_000
+_CELLS_A_CLASS = 60
+_FEW_CLASSES = 3
 
 
-def measured(cells: Cells, models: Sequence[str], config: Config, catalog: Catalog) -> list[Measure]:
+class BoundedMeasure(Measure):
+    matrix_omitted: bool  # `labels`, `matrix` and `per_class` are empty, to keep the answer small
+
+
+def costs_of(model: Model) -> tuple[float, float] | None:
+    return (model.costs.fp, model.costs.fn) if model.costs else None
+
+
+def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
     """A measure for each of some groups. `cells.series` is the group, and `models` names each one's model."""
     cells = cells[cells.actual != UNLABELLED].total()
     alike: dict[tuple[str | None, tuple[float, float] | None], list[int]] = {}
     for group, name in enumerate(models):
-        model = config.model(name)
-        costs = (model.costs.fp, model.costs.fn) if model.costs else None
-        alike.setdefault((model.positive, costs), []).append(group)
+        model = view.config.model(name)
+        alike.setdefault((model.positive, costs_of(model)), []).append(group)
     found: dict[int, Measure] = {}
     for (positive, costs), groups in alike.items():
         own = cells.of(groups)
@@ -28,28 +41,31 @@ def measured(cells: Cells, models: Sequence[str], config: Config, catalog: Catal
             len(groups), np.searchsorted(groups, own.series), own.actual, own.predicted, own.n
         )
         found.update(
-            zip(groups, measures(matrices, catalog.labels, positive=positive, costs=costs), strict=True)
+            zip(groups, measures(matrices, view.catalog.labels, positive=positive, costs=costs), strict=True)
         )
     return [found[group] for group in range(len(models))]
 
 
-def histograms(scores: Scores, of: Sequence[Measure], catalog: Catalog) -> Histograms:
-    """The labelled scores of those groups that have a positive class. `scores.series` is the group."""
-    numbers = catalog.labels.numbers
-    positive = np.array(
-        [numbers.get(m["positive"], -1) if m["positive"] else UNLABELLED for m in of], np.int64
-    )
-    scores = scores[(scores.actual != UNLABELLED) & (positive[scores.series] != UNLABELLED)]
-    is_positive = scores.actual == positive[scores.series]
-    return Histograms(len(of), scores.series, scores.bin, is_positive, scores.n, scores.excess)
+def bounded(view: View, cells: Cells, models: Sequence[str]) -> list[BoundedMeasure]:
+    """As `measured`, but if the matrices are too many to list, only the small ones are."""
+    cells = cells[cells.actual != UNLABELLED].total()
+    group = np.tile(cells.series, 2)
+    one_of_each, _ = distinct(group, np.append(cells.actual, cells.predicted))
+    classes = np.bincount(group[one_of_each], minlength=len(models))
+    omitted = (classes > _FEW_CLASSES) & (classes @ (classes + _CELLS_A_CLASS) > _MOST_CELLS)
+    large = omitted[cells.series]
+    found = cast(list[BoundedMeasure], measured(view, cells[~large], models))
+    for measure, left_out in zip(found, omitted.tolist(), strict=True):
+        measure["matrix_omitted"] = left_out
+    if omitted.any():
+        _add_figures(found, cells[large])
+    return found
 
 
-def add_scores(to: Sequence[Measure], scores: Scores, catalog: Catalog) -> None:
-    add_score_metrics(to, histograms(scores, to, catalog))
-
-
-def places(series: Ints, catalog: Catalog) -> Ints:
-    """For every series, its place among these, or -1."""
-    place = np.full(len(catalog.series), -1)
-    place[series] = np.arange(len(series))
-    return place
+def _add_figures(to: list[BoundedMeasure], cells: Cells) -> None:
+    classes = Classes(Matrices(len(to), cells.series, cells.actual, cells.predicted, cells.n))
+    summary = summarise_classes(classes)
+    figures = records({"n": summary.n, "mcc": summary.mcc, "mcc_low": summary.low, "mcc_high": summary.high})
+    whole = records(metrics.of_matrices(classes))
+    for i in np.flatnonzero(summary.n).tolist():
+        to[i] |= figures[i] | {"undefined": REASONS[summary.undefined[i]], "metrics": whole[i]}

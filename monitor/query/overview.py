@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
 from monitor.counts import UNLABELLED, Clock
+from monitor.labels import composed
 from monitor.query.incidents import Incident, grouped
-from monitor.query.measuring import places
+from monitor.query.points import Point, points_of
 from monitor.query.sparklines import sparklines
-from monitor.query.trend import Point, points_of
 from monitor.query.view import View
-from monitor.store import counts, incidents, ledgers
+from monitor.store import counts, incidents
 from monitor.times import DAY, HOUR, floor
 
 # From worst to best.
@@ -45,9 +43,7 @@ class Glance:
 
     @property
     def baseline(self) -> float | None:
-        return (
-            None if self.baseline_status["state"] in ("learning", "retired") else self.baseline_status["mcc"]
-        )
+        return watched_mcc(self.baseline_status)
 
     @property
     def state(self) -> str:
@@ -60,7 +56,12 @@ class Glance:
     def matches(self, search: str) -> bool:
         """Each word must be part of its name, or of a tag written as `team=risk`."""
         text = " ".join([self.model, *(f"{key}={value}" for key, value in self.tags.items())]).casefold()
-        return all(word in text for word in search.casefold().split())
+        return all(word in text for word in composed(search).casefold().split())
+
+
+def watched_mcc(baseline: BaselineStatus) -> float | None:
+    """The level that a drop would be measured from."""
+    return None if baseline["state"] in ("learning", "retired") else baseline["mcc"]
 
 
 def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Incident]]:
@@ -99,8 +100,7 @@ def add_details(view: View, glances: list[Glance]) -> None:
 
 
 def _window(view: View, name: str, series: list[int]) -> list[Point]:
-    cells = ledgers.window(name).read(view.db).of(series)
-    cells = cells.but(series=places(np.array(series), view.catalog)[cells.series])
+    cells = view.window(name, series)
     return points_of(cells[cells.actual != UNLABELLED], [(0, 0)] * len(series))
 
 

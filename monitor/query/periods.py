@@ -9,10 +9,19 @@ from itertools import count
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+import numpy as np
+
+from monitor.columns import Ints
 from monitor.errors import UsageError
 from monitor.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
 
 MAX_PERIODS = 10_000
+
+UTC = ZoneInfo("UTC")
+_EVEN = ("1s", "2s", "5s", "10s", "30s", "1m", "2m", "5m", "15m", "30m", "1h", "3h", "6h", "12h")
+# The lengths that a period can have, and about how many seconds each is.
+WIDTHS = {name: parse_duration(name) for name in _EVEN}
+WIDTHS |= {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "quarter": 91 * DAY, "year": YEAR}
 
 When = str | float | None
 
@@ -129,3 +138,10 @@ class Calendar(NamedTuple):
         if self.months:
             return local.strftime("%Y" if self.months == 12 else "%Y-%m")
         return local.strftime("%Y-%m-%d" if self.seconds >= DAY else "%Y-%m-%d %H:%M")
+
+
+def edges_of(start: int, end: int, width: str, zone: ZoneInfo = UTC) -> Ints:
+    """Those of the whole periods that cover a span."""
+    if (seconds := WIDTHS[width]) < HOUR:
+        return np.arange(floor(start, seconds), ceil(end, seconds) + 1, seconds)
+    return np.array(Calendar.of(width, zone).periods(floor(start, HOUR), end)[0])

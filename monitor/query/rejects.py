@@ -1,13 +1,29 @@
 """What was set aside."""
 
-from typing import Any
+from typing import TypedDict, cast
 
+from monitor.events import Reject
 from monitor.store import log, progress
 from monitor.store.database import Connection
 from monitor.times import rfc3339
 
 
-def rejects(db: Connection) -> list[dict[str, Any]]:
+class Sample(TypedDict):
+    at: str
+    reason: str
+    detail: str
+    source: str
+    offset: int
+    excerpt: str
+
+
+class Rejects(TypedDict):
+    reason: str
+    n: int
+    samples: list[Sample]
+
+
+def rejects(db: Connection) -> list[Rejects]:
     """Each reason with its count and its newest samples, the commonest first."""
     tally, samples = progress.tally(db), log.samples(db)
     counted = tally.rejected | {"segment_overflow": tally.segment_overflow}
@@ -15,10 +31,12 @@ def rejects(db: Connection) -> list[dict[str, Any]]:
         {
             "reason": reason,
             "n": n,
-            "samples": [
-                {"at": rfc3339(at), **reject._asdict()} for at, reject in samples if reject.reason == reason
-            ],
+            "samples": [_sample(at, reject) for at, reject in samples if reject.reason == reason],
         }
         for reason, n in sorted(counted.items(), key=lambda item: -item[1])
         if n
     ]
+
+
+def _sample(at: int, reject: Reject) -> Sample:
+    return cast(Sample, {"at": rfc3339(at), **reject._asdict()})

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-import numpy as np
-
-from monitor.counts import Cells, Clock
-from monitor.query.trend import Point, points_of
+from monitor.counts import Cells
+from monitor.query.points import Point, is_steady, points_of
+from monitor.query.subject import Subject
 from monitor.query.view import View
 from monitor.store import counts, snapshots
 from monitor.times import DAY, HOUR, ceil
@@ -16,18 +15,17 @@ SPAN = 7 * DAY
 
 _FEW_CLASSES = 6
 _WIDTHS = (HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
-_STEADY_PAIRS = 400
 
 
 def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]:
     """For these series. One of many classes has too many counts to read, so its window's snapshots serve."""
     now, classes = view.evaluated_to or 0, Counter(known.series for known in view.catalog.classes)
     start = ceil(now - SPAN, HOUR)
-    settles = {n for n in windows if view.config.model(view.catalog.series[n].model).settle is not None}
+    clocks = {number: Subject.by_label(view, number).clock for number in windows}
     few = {number for number in windows if classes[number] <= _FEW_CLASSES}
     cells = Cells.concat(
-        counts.hours(view.db, clock, list(series), start, now)
-        for clock, series in ((Clock.LABEL, few - settles), (Clock.JUDGED, few & settles))
+        counts.hours(view.db, clock, [number for number in few if clocks[number] is clock], start, now)
+        for clock in set(clocks.values())
     )
     return {
         number: _summed(cells[cells.series == number], start, now)
@@ -38,9 +36,7 @@ def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]
 
 
 def _summed(cells: Cells, start: int, end: int) -> list[Point]:
-    pairs = np.bincount((cells.at - start) // HOUR, cells.n)
-    hourly = np.median(pairs[pairs > 0]) if pairs.any() else 0
-    width = next((width for width in _WIDTHS if hourly * width / HOUR >= _STEADY_PAIRS), DAY)
+    width = next((width for width in _WIDTHS if is_steady(cells, start, width)), DAY)
     spans = list(pairwise([*range(start, end, width), end]))
     return points_of(cells.but(series=(cells.at - start) // width), spans)
 

@@ -1,28 +1,48 @@
 """The report: every model's total and windows, the open alerts, and the health of the feed and the daemon."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from monitor.alerts.baseline_status import baseline_statuses
-from monitor.catalog import Catalog
+from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
 from monitor.columns import Ints
 from monitor.config import Config
 from monitor.counts import UNLABELLED, Cells, Clock
 from monitor.evaluate.roster import Roster
 from monitor.evaluate.settling import settled_to, with_defaults
-from monitor.query.measuring import add_scores, measured, places
+from monitor.query.measuring import measured
 from monitor.query.rejects import rejects
+from monitor.query.view import View
+from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure, natural_order
-from monitor.store import alerts, counts, leases, ledgers, names, outbox, progress, scores
+from monitor.stats.score_metrics import Histograms, add_score_metrics
+from monitor.store import alerts, counts, leases, outbox, progress, scores
 from monitor.store.database import Connection
 from monitor.times import HOUR, format_duration, rfc3339
 
 Json = dict[str, Any]
 
 _OFF_SCALE = "Some scores lie outside 0 to 1, so they are no probabilities and give no score metrics."
+
+
+class ModelStatus(TypedDict):
+    model: str
+    tags: dict[str, str]
+    unlabelled: int
+    provisional: int
+    total: Measure
+    windows: dict[str, Measure]
+    baseline: BaselineStatus
+    notes: list[str]
+
+
+class Daemon(TypedDict):
+    running: bool
+    worker: str | None
+    seen_at: str | None
+    troubles: list[str]
 
 
 def status(db: Connection, config: Config, now: float, *, all_alerts: bool = False) -> Json:
@@ -35,88 +55,88 @@ def status(db: Connection, config: Config, now: float, *, all_alerts: bool = Fal
         "channels": outbox.health(db, config.channels),
         "events": asdict(progress.tally(db)),
         "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(db)],
-        "models": models(db, config, names.load(db)),
+        "models": models(View.of(db, config, now)),
         "alerts": [alert.to_json() for alert in alerts.find(db, open_only=not all_alerts)],
     }
 
 
-def daemon(db: Connection, now: float) -> Json:
+def daemon(db: Connection, now: float) -> Daemon:
     lease = leases.look(db, leases.LEADER)
     running = lease.is_alive(now)
     return {
         "running": running,
         "worker": lease.holder,
-        "seen_at": lease.seen_at and rfc3339(lease.seen_at),
+        "seen_at": rfc3339(lease.seen_at) if lease.seen_at else None,
         "troubles": (lease.troubles or []) if running else [],
     }
 
 
-def models(
-    db: Connection, config: Config, catalog: Catalog, only: Collection[str] | None = None
-) -> list[Json]:
+def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]:
     """An entry for each model that has predictions, in the order of their names."""
-    everything = counts.totals(db)
+    catalog, everything = view.catalog, counts.totals(view.db)
     counted = {catalog.series[number].model for number in np.unique(everything.series).tolist()}
     chosen = sorted(counted if only is None else counted & set(only), key=natural_order)
-    series = np.array([catalog.models[name] for name in chosen], np.int64)
-    place = places(series, catalog)
+    series, settings = [catalog.models[name] for name in chosen], [view.config.model(name) for name in chosen]
 
-    def measures_of(cells: Cells) -> list[Measure]:
-        own = cells.of(series)
-        return measured(own.but(series=place[own.series]), chosen, config, catalog)
-
-    evaluated_to = progress.evaluated_to(db)
-    judged, provisional = _settled(db, config, catalog, everything.of(series), evaluated_to)
-    totals = measures_of(judged)
-    plain = [number for number, name in zip(series, chosen, strict=True) if config.model(name).settle is None]
-    bins = scores.totals(db, np.array(plain, np.int64))
-    add_scores(totals, bins.but(series=place[bins.series]), catalog)
-    window_names = {window.name for name in chosen for window in config.model(name).windows}
-    windows = {name: measures_of(ledgers.window(name).read(db)) for name in window_names}
-    unlabelled = _sum_by_series(everything[everything.actual == UNLABELLED], catalog)
-    baselines = baseline_statuses(db, catalog, series.tolist())
+    judged, provisional = _settled(view, everything.of(series))
+    totals = measured(view, judged.but(series=view.places(series)[judged.series]), chosen)
+    _add_scores(view, totals, series)
+    window_names = {window.name for own in settings for window in own.windows}
+    windows = {name: measured(view, view.window(name, series), chosen) for name in window_names}
+    unlabelled = sums(
+        everything.series, everything.n * (everything.actual == UNLABELLED), len(catalog.series)
+    )
+    baselines = baseline_statuses(view.db, catalog, series)
 
     entries = [
-        {
-            "model": name,
-            "tags": config.model(name).tags,
-            "unlabelled": int(unlabelled[number]),
-            "provisional": int(provisional[number]),
-            "baseline": baselines[i],
-            "total": totals[i],
-            "windows": {window.name: windows[window.name][i] for window in config.model(name).windows},
-        }
-        for i, (name, number) in enumerate(zip(chosen, series.tolist(), strict=True))
+        ModelStatus(
+            model=name,
+            tags=own.tags,
+            unlabelled=int(unlabelled[number]),
+            provisional=int(provisional[number]),
+            baseline=baselines[i],
+            total=totals[i],
+            windows={window.name: windows[window.name][i] for window in own.windows},
+            notes=[],
+        )
+        for i, (name, number, own) in enumerate(zip(chosen, series, settings, strict=True))
     ]
-    return [entry | {"notes": _notes(db, entry, config, catalog, evaluated_to)} for entry in entries]
+    return [entry | {"notes": _notes(view, entry)} for entry in entries]
 
 
-def _settled(
-    db: Connection, config: Config, catalog: Catalog, totals: Cells, at: int | None
-) -> tuple[Cells, Ints]:
+def _settled(view: View, totals: Cells) -> tuple[Cells, Ints]:
     """The totals as models are judged, and for each series the predictions that are too young for that."""
-    if all(config.model(name).settle is None for name in catalog.models):
-        return totals, np.zeros(len(catalog.series), np.int64)
-    roster = Roster(config, catalog)
+    count, at = len(view.catalog.series), view.evaluated_to or 0
+    if all(view.config.model(name).settle is None for name in view.catalog.models):
+        return totals, np.zeros(count, np.int64)
+    roster = Roster(view.config, view.catalog)
     young = Cells.concat(
-        counts.hours(db, Clock.PREDICTION, np.intersect1d(series, totals.series), settled_to(at or 0, age))
+        counts.hours(view.db, Clock.PREDICTION, np.intersect1d(series, totals.series), settled_to(at, age))
         for age, series in roster.settling.items()
     )
     old = Cells.concat([totals, young.but(n=-young.n)]).total()
-    return with_defaults(old, roster.default_outcome), _sum_by_series(young, catalog)
+    return with_defaults(old, roster.default_outcome), sums(young.series, young.n, count)
 
 
-def _sum_by_series(cells: Cells, catalog: Catalog) -> Ints:
-    sums = np.zeros(len(catalog.series), np.int64)
-    np.add.at(sums, cells.series, cells.n)
-    return sums
+def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> None:
+    """Not under `settle`, since a model's total of scores takes in the young ones."""
+    plain = [n for n in series if view.config.model(view.catalog.series[n].model).settle is None]
+    bins, numbers = scores.totals(view.db, np.array(plain, np.int64)), view.catalog.labels.numbers
+    bins = bins.but(series=view.places(series)[bins.series])
+    positive = np.array(
+        [numbers.get(m["positive"], -1) if m["positive"] else UNLABELLED for m in totals], int
+    )
+    bins = bins[(bins.actual != UNLABELLED) & (positive[bins.series] != UNLABELLED)]
+    is_positive = bins.actual == positive[bins.series]
+    add_score_metrics(
+        totals, Histograms(len(totals), bins.series, bins.bin, is_positive, bins.n, bins.excess)
+    )
 
 
-def _notes(
-    db: Connection, entry: Json, config: Config, catalog: Catalog, evaluated_to: int | None
-) -> list[str]:
+def _notes(view: View, entry: ModelStatus) -> list[str]:
     """Why figures that a reader would expect are missing."""
-    total, settle = entry["total"], config.model(entry["model"]).settle
+    total, settle = entry["total"], view.config.model(entry["model"]).settle
+    evaluated_to = view.evaluated_to
     notes = [_OFF_SCALE] if total.get("scores_undefined") else []
     if settle is not None and entry["provisional"]:
         notes.append(
@@ -125,7 +145,7 @@ def _notes(
     elif not total["n"] and not entry["unlabelled"]:
         notes.append("It has only shadow predictions, which count under their version.")
     elif total["n"] and evaluated_to and not any(window["n"] for window in entry["windows"].values()):
-        newest = counts.newest_hour(db, Clock.LABEL, catalog.models[entry["model"]]) or 0
+        newest = counts.newest_hour(view.db, Clock.LABEL, view.catalog.models[entry["model"]]) or 0
         if newest + HOUR < evaluated_to:
             age = format_duration(evaluated_to - newest - HOUR)
             notes.append(

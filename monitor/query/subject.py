@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from monitor.counts import UNLABELLED, Cells, Clock, Scores
 from monitor.errors import UsageError
 from monitor.evaluate.settling import settled_to
 from monitor.labels import positive_among
+from monitor.query.measuring import BoundedMeasure, bounded
 from monitor.query.periods import When, hours_between, time_zone
 from monitor.query.view import View
 from monitor.stats.score_metrics import Histograms
@@ -21,6 +22,15 @@ from monitor.times import HOUR
 
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
 _CELLS_AT_ONCE = 2_000_000
+
+
+class Scope(TypedDict, total=False):
+    """The range that a question is about."""
+
+    start: When
+    end: When
+    tz: str
+    clock: str
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,14 @@ class Subject:
     def named(cls, view: View, model: str, segment: str | None = None, clock: str = "prediction") -> Self:
         if clock.lower() not in _CLOCKS:
             raise UsageError(f"{clock[:60]!r} is not a clock; give prediction or label")
-        return cls(view, view.series(model, segment), _CLOCKS[clock.lower()])
+        series, asked = view.series(model, segment), _CLOCKS[clock.lower()]
+        return cls.by_label(view, series) if asked is Clock.LABEL else cls(view, series, asked)
+
+    @classmethod
+    def by_label(cls, view: View, series: int) -> Self:
+        """As windows and alerts see it: under `settle`, a pair is placed where it came of age."""
+        settles = view.config.model(view.catalog.series[series].model).settle is not None
+        return cls(view, series, Clock.JUDGED if settles else Clock.LABEL)
 
     @property
     def model(self) -> str:
@@ -63,7 +80,13 @@ class Subject:
     def settled_to(self) -> int:
         """From this hour on, figures are provisional."""
         settle = self.settings.settle
-        return EVER if settle is None else settled_to(self.view.evaluated_to or 0, settle)
+        if settle is None or self.clock is not Clock.PREDICTION:
+            return EVER
+        return settled_to(self.view.evaluated_to or 0, settle)
+
+    @property
+    def may_have_scores(self) -> bool:
+        return self.is_whole and self.positive is not None and self.clock is not Clock.JUDGED
 
     @property
     def default_outcome(self) -> int:
@@ -80,9 +103,14 @@ class Subject:
         hours = counts.extent(self.view.db, self.clock, self.series, start=HOUR)
         return hours and (hours[0], hours[1] + HOUR)
 
-    def span(self, start: When, end: When, tz: str) -> tuple[int, int]:
+    def settled(self, start: int, end: int) -> tuple[int, int]:
+        """The part of a span that a total may cover, lest labels still to come look like a drop."""
+        return start, max(start, min(end, self.settled_to))
+
+    def span(self, scope: Scope) -> tuple[int, int]:
         """A range in whole hours. Left open, it takes in all the counts, also those with no times."""
-        first, last = hours_between(start, end, self.view.now, time_zone(tz))
+        zone = time_zone(scope.get("tz", "UTC"))
+        first, last = hours_between(scope.get("start"), scope.get("end"), self.view.now, zone)
         oldest, newest = counts.extent(self.view.db, self.clock, self.series) or (0, 0)
         if first is None:
             first = oldest if last is None else min(oldest, last - HOUR)
@@ -101,8 +129,12 @@ class Subject:
         starts = range(oldest, min(newest + HOUR, edges[-1]), stride)
         return Cells.concat(summed(at, min(at + stride, int(edges[-1]))) for at in starts).total()
 
+    def measures(self, cells: Cells, count: int = 1) -> list[BoundedMeasure]:
+        """Of `count` periods. `cells.series` is the period."""
+        return bounded(self.view, cells.but(actual=self.with_default(cells.actual)), [self.model] * count)
+
     def scores(self, edges: Ints) -> Scores:
-        """Likewise. Only whole models have any."""
+        """As `cells`. Only whole models have any."""
         found = scores.periods(self.view.db, self.clock, self.series, edges)
         return found.but(series=np.searchsorted(edges, found.at, "right") - 1)
 

@@ -4,42 +4,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.catalog import NO_SERIES
 from monitor.columns import Ints
-from monitor.counts import UNLABELLED, Cells, Clock, steps_begin
-from monitor.query.listing import listed
-from monitor.query.periods import Calendar
+from monitor.counts import UNLABELLED, Cells, steps_begin
+from monitor.query.estimates import estimates
+from monitor.query.periods import WIDTHS, edges_of
+from monitor.query.points import TELLING_PAIRS, Point, is_steady, points_of
 from monitor.query.subject import Subject
-from monitor.stats.mcc import REASONS, Matrices, summarise, sums
-from monitor.stats.measure import Measure, records
+from monitor.stats.mcc import sums
+from monitor.stats.measure import Measure
 from monitor.store import counts, ledgers
-from monitor.times import DAY, HOUR, YEAR, ceil, floor, parse_duration
-
-UTC = ZoneInfo("UTC")
-_EVEN = ("1s", "2s", "5s", "10s", "30s", "1m", "2m", "5m", "15m", "30m", "1h", "3h", "6h", "12h")
-# The lengths that a period can have, and about how many seconds each is.
-WIDTHS = {name: parse_duration(name) for name in _EVEN}
-WIDTHS |= {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "quarter": 91 * DAY, "year": YEAR}
+from monitor.times import DAY, HOUR, ceil, floor
 
 _MOST_PERIODS, _FEWEST_PERIODS = 200, 24
-_STEADY_PAIRS = 400  # in a period; with fewer, a line shows more noise than news
 _MOST_STEP_ROWS = 3_000_000  # steps are filed for all series together, so all are read
 _MOST_SEGMENT_ROWS = 150_000
-TELLING_PAIRS = 30
-
-
-class Point(NamedTuple):
-    start: int
-    end: int
-    n: int
-    mcc: float | None
-    low: float | None = None
-    high: float | None = None
-    undefined: str | None = None
 
 
 class Release(NamedTuple):
@@ -53,13 +35,6 @@ class Segments(NamedTuple):
     start: int  # later than the span's, where there are too many counts to read at once
 
 
-def edges_of(start: int, end: int, width: str, zone: ZoneInfo = UTC) -> Ints:
-    """Those of the whole periods that cover a span."""
-    if (seconds := WIDTHS[width]) < HOUR:
-        return np.arange(floor(start, seconds), ceil(end, seconds) + 1, seconds)
-    return np.array(Calendar.of(width, zone).periods(floor(start, HOUR), end)[0])
-
-
 @dataclass(frozen=True)
 class Trend:
     subject: Subject
@@ -69,7 +44,7 @@ class Trend:
     @cached_property
     def grain(self) -> int:
         """The width of the counts that it is made from: a step where they are still held so, or an hour."""
-        view, ledger = self.subject.view, ledgers.STEPS.get(self._clock)
+        view, ledger = self.subject.view, ledgers.STEPS.get(self.subject.clock)
         if not ledger or self.end - self.start > DAY or self.start < steps_begin(view.evaluated_to):
             return HOUR
         chunks = ledger.outline(view.db)
@@ -82,21 +57,24 @@ class Trend:
         whole = [name for name, seconds in WIDTHS.items() if seconds % self.grain == 0]
         names = [name for name in whole if span / WIDTHS[name] <= _MOST_PERIODS] or whole[-1:]
         for name, wider in pairwise(names):
-            pairs = np.bincount((cells.at - self._first) // WIDTHS[name], cells.n)
-            if not pairs.any() or span / WIDTHS[wider] < _FEWEST_PERIODS:
-                return name
-            if np.median(pairs[pairs > 0]) >= _STEADY_PAIRS:
+            if span / WIDTHS[wider] < _FEWEST_PERIODS or is_steady(cells, self._first, WIDTHS[name]):
                 return name
         return names[-1]
 
     @cached_property
     def points(self) -> list[Point]:
-        edges = self._edges
-        return points_of(self._cells.but(series=self._period(self._cells)), list(pairwise(edges.tolist())))
+        cells, edges, settled_to = self._cells, self._edges, self.subject.settled_to
+        points = points_of(cells.but(series=self._period(cells)), list(pairwise(edges.tolist())))
+        expected = estimates(self.subject, edges + -edges % HOUR)
+        return [
+            point._replace(provisional=point.end > settled_to, estimate=expected.get(place))
+            for place, point in enumerate(points)
+        ]
 
     @cached_property
     def total(self) -> Measure:
-        return listed(self.subject, self._cells.but(series=0 * self._cells.series), 1)[0]
+        cells = self._settled(self._cells)
+        return self.subject.measures(cells.but(series=0 * cells.series))[0]
 
     @property
     def span(self) -> tuple[int, int]:
@@ -129,19 +107,13 @@ class Trend:
         """Those that are surely lowest, so that a handful of unlucky pairs does not top the list."""
         names, series = list(self._segments), list(self._segments.values())
         start = self._affordable_start() if quickly and self.grain == HOUR else self.start
-        cells = self._read(series, start)
+        cells = self._settled(self._read(series, start))
         points = points_of(
             cells.but(series=np.searchsorted(series, cells.series)), [(start, self.end)] * len(series)
         )
         filled = [(name, point) for name, point in zip(names, points, strict=True) if point.n]
         worst = sorted(filled, key=lambda each: _badness(each[1], each[1].high))[:limit]
         return Segments(sorted(worst, key=lambda each: _badness(each[1], each[1].mcc)), len(filled), start)
-
-    @property
-    def _clock(self) -> Clock:
-        """A model that settles is judged as its pairs come of age."""
-        settles = self.subject.settings.settle is not None and self.subject.clock is Clock.LABEL
-        return Clock.JUDGED if settles else self.subject.clock
 
     @cached_property
     def _segments(self) -> dict[str, int]:
@@ -154,7 +126,7 @@ class Trend:
     @cached_property
     def _first(self) -> int:
         """The time before a model was born is left out, and any other without pairs is shown."""
-        born = counts.extent(self.subject.view.db, self._clock, self.subject.series, start=HOUR)
+        born = counts.extent(self.subject.view.db, self.subject.clock, self.subject.series, start=HOUR)
         is_young = born and born[0] >= floor(self.start, HOUR) and len(self._cells)
         return int(self._cells.at.min()) if is_young else floor(self.start, self.grain)
 
@@ -178,21 +150,14 @@ class Trend:
     def _period(self, cells: Cells) -> Ints:
         return (np.searchsorted(self._edges, cells.at, "right") - 1).clip(0)
 
+    def _settled(self, cells: Cells) -> Cells:
+        return cells[cells.at < self.subject.settled_to]
+
     def _read(self, series: list[int], start: int) -> Cells:
         read = counts.steps if self.grain < HOUR else counts.hours
-        cells = read(self.subject.view.db, self._clock, series, floor(start, self.grain), self.end)
+        cells = read(self.subject.view.db, self.subject.clock, series, floor(start, self.grain), self.end)
         cells = cells.but(actual=self.subject.with_default(cells.actual))
         return cells[cells.actual != UNLABELLED]
-
-
-def points_of(cells: Cells, spans: list[tuple[int, int]]) -> list[Point]:
-    """`cells.series` is the number of the span."""
-    summary = summarise(Matrices(len(spans), *cells.total().columns()[1:]))
-    rows = records({"n": summary.n, "mcc": summary.mcc, "low": summary.low, "high": summary.high})
-    return [
-        Point(*span, **row, undefined=REASONS[why])
-        for span, row, why in zip(spans, rows, summary.undefined, strict=True)
-    ]
 
 
 def _badness(point: Point, figure: float | None) -> float:

@@ -1,16 +1,20 @@
 """What every question is asked of, and how it names a model or a segment."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from monitor.catalog import Catalog, Series
+from monitor.columns import Ints
 from monitor.config import Config
+from monitor.counts import Cells
 from monitor.errors import UsageError
-from monitor.labels import MAX_LENGTH
-from monitor.store import names, progress
+from monitor.labels import MAX_LENGTH, composed
+from monitor.store import ledgers, names, progress
 from monitor.store.database import Connection
 
 
@@ -37,6 +41,7 @@ class View:
 
     def series(self, model: str, segment: str | None = None) -> int:
         """The number of a model, or of its segment `NAME=VALUE`."""
+        model, segment = composed(model), composed(segment or "")
         if model not in self.catalog.models:
             raise NotFound(f"There is no model {_nearest(model, self.catalog.models)}")
         if not segment:
@@ -54,6 +59,17 @@ class View:
             for number, series in enumerate(self.catalog.series)
             if series.model == model and series.segment
         }
+
+    def places(self, series: Sequence[int]) -> Ints:
+        """For every series, its place among these, or -1."""
+        place = np.full(len(self.catalog.series), -1)
+        place[list(series)] = np.arange(len(series))
+        return place
+
+    def window(self, name: str, series: Sequence[int]) -> Cells:
+        """What a window holds for these series, with the place of each instead of its number."""
+        cells = ledgers.window(name).read(self.db).of(series)
+        return cells.but(series=self.places(series)[cells.series])
 
 
 def segment_name(series: Series) -> str:

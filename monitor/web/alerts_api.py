@@ -11,7 +11,7 @@ from monitor.alerts import actions
 from monitor.alerts.alert import Alert, Json, Rule
 from monitor.alerts.requests import Silence
 from monitor.errors import UsageError
-from monitor.labels import UNSTORABLE
+from monitor.labels import UNSTORABLE, composed
 from monitor.query.view import NotFound, View
 from monitor.store import alerts, requests
 from monitor.times import YEAR, parse_duration, rfc3339
@@ -45,7 +45,9 @@ def get_alerts(
 ) -> Response:
     """The open alerts, oldest first."""
     with site.read() as view:
-        found = alerts.find(view.db, open_only=not everything, model=model, rule=rule, limit=limit)
+        found = alerts.find(
+            view.db, open_only=not everything, model=model and composed(model), rule=rule, limit=limit
+        )
     return answer([alert.to_json() for alert in found])
 
 
@@ -71,14 +73,14 @@ def silence(site: CurrentSite, id: int, body: SilenceRequest | None = None) -> R
     asked = body or SilenceRequest.model_validate({})
     with site.write() as view:
         alert = _alert(view, id)
-        wish = Silence(
+        wanted = Silence(
             model=glob.escape(alert.model) if alert.model else "*",
             rule=None if alert.model else alert.rule,
             until=int(view.now) + _seconds(asked.length),
             by=asked.by,
             comment=asked.comment,
         )
-        return answer(_shown(actions.silence(view.db, view.config, wish)))
+        return answer(_shown(actions.silence(view.db, view.config, wanted)))
 
 
 @router.post("/alerts/{id}/accept", responses=answers(shapes.Alert))
@@ -117,8 +119,8 @@ def _alert(view: View, number: int) -> Alert:
     raise NotFound(f"There is no alert {number}. /api/v1/alerts?all=true lists them")
 
 
-def _shown(wish: Silence) -> Json:
-    return asdict(wish) | {"until": rfc3339(wish.until)}
+def _shown(silence: Silence) -> Json:
+    return asdict(silence) | {"until": rfc3339(silence.until)}
 
 
 def _seconds(length: str) -> int:

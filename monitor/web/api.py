@@ -1,14 +1,15 @@
 """The API's questions about models and the feed."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.routing import APIRoute
 from starlette.routing import Match
-from starlette.types import Scope
+from starlette.types import Scope as Connection
 
 from monitor.query import compare, curves, history, rejects, status
 from monitor.query.spreadsheet import as_csv
+from monitor.query.subject import Scope, Subject
 from monitor.query.view import NotFound
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
@@ -18,7 +19,7 @@ from monitor.web.site import CurrentSite
 class _AsSent(APIRoute):
     """Routes see the path decoded, but `a%2Fhistory` is a model and `a/history` is the history of `a`."""
 
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+    def matches(self, scope: Connection) -> tuple[Match, Connection]:
         if scope["raw_path"].endswith(self.path.rpartition("}")[2].encode()):
             return super().matches(scope)
         return Match.NONE, {}
@@ -32,11 +33,11 @@ async def _range(
     end: Annotated[str | None, Query(alias="to", description="Up to, and not including, this time")] = None,
     tz: Annotated[str, Query(description="The time zone of days and dates")] = "UTC",
     clock: Literal["prediction", "label"] = "prediction",
-) -> dict[str, Any]:
+) -> Scope:
     return {"start": start, "end": end, "tz": tz, "clock": clock}
 
 
-Range = Annotated[dict[str, Any], Depends(_range)]
+Range = Annotated[Scope, Depends(_range)]
 
 
 @router.get("/status", responses=answers(shapes.Status))
@@ -74,22 +75,21 @@ def get_curves(site: CurrentSite, model: str, within: Range) -> Response:
         return answer(curves.curves(view, model, **within))
 
 
-@router.get("/model", responses=answers(shapes.Model))
-@router.get("/models/{model:path}", responses=answers(shapes.Model))
+@router.get("/model", responses=answers(status.ModelStatus))
+@router.get("/models/{model:path}", responses=answers(status.ModelStatus))
 def get_model(site: CurrentSite, model: str) -> Response:
     """One model's entry in the status."""
     with site.read() as view:
-        view.series(model)
-        entries = status.models(view.db, view.config, view.catalog, [model])
+        entries = status.models(view, [Subject.named(view, model).model])
     if not entries:
         raise NotFound(f"The model {model!r} has no counts yet")
     return answer(entries[0])
 
 
-@router.get("/models", responses=answers(list[shapes.Model]))
+@router.get("/models", responses=answers(list[status.ModelStatus]))
 def get_models(site: CurrentSite) -> Response:
     with site.read() as view:
-        return answer(status.models(view.db, view.config, view.catalog))
+        return answer(status.models(view))
 
 
 @router.get("/compare", responses=answers(compare.Compared))
@@ -99,7 +99,7 @@ def get_comparison(site: CurrentSite, a: str, b: str, within: Range) -> Response
         return answer(compare.compare(view, a, b, **within))
 
 
-@router.get("/rejects", responses=answers(list[shapes.Rejects]))
+@router.get("/rejects", responses=answers(list[rejects.Rejects]))
 def get_rejects(site: CurrentSite) -> Response:
     """What was set aside, by reason, with samples."""
     with site.read() as view:

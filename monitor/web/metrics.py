@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from math import nan
 
-import numpy as np
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import PROCESS_COLLECTOR, core, generate_latest
 
 from monitor.counts import UNLABELLED
 from monitor.errors import Unavailable
-from monitor.query.listing import bounded
-from monitor.query.measuring import places
+from monitor.query.measuring import bounded
 from monitor.query.view import View
 from monitor.stats.mcc import sums
-from monitor.store import alerts, counts, leases, ledgers, outbox, progress
+from monitor.store import alerts, counts, leases, outbox, progress
 from monitor.web.metric_names import Metric
 from monitor.web.site import CurrentSite
 
@@ -71,9 +69,8 @@ def _of_models(view: View) -> Iterator[Sample]:
 
 
 def _of_window(view: View, window: str, models: Mapping[str, Labels]) -> Iterator[Sample]:
-    series = np.array([view.catalog.models[name] for name in models])
-    cells = ledgers.window(window).read(view.db).of(series)
-    found = bounded(view, cells.but(series=places(series, view.catalog)[cells.series]), list(models))
+    cells = view.window(window, [view.catalog.models[name] for name in models])
+    found = bounded(view, cells, list(models))
     for labels, measure in zip(models.values(), found, strict=True):
         yield Metric.MCC, labels, measure["mcc"]
         yield Metric.MCC_LOW, labels, measure["mcc_low"]

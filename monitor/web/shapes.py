@@ -1,10 +1,12 @@
 """The API's answers, as OpenAPI describes them. Those not here are typed by their queries."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_type_hints
 
-from monitor.alerts.alert import Kind, Reason, Rule, Severity
-from monitor.alerts.baseline_status import BaselineStatus
+from monitor.alerts import alert, requests
+from monitor.alerts.alert import Kind, Reason
 from monitor.events import Tally
+from monitor.query.rejects import Rejects
+from monitor.query.status import Daemon, ModelStatus
 from monitor.stats.measure import Measure
 from monitor.store.outbox import Health as ChannelHealth
 
@@ -18,84 +20,31 @@ class Probe(TypedDict):
     troubles: list[str]
 
 
-class Alert(TypedDict):
-    id: int
-    model: str | None
-    segment: str | None
-    rule: Rule
-    kind: Kind
-    severity: Severity
-    state: Literal["firing", "resolved"]
-    reason: Reason
-    began_at: str
-    fired_at: str
-    resolved_at: str | None
-    summary: str
-    details: list[str]
-    facts: dict[str, Any]
-    before: Measure | None
-    since: Measure | None
-    no_data: bool
-    acknowledged_at: str | None
-    acknowledged_by: str | None
-    incident: str
-    escalations: int
-    tags: dict[str, str]
-    runbook: str | None
-    url: str | None
-
-
 class Change(TypedDict):
     at: str
     reason: Reason
     summary: str
 
 
-class AlertInFull(Alert):
-    history: list[Change]
+def _sent(name: str, record: type, **more: object) -> Any:
+    """A record as JSON: its own fields, with times as text, and these."""
+    fields = get_type_hints(record)
+    times = {
+        key: str if fields[key] is int else str | None for key in fields if key.endswith(("_at", "until"))
+    }
+    return TypedDict(name, fields | times | more)  # type: ignore[operator]
 
 
-class Silence(TypedDict):
-    id: int
-    model: str
-    segment: str | None
-    rule: Rule | None
-    until: str
-    by: str | None
-    comment: str | None
+_ALERT = {
+    "kind": Kind,
+    "state": Literal["firing", "resolved"],
+    "before": Measure | None,
+    "since": Measure | None,
+}
 
-
-class Sample(TypedDict):
-    at: str
-    reason: str
-    detail: str
-    source: str
-    offset: int
-    excerpt: str
-
-
-class Rejects(TypedDict):
-    reason: str
-    n: int
-    samples: list[Sample]
-
-
-class Model(TypedDict):
-    model: str
-    tags: dict[str, str]
-    unlabelled: int
-    provisional: int
-    total: Measure
-    windows: dict[str, Measure]
-    baseline: BaselineStatus
-    notes: list[str]
-
-
-class Daemon(TypedDict):
-    running: bool
-    worker: str | None
-    seen_at: str | None
-    troubles: list[str]
+Alert: Any = _sent("Alert", alert.Alert, **_ALERT)
+AlertInFull: Any = _sent("AlertInFull", alert.Alert, **_ALERT, history=list[Change])
+Silence: Any = _sent("Silence", requests.Silence)
 
 
 class Status(TypedDict):
@@ -106,5 +55,5 @@ class Status(TypedDict):
     channels: dict[str, ChannelHealth]
     events: Tally
     rejects: list[Rejects]
-    models: list[Model]
+    models: list[ModelStatus]
     alerts: list[Alert]

@@ -111,3 +111,11 @@ def test_silencing_a_model_named_like_a_pattern_mutes_no_other(url):
     with rig.database.read() as db:
         (silence,), firing = requests.silences_at(db, rig.now), alerts.find(db)
     assert {alert.model: silence.covers(alert) for alert in firing} == {"a*": True, "ab": False}
+
+
+def test_a_name_is_found_however_its_accent_is_typed(url):
+    whole, apart = "caf\u00e9", "cafe\u0301"
+    web = client(Rig(url).send(pairs([4, 1, 2, 3], model=whole, segments={"shop": whole})).advance())
+    asked = {"model": apart, "name": apart, "q": apart, "a": apart, "b": f"{apart}@shop={apart}"}
+    for path in ("/api/v1/model", "/api/v1/compare", "/model", "/alerts", "/"):
+        assert whole in web.get(path, params=asked).raise_for_status().text, path

@@ -31,8 +31,7 @@ _LONGEST_NAME = 80
 @router.get("/alerts")
 def all_alerts(request: Request, site: CurrentSite, model: str = "", number: PageNumber = 1) -> HTMLResponse:
     with site.read() as view:
-        if model:
-            view.series(model)
+        model = model and Subject.named(view, model).model
         found = incidents(view, model or None, limit=_INCIDENTS_A_PAGE, skip=(number - 1) * _INCIDENTS_A_PAGE)
         return page(
             request,

@@ -6,22 +6,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from monitor import figures
 from monitor.times import rfc3339
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
 
 _FILTERS = (
-    "figure",
-    "signed",
-    "percent",
-    "number",
-    "compact",
-    "counted",
-    "duration",
-    "period",
-    "time",
-    "prose",
-    "epoch",
+    *(figures.figure, figures.signed, figures.percent, figures.number, figures.compact, figures.counted),
+    *(words.duration, words.period, words.time, words.prose, words.epoch, rfc3339),
 )
 
 _templates = Environment(
@@ -32,7 +24,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {name: getattr(words, name) for name in _FILTERS} | {"rfc3339": rfc3339}
+_templates.filters |= {each.__name__: each for each in _FILTERS}
 
 
 @cache

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Unpack
 from zoneinfo import ZoneInfo
 
 from monitor.config import Config
 from monitor.counts import Clock
 from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
-from monitor.query.periods import Calendar, When, time_zone
-from monitor.query.subject import Subject
-from monitor.query.trend import UTC, WIDTHS, Point, Segments, Trend
+from monitor.query.periods import UTC, WIDTHS, Calendar, time_zone
+from monitor.query.points import Point
+from monitor.query.subject import Scope, Subject
+from monitor.query.trend import Segments, Trend
 from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
@@ -55,16 +56,16 @@ class Chapter:
 
     @property
     def changes(self) -> dict[str, Change]:
-        """By the start of the period."""
-        filled = pairwise(period for period in self.periods if period["n"])
+        """By the start of the period. A provisional one is not judged."""
+        filled = pairwise(period for period in self.periods if period["n"] and not period["provisional"])
         return {new["start"]: Change(new, old, compare(old, new)) for old, new in filled}
 
     @property
     def verdicts(self) -> list[Change]:
         """That of the last complete period, and of the newest if it is not complete."""
         changes = list(self.changes.values())
-        complete = [c for c in changes[:-1] if not (c.period["partial"] or c.period["provisional"])]
-        is_open = changes and (changes[-1].period["partial"] or changes[-1].period["provisional"])
+        complete = [change for change in changes[:-1] if not change.period["partial"]]
+        is_open = changes and changes[-1].period["partial"]
         return (complete[-1:] if is_open else []) + changes[-1:]
 
     @property
@@ -74,18 +75,7 @@ class Chapter:
         return min(judged, key=lambda period: period["mcc"] or 0, default=None)
 
     def chart(self) -> Timeline:
-        points = [
-            Point(
-                epoch(p["start"]),
-                epoch(p["end"]),
-                p["n"],
-                p["mcc"],
-                p["mcc_low"],
-                p["mcc_high"],
-                p["undefined"],
-            )
-            for p in self.periods
-        ]
+        points = list(map(_point, self.periods))
         alerts = marked(self.subject, *self.span)
         return Timeline(points, *self.span, None, alerts, self._trend().releases(), self.zone)
 
@@ -100,20 +90,13 @@ class Chapter:
 
 
 def history_report(
-    view: View,
-    model: str,
-    *,
-    start: When = None,
-    end: When = None,
-    every: str = "day",
-    tz: str = "UTC",
-    clock: str = "prediction",
-    segment: str | None = None,
+    view: View, model: str, *, every: str = "day", segment: str | None = None, **scope: Unpack[Scope]
 ) -> str:
-    periods = _periods(view, model, every, start=start, end=end, tz=tz, clock=clock, segment=segment)
-    total = overall(view, model, start=start, end=end, tz=tz, clock=clock, segment=segment, scores=False)
-    chapter = Chapter(Subject.named(view, model, segment, clock), segment, time_zone(tz), total, periods)
-    found = incidents(view, model, chapter.span, limit=_MOST_INCIDENTS + 1)
+    subject = Subject.named(view, model, segment, scope.get("clock", "prediction"))
+    periods = _periods(view, model, every, segment, **scope)
+    total = overall(view, model, segment=segment, scores=False, **scope)
+    chapter = Chapter(subject, segment, time_zone(scope.get("tz", "UTC")), total, periods)
+    found = incidents(view, subject.model, chapter.span, limit=_MOST_INCIDENTS + 1)
     return _report(view, [chapter], found, backtest=False)
 
 
@@ -126,17 +109,24 @@ def replay_report(db: Connection, config: Config, now: float) -> str:
         if extent := subject.extent():
             fitting = (name for name in _PERIODS if extent[1] - extent[0] <= _MOST_PERIODS * WIDTHS[name])
             periods = _periods(view, model, next(fitting, "year"))
-        if total["predictions"]:
+        if total["predictions"] or periods:
             chapters.append(Chapter(subject, None, UTC, total, periods))
     return _report(view, chapters, incidents(view, limit=_MOST_INCIDENTS + 1), backtest=True)
 
 
-def _periods(view: View, model: str, every: str, **scope: Any) -> list[Period]:
-    periods = history(view, model, every=every, scores=False, **scope)
+def _periods(
+    view: View, model: str, every: str, segment: str | None = None, **scope: Unpack[Scope]
+) -> list[Period]:
+    periods = history(view, model, every=every, segment=segment, scores=False, **scope)
     # A week is named by its Monday, which a reader would take for a day.
     for period in periods if Calendar.of(every, UTC).seconds > DAY else ():
         period["period"] = f"Week of {period['period']}"
     return periods
+
+
+def _point(period: Period) -> Point:
+    span, interval = (epoch(period["start"]), epoch(period["end"])), (period["mcc_low"], period["mcc_high"])
+    return Point(*span, period["n"], period["mcc"], *interval, period["undefined"], period["provisional"])
 
 
 def _report(view: View, chapters: list[Chapter], found: list[Incident], backtest: bool) -> str:

@@ -77,7 +77,7 @@ def one_model(
 ) -> HTMLResponse:
     with site.read() as view:
         subject = Subject.named(view, name, segment, clock)
-        span = ranges.chosen(subject, range_name, start, end)
+        name, span = subject.model, ranges.chosen(subject, range_name, start, end)
         trend, glances = Trend(subject, span.start, span.end), overview(view, only=name)[0]
         add_details(view, glances)
         listed = incidents(view, name, (span.start, span.end), limit=10)

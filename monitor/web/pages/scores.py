@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from monitor.query.measuring import histograms
+from monitor.query.curves import thresholds
 from monitor.query.subject import Subject
-from monitor.stats.curves import calibration_curve, threshold_curve
+from monitor.stats.curves import calibration_curve
 from monitor.stats.measure import Measure, records
 from monitor.stats.score_metrics import score_metrics
 from monitor.times import HOUR, ceil, floor
@@ -27,12 +25,11 @@ class ScoreCharts:
 
 def score_charts(subject: Subject, start: int, end: int, total: Measure) -> ScoreCharts | None:
     """None without labelled scores that are probabilities."""
-    span, costs = (floor(start, HOUR), ceil(end, HOUR)), subject.settings.costs
-    if not subject.is_whole or subject.positive is None:
+    if not subject.may_have_scores:
         return None
-    scores = subject.scores(np.array(span))
-    bins = histograms(scores.but(actual=subject.with_default(scores.actual)), [total], subject.view.catalog)
-    if not len(rows := threshold_curve(bins, (costs.fp, costs.fn) if costs else None)):
+    span = subject.settled(floor(start, HOUR), ceil(end, HOUR))
+    bins, rows = thresholds(subject, *span)
+    if not len(rows):
         return None
     return ScoreCharts(
         span,

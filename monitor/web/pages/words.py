@@ -1,4 +1,4 @@
-"""Figures, times and states, as the pages write them."""
+"""Times, states and links, as the pages write them."""
 
 import re
 from datetime import datetime
@@ -7,7 +7,9 @@ from zoneinfo import ZoneInfo
 
 from markupsafe import Markup
 
-from monitor.query.trend import UTC, WIDTHS, Point
+from monitor.figures import counted, figure
+from monitor.query.periods import UTC, WIDTHS
+from monitor.query.points import Point
 from monitor.times import DAY, HOUR, MINUTE, format_duration
 
 WHY_UNDEFINED = {
@@ -18,40 +20,6 @@ WHY_UNDEFINED = {
     "label_mismatch": "predictions and outcomes have no label in common",
 }
 _PERIODS = {"s": "second", "m": "minute", "h": "hour"}
-
-
-def figure(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
-
-
-def signed(value: float, digits: int = 2) -> str:
-    return f"{value:+z.{digits}f}".replace("-", "−")
-
-
-def percent(share: float | None) -> str:
-    """Never 0% or 100% for what is only nearly so."""
-    if share is None:
-        return "–"
-    if share in (0, 1):
-        return f"{share:.0%}"
-    if (nearest := min(share, 1 - share)) < 0.0001:
-        return "<0.01%" if share < 0.5 else ">99.99%"
-    return f"{share:.{1 if nearest >= 0.01 else 2}%}"
-
-
-def number(n: float) -> str:
-    return f"{n:,.0f}"
-
-
-def compact(n: float) -> str:
-    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if n >= size:
-            return f"{n / size:.{int(n < 100 * size)}f}".removesuffix(".0") + unit
-    return f"{n:g}"
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
 
 
 def duration(seconds: float) -> str:
@@ -85,6 +53,8 @@ def stretch(start: float | str, end: float | str, zone: ZoneInfo = UTC) -> str:
 
 
 def mcc(point: Point) -> str:
+    if point.provisional and point.n:
+        return "Provisional" if point.mcc is None else f"Provisional: MCC {figure(point.mcc)} so far"
     if point.mcc is None:
         return "MCC is undefined: " + WHY_UNDEFINED[point.undefined or "no_data"] if point.n else "No pairs"
     return f"MCC {figure(point.mcc)} ({figure(point.low)} to {figure(point.high)})"

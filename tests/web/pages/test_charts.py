@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
+from monitor.figures import percent
+from monitor.query.periods import UTC
+from monitor.query.points import Point
 from monitor.query.sparklines import sparklines
 from monitor.query.subject import Subject
-from monitor.query.trend import UTC, Point, Trend
+from monitor.query.trend import Trend
 from monitor.times import DAY, HOUR, MINUTE, YEAR
-from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Scale, time_ticks
 from monitor.web.pages.charts.timeline import Timeline
 from tests.support.pages import POORLY, run, shop
@@ -107,4 +109,4 @@ def test_a_release_and_its_rollback_are_both_marked(url):
     ("share", "said"), [(0, "0%"), (1e-7, "<0.01%"), (0.002, "0.20%"), (0.5, "50.0%"), (1 - 1e-7, ">99.99%")]
 )
 def test_a_share_is_never_rounded_to_nothing_or_all(share, said):
-    assert words.percent(share) == said
+    assert percent(share) == said

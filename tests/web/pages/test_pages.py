@@ -61,6 +61,17 @@ def test_scores_give_curves_and_the_best_threshold(url):
     assert "ROC-AUC 1.000" in page
 
 
+def test_the_chart_has_an_estimate_until_the_labels_come(url):
+    rig = Rig(url, now=T + 3 * HOUR, step="1h")
+    rig.send(pairs([80, 0, 20, 0], score=0.8) + pairs([0, 20, 0, 80], score=0.2))
+    rig.send([prediction(i, i % 2, T + 2 * HOUR, score=0.8 if i % 2 else 0.2) for i in range(200)])
+    web, path = client(rig.advance()), "/model?name=m&clock=prediction"
+    assert "also has an estimate" in text(web.get("/model?name=m"))
+    assert "Estimated from scores" in text(web.get(path)) and 'class="estimate" d="M' in web.get(path).text
+    rig.send([outcome(i, i % 2, T + 2 * HOUR) for i in range(200)]).advance()
+    assert "Estimated" not in web.get(path).text
+
+
 def test_a_thousand_classes_stay_legible(url):
     cells = {(f"c{i}", f"c{i}"): 3 for i in range(1000)} | {("c17", "c4"): 40}
     response = client(run(Rig(url, now=T), 1, lambda ts: pairs(cells, ts))).get("/model?name=m")

@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
+from monitor.cli.app import app
 from monitor.times import DAY
 from monitor.web.pages.report import history_report
 from tests.support.pages import HOSTILE, POORLY, STUCK, WELL, text
@@ -16,7 +18,9 @@ def days(*counts, model="m"):
 
 
 def command(*arguments):
-    return subprocess.run([sys.executable, "-m", "monitor", *arguments], capture_output=True, text=True)
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0
+    return done
 
 
 def saved(path, events):
@@ -72,9 +76,7 @@ def test_replay_and_history_write_it_beside_their_usual_output(url, tmp_path):
 
 def test_rows_without_times_give_a_total(tmp_path):
     rows = [{"prediction": event["prediction"], "actual": event["actual"]} for event in pairs(WELL)]
-    assert not command(
-        "replay", saved(tmp_path / "rows.jsonl", rows), "--report", tmp_path / "r.html"
-    ).returncode
+    command("replay", saved(tmp_path / "rows.jsonl", rows), "--report", tmp_path / "r.html")
     assert "no times, so there is no change to judge. MCC overall 0.67" in text(
         (tmp_path / "r.html").read_text()
     )
@@ -83,6 +85,7 @@ def test_rows_without_times_give_a_total(tmp_path):
 def test_it_never_writes_over_data(tmp_path):
     first, second = (saved(tmp_path / name, days(WELL)) for name in ("a.jsonl", "b.jsonl"))
     before = first.read_bytes()
-    done = command("replay", "--report", first, second)
+    asked = [sys.executable, "-m", "monitor", "replay", "--report", first, second]
+    done = subprocess.run(asked, capture_output=True, text=True)
     assert (done.returncode, first.read_bytes()) == (2, before)
     assert "report.html" in done.stderr

@@ -7,7 +7,7 @@ from math import ceil, floor, log10
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from monitor.query.trend import WIDTHS, edges_of
+from monitor.query.periods import WIDTHS, edges_of
 from monitor.times import DAY, HOUR, MINUTE, YEAR
 
 _MOST_TICKS = 8

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.columns import Floats
+from monitor.figures import counted, figure, number, percent
 from monitor.stats.curves import Reliability, Thresholds
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values
-from monitor.web.pages.words import counted, figure, number, percent
 
 _ACROSS, _UP = Scale(0, 1), Scale(1, 0)
 _SHARES = (0, 0.25, 0.5, 0.75, 1)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from monitor.columns import Ints
+from monitor.figures import compact, counted
 from monitor.query.feed import Inflow
-from monitor.query.trend import UTC
+from monitor.query.periods import UTC
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Scale, Tick, Tip, round_values, time_ticks
 from monitor.web.pages.charts.timeline import bars
@@ -33,10 +34,8 @@ def inflow_chart(inflow: Inflow) -> InflowChart:
     def tip(i: int) -> Tip:
         start, end = periods[i]
         wasted = f"{inflow.rejected[i]:,} rejected, {inflow.unmatched[i]:,} unmatched"
-        return Tip(
-            x(start), x(end), [words.counted(int(read[i]), "event"), words.stretch(start, end), wasted]
-        )
+        return Tip(x(start), x(end), [counted(int(read[i]), "event"), words.stretch(start, end), wasted])
 
-    y_ticks = [Tick(y(level), words.compact(level)) for level in levels]
+    y_ticks = [Tick(y(level), compact(level)) for level in levels]
     tips = list(map(tip, range(len(periods))))
     return InflowChart(time_ticks(x, UTC), y_ticks, drawn(read), drawn(inflow.rejected), tips)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import baseline_statuses
 from monitor.counts import Clock
+from monitor.query.overview import watched_mcc
 from monitor.query.subject import Subject
 from monitor.query.trend import Trend
 from monitor.query.view import segment_name
@@ -18,8 +19,7 @@ _MOST_INCIDENTS = 100
 
 def timeline(trend: Trend) -> Timeline:
     view = trend.subject.view
-    baseline_status = baseline_statuses(view.db, view.catalog, [trend.subject.series])[0]
-    baseline = None if baseline_status["state"] in ("learning", "retired") else baseline_status["mcc"]
+    baseline = watched_mcc(baseline_statuses(view.db, view.catalog, [trend.subject.series])[0])
     return Timeline(trend.points, *trend.span, baseline, marked(trend.subject, *trend.span), trend.releases())
 
 

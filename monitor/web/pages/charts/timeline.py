@@ -10,7 +10,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.alerts.alert import Alert
-from monitor.query.trend import TELLING_PAIRS, UTC, Point, Release
+from monitor.figures import counted, figure
+from monitor.query.estimates import Estimate
+from monitor.query.periods import UTC
+from monitor.query.points import TELLING_PAIRS, Point
+from monitor.query.trend import Release
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
 
@@ -48,7 +52,7 @@ class Timeline:
 
     @property
     def y_ticks(self) -> list[Tick]:
-        return [Tick(self.y(level), words.figure(level, 1)) for level in self._levels]
+        return [Tick(self.y(level), figure(level, 1)) for level in self._levels]
 
     @property
     def line(self) -> str:
@@ -60,10 +64,20 @@ class Timeline:
             path(self._trace(run, "high") + self._trace(run, "low")[::-1]) + "Z" for run in self._runs
         )
 
+    @property
+    def estimate(self) -> str:
+        return "".join(path(self._trace(run, "mcc")) for run in _adjoining(self._estimates))
+
+    @property
+    def provisional(self) -> Box | None:
+        """It has no line, which would sag for want of the labels that are still to come."""
+        young = [point for point in self.points if point.provisional]
+        return self._box(young[0].start, young[-1].end) if young else None
+
     @cached_property
     def undefined(self) -> list[tuple[Box, bool]]:
         """Each stretch, and whether it holds enough pairs to mean something."""
-        stretches = _adjoining([point for point in self.points if point.n and point.mcc is None])
+        stretches = _adjoining([point for point in self._settled if point.n and point.mcc is None])
         return [
             (self._box(run[0].start, run[-1].end), sum(point.n for point in run) >= TELLING_PAIRS)
             for run in stretches
@@ -96,15 +110,18 @@ class Timeline:
 
     def _describe(self, point: Point) -> Iterator[str]:
         yield words.mcc(point)
+        if point.estimate:
+            yield f"Estimated from scores: {words.mcc(_estimated(point, point.estimate))}"
         yield words.stretch(point.start, point.end, self.zone)
         if point.n:
-            yield words.counted(point.n, "pair")
+            yield counted(point.n, "pair")
         yield from (f"Version {r.version} came in" for r in self.releases if point.start <= r.at < point.end)
 
     @cached_property
     def _levels(self) -> list[float]:
         """They take in every figure, and the interval where it is not unusually wide."""
-        rows = np.array([(p.low, p.mcc, p.high) for p in self.points if p.mcc is not None], float)
+        drawn = [*self._settled, *self._estimates]
+        rows = np.array([(p.low, p.mcc, p.high) for p in drawn if p.mcc is not None], float)
         values = [] if self.baseline is None else [self.baseline]
         if len(rows):
             low, mcc, high = rows.T
@@ -121,13 +138,21 @@ class Timeline:
         )
 
     @cached_property
-    def _runs(self) -> list[list[Point]]:
-        return _adjoining([point for point in self.points if point.mcc is not None])
+    def _settled(self) -> list[Point]:
+        return [point for point in self.points if not point.provisional]
 
-    def _trace(self, run: list[Point], figure: str) -> list[Place]:
+    @cached_property
+    def _estimates(self) -> list[Point]:
+        return [_estimated(point, point.estimate) for point in self.points if point.estimate]
+
+    @cached_property
+    def _runs(self) -> list[list[Point]]:
+        return _adjoining([point for point in self._settled if point.mcc is not None])
+
+    def _trace(self, run: list[Point], name: str) -> list[Place]:
         """Through the middle of each period, and level out to the run's two ends."""
         times = [run[0].start, *((point.start + point.end) / 2 for point in run), run[-1].end]
-        heights = [self.y(getattr(point, figure)) for point in (run[0], *run, run[-1])]
+        heights = [self.y(getattr(point, name)) for point in (run[0], *run, run[-1])]
         return list(zip(map(self.x, times), heights, strict=True))
 
     def _box(self, start: float, end: float) -> Box:
@@ -140,6 +165,10 @@ def bars(each: list[tuple[float, float, float]]) -> str:
     return "".join(
         f"M{left:g},100V{top:g}H{right - (right - left) / 6:.2f}V100Z" for left, right, top in each
     )
+
+
+def _estimated(point: Point, estimate: Estimate) -> Point:
+    return Point(point.start, point.end, point.n, **estimate)
 
 
 def _adjoining(points: list[Point]) -> list[list[Point]]:
