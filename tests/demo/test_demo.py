@@ -57,7 +57,7 @@ def test_the_story_gives_a_drop_a_collapse_and_their_recoveries_in_a_minute(tmp_
     pages = {(alert.model, alert.rule): alert for alert in live if alert.severity == "page"}
     assert {alert.model for alert in live} == {"fraud", "spam"}
     assert pages["fraud", "drop"].summary.endswith("after version 8 came in, mostly country=BR")
-    assert "only ham" in pages["spam", "undefined"].summary
+    assert "only class ham" in pages["spam", "undefined"].summary
     assert all(alert.resolved_at for alert in pages.values())
 
 
