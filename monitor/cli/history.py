@@ -105,7 +105,7 @@ def print_periods(title: str, periods: Sequence[tuple[str, "Period"]]) -> None:
     if "estimated MCC" in (headers[i] for i in used):
         say("An estimate fills in the missing labels from the scores. It cannot see every drop.", "dim")
     if any(period["provisional"] and period["n"] for _, period in periods):
-        say("A provisional period is younger than `settle` and lacks labels: a low MCC is no drop.", "dim")
+        say("A provisional period still lacks labels, so a low MCC there need not be a drop.", "dim")
 
 
 def _measured_cells(period: "Period") -> list[Cell]:

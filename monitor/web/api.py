@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.routing import APIRoute
+from starlette import types as asgi
 from starlette.routing import Match
-from starlette.types import Scope as Connection
 
 from monitor.query import compare, curves, history, rejects, status
 from monitor.query.spreadsheet import as_csv
@@ -19,7 +19,7 @@ from monitor.web.site import CurrentSite
 class _AsSent(APIRoute):
     """Routes see the path decoded, but `a%2Fhistory` is a model and `a/history` is the history of `a`."""
 
-    def matches(self, scope: Connection) -> tuple[Match, Connection]:
+    def matches(self, scope: asgi.Scope) -> tuple[Match, asgi.Scope]:
         if scope["raw_path"].endswith(self.path.rpartition("}")[2].encode()):
             return super().matches(scope)
         return Match.NONE, {}

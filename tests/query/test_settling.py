@@ -77,3 +77,15 @@ def test_the_chart_has_the_estimate_where_the_line_would_sag(rig):
     assert f"Estimated from scores: MCC {expected:.2f}" in response.text
     assert "MCC, 7d 0.60" in text(response) and "Provisional, so not drawn" in text(response)
     assert "version=3" not in text(response)
+
+
+def test_a_model_of_which_nothing_has_settled_says_so(database):
+    rig = Rig(database, now=T + 7200, step="1h", models={"m": {"settle": "1d", "default_outcome": 0}})
+    web = client(
+        rig.send([prediction(1, 1, score=0.8), outcome(1, 1), prediction(2, 0, score=0.2)]).advance()
+    )
+    assert "No prediction has settled yet" in text(web.get("/model?name=m"))
+    assert "Younger ones are provisional" in text(web.get("/model?name=m&clock=prediction"))
+    with viewing(rig) as view:
+        assert overall(view, "m")["undefined"] == "no_data" and history(view, "m", clock="label") == []
+        assert "Fewer than two periods have settled" in text(history_report(view, "m"))

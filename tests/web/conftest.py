@@ -1,11 +1,25 @@
+import shutil
+from contextlib import closing
+from itertools import chain
+
 import pytest
 
+from monitor.store.database import Database
 from tests.support.rig import Rig, T, pairs
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    path = tmp_path_factory.mktemp("migrated") / "monitor.db"
+    with closing(Database(f"sqlite:///{path}")) as database:
+        database.prepare()
+    return path
+
+
 @pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path}/monitor.db"
+def url(migrated, tmp_path):
+    """Of an empty database. Copying one is quicker than migrating."""
+    return f"sqlite:///{shutil.copy(migrated, tmp_path)}"
 
 
 @pytest.fixture
@@ -14,9 +28,8 @@ def collapsed(url):
 
     def make(url=url, **settings):
         rig = Rig(url, now=T + 3600, **settings)
-        for minute in range(60):
-            counts = [20, 3, 3, 20] if minute < 50 else [0, 23, 0, 23]
-            rig.send(pairs(counts, T + 60 * minute, score=0.4, version="1"))
-        return rig.send([b"{broken"]).advance()
+        minutes = [[20, 3, 3, 20]] * 50 + [[0, 23, 0, 23]] * 10
+        made = (pairs(counts, T + 60 * i, score=0.4, version="1") for i, counts in enumerate(minutes))
+        return rig.send([*chain(*made), b"{broken"]).advance()
 
     return make

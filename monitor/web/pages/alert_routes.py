@@ -15,7 +15,7 @@ from monitor.store import alerts, requests
 from monitor.store import incidents as stored
 from monitor.web import alerts_api
 from monitor.web.pages import ranges
-from monitor.web.pages.charts.marking import timeline_of
+from monitor.web.pages.charts.marking import alert_timeline
 from monitor.web.pages.frame import page
 from monitor.web.site import CurrentSite, FormFields
 
@@ -60,7 +60,7 @@ def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
             others=[a for a in grouped(stored.members(view.db, alert.incident))[0].alerts if a.id != number],
             changes=alerts.history(view.db, number),
             trend=trend,
-            chart=trend and timeline_of(alert, trend),
+            chart=trend and alert_timeline(alert, trend),
             life=trend and Trend(trend.subject, alert.began_at, _end(alert, trend)),
             silences=_SILENCES,
             has_a_level=_has_a_level(alert),

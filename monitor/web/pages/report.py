@@ -18,7 +18,7 @@ from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
 from monitor.store.database import Connection
 from monitor.times import DAY
-from monitor.web.pages.charts.marking import marked
+from monitor.web.pages.charts.marking import alerts_during
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
 from monitor.web.pages.scores import ScoreCharts, score_charts
@@ -76,7 +76,7 @@ class Chapter:
 
     def chart(self) -> Timeline:
         points = list(map(_point, self.periods))
-        alerts = marked(self.subject, *self.span)
+        alerts = alerts_during(self.subject, *self.span)
         return Timeline(points, *self.span, None, alerts, self._trend().releases(), self.zone)
 
     def segments(self) -> Segments:

@@ -20,7 +20,7 @@ from monitor.store import progress
 from monitor.times import HOUR
 from monitor.web.pages import alert_routes, ranges
 from monitor.web.pages.charts.inflow import inflow_chart
-from monitor.web.pages.charts.marking import timeline
+from monitor.web.pages.charts.marking import model_timeline
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.frame import page
 from monitor.web.pages.rendering import render, static
@@ -77,10 +77,11 @@ def one_model(
 ) -> HTMLResponse:
     with site.read() as view:
         subject = Subject.named(view, name, segment, clock)
-        name, span = subject.model, ranges.chosen(subject, range_name, start, end)
+        name = subject.model  # as it is stored
+        span = ranges.chosen(subject, range_name, start, end)
         trend, glances = Trend(subject, span.start, span.end), overview(view, only=name)[0]
         add_details(view, glances)
-        listed = incidents(view, name, (span.start, span.end), limit=10)
+        found = incidents(view, name, (span.start, span.end), limit=10)
         # Rows that have no times lie in the first hour of all.
         timeless = not subject.extent()
         studied = Trend(Subject.named(view, name, segment), 0, HOUR) if timeless else trend
@@ -98,12 +99,12 @@ def one_model(
             glance=glances[0] if glances else None,
             trend=trend,
             timeless=timeless,
-            chart=timeline(trend),
+            chart=model_timeline(trend),
             total=studied.total,
             segments=studied.worst_segments(10),
             scores=score_charts(studied.subject, studied.start, studied.end, studied.total),
             shadows=trend.shadows(),
-            incidents=listed,
+            incidents=found,
         )
 
 

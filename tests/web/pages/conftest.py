@@ -7,11 +7,6 @@ from tests.support.pages import with_a_drop
 from tests.support.rig import Rig
 
 
-@pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path / 'monitor.db'}"
-
-
 @pytest.fixture(scope="session")
 def original(tmp_path_factory):
     path = tmp_path_factory.mktemp("dropped") / "monitor.db"

@@ -17,19 +17,21 @@ from monitor.web.pages.words import epoch
 _MOST_INCIDENTS = 100
 
 
-def timeline(trend: Trend) -> Timeline:
+def model_timeline(trend: Trend) -> Timeline:
     view = trend.subject.view
     baseline = watched_mcc(baseline_statuses(view.db, view.catalog, [trend.subject.series])[0])
-    return Timeline(trend.points, *trend.span, baseline, marked(trend.subject, *trend.span), trend.releases())
+    return Timeline(
+        trend.points, *trend.span, baseline, alerts_during(trend.subject, *trend.span), trend.releases()
+    )
 
 
-def timeline_of(alert: Alert, trend: Trend) -> Timeline:
+def alert_timeline(alert: Alert, trend: Trend) -> Timeline:
     """With that alert alone, and the baseline that it was judged by."""
     baseline = alert.before["mcc"] if alert.before else None
     return Timeline(trend.points, *trend.span, baseline, [alert], trend.releases())
 
 
-def marked(subject: Subject, start: int, end: int) -> list[Alert]:
+def alerts_during(subject: Subject, start: int, end: int) -> list[Alert]:
     """Its own alerts, of which the one that speaks for an incident is drawn last."""
     db, by_label = subject.view.db, subject.clock is not Clock.PREDICTION
     segment = None if subject.is_whole else segment_name(subject.view.catalog.series[subject.series])
