@@ -46,6 +46,8 @@ class Table:
         if isinstance(rows, slice):
             return type(self)(*(column[rows] for column in self.columns()))
         chosen = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if rows.dtype == bool and len(chosen) == len(self):
+            return self
         return type(self)(*(column.take(chosen, axis=0) for column in self.columns()))
 
     def but(self, **columns: Column) -> Self:

@@ -60,8 +60,7 @@ class Counts(Table):
         return self.but(at=np.zeros_like(self.at)).summed()
 
     def between(self, start: int, end: int) -> Self:
-        inside = (self.at >= start) & (self.at < end)
-        return self if inside.all() else self[inside]
+        return self[(self.at >= start) & (self.at < end)]
 
 
 @dataclass(frozen=True)

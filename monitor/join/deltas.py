@@ -35,11 +35,11 @@ def difference(rows: Rows, before: Resolution, after: Resolution, meanings: Mean
     first = np.flatnonzero((new.first_actual != UNLABELLED) & (had < _LABELLED))
     sides = added, removed
     return Deltas(
-        by_label_time=Cells.concat(side.by_label_time(step) for side in sides).summed(),
-        by_prediction_time=Cells.concat(side.by_prediction_time() for side in sides).summed(),
+        by_label_time=_net([side.by_label_time(step) for side in sides]),
+        by_prediction_time=_net([side.by_prediction_time() for side in sides]),
         first_labels=added.cells(first, added.labelled_at, new.first_actual, step),
         predictions=added.predictions(np.flatnonzero(had < _PREDICTED), step),
-        scores=Scores.concat(scores for side in sides for scores in side.scores()).summed(),
+        scores=Scores.concat(scores for side in sides for scores in side.scores()).summed(HOUR),
         delays=added.delays(first, step),
         traffic=Traffic.concat(
             flow(kind, rows.at[outcomes], step, sign)
@@ -51,6 +51,10 @@ def difference(rows: Rows, before: Resolution, after: Resolution, meanings: Mean
         ).summed(),
         steps=[step],
     )
+
+
+def _net(sides: list[Cells]) -> Cells:
+    return Cells.concat(sides).summed() if all(map(len, sides)) else Cells.concat(sides)
 
 
 def flow(kind: Flow, microseconds: Ints, step: int, n: int = 1) -> Traffic:
@@ -100,7 +104,7 @@ class _Side:
         parts = (
             self._count(Cells, chosen, at, series, [actual, self.predicted], width) for series in self.series
         )
-        return Cells.concat(parts).summed()
+        return Cells.concat(parts)
 
     def predictions(self, chosen: Ints, step: int) -> Predictions:
         keys = [self.predicted, band(self.score)]
@@ -124,7 +128,7 @@ class _Side:
             excess.astype(np.int64) * self.sign,
         )
         labelled = made.but(at=self.labelled_at[scored], clock=_same(Clock.LABEL, scored))
-        return [made.summed(HOUR), labelled[made.actual != UNLABELLED].summed(HOUR)]
+        return [made, labelled[made.actual != UNLABELLED]]
 
     def _count(
         self, kind: type[C], chosen: Ints, at: Ints, series: Column, keys: list[Column], width: int

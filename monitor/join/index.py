@@ -153,8 +153,12 @@ def _look_up(rows: Rows, wanted: Column) -> tuple[Column, Rows]:
     """Which of the wanted hashes a run has, and their rows."""
     first = np.searchsorted(rows.high, wanted)
     found = np.flatnonzero(rows.high.take(first, mode="clip") == wanted)
-    lengths = np.searchsorted(rows.high, wanted[found], "right") - first[found]
-    return found, rows[spread(first[found], lengths)[1]]
+    first, wanted = first[found], wanted[found]
+    # Most ids have one row in a run, which a glance at the next shows for less than a second search.
+    end = first + 1
+    more = np.flatnonzero(rows.high.take(end, mode="clip") == wanted)
+    end[more] = np.searchsorted(rows.high, wanted[more], "right")
+    return found, rows[spread(first, end - first)[1]]
 
 
 def _whole(runs: Sequence[Run]) -> Span:

@@ -22,6 +22,7 @@ _CHUNK_ROWS = 100_000
 class Ledger(Generic[C]):
     name: str
     kind: type[C]
+    sums_large: bool = True  # whether a large addition is worth summing before it is stored
 
     def add(self, db: Connection, counts: C) -> None:
         if not len(counts):
@@ -31,7 +32,7 @@ class Ledger(Generic[C]):
         merged = [chunk.id for chunk in small[ripe_for_merging([*(c.size for c in small), len(counts)]) :]]
         if merged:
             counts = self.kind.concat([self._remove(db, bulk.among(db, chunks.c.id, merged)), counts])
-        self._write(db, counts.summed())
+        self._write(db, counts.summed() if self.sums_large or len(counts) < _CHUNK_ROWS else counts)
 
     def read(self, db: Connection, start: int = 0, end: int = EVER) -> C:
         """The counts of these times. A key may be in several rows."""
@@ -43,7 +44,7 @@ class Ledger(Generic[C]):
     def take(self, db: Connection, end: int = EVER) -> C:
         """Removes the counts from before `end`, and returns them."""
         counts = self._remove(db, chunks.c.first < end)
-        self._write(db, counts.between(end, EVER).summed())
+        self._write(db, counts.between(end, EVER))
         return counts.between(0, end)
 
     def rewrite(self, db: Connection, change: Callable[[C], C]) -> None:
@@ -99,7 +100,7 @@ DELAYS = Ledger("delays", Delays)
 SEEN: list[Ledger[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
 # Every series over all time, with its unlabelled predictions.
 TOTALS = Ledger("totals", Cells)
-UNFILED_SCORES = Ledger("unfiled scores", Scores)
+UNFILED_SCORES = Ledger("unfiled scores", Scores, sums_large=False)
 
 _WINDOWS = chunks.c.ledger.startswith("window ")
 WAITING_OR_SHOWN = chunks.c.ledger.startswith("waiting ") | _WINDOWS

@@ -26,14 +26,15 @@ def file(db: Connection) -> None:
 
 
 def _file(db: Connection, unfiled: Scores) -> None:
-    for number in np.unique(unfiled.series // _MODELS_AT_ONCE):
-        added = unfiled[unfiled.series // _MODELS_AT_ONCE == number]
+    group = unfiled.series // _MODELS_AT_ONCE
+    for number in np.flatnonzero(np.bincount(group)):
+        added = unfiled[group == number]
         for width in (HOUR, DAY, EVER):
             added = added.summed(width)
-            series, times = np.unique(added.series), np.unique(added.at)
+            series, times = np.flatnonzero(np.bincount(added.series)), added.at[starts(added.at)]
             taken = delete(scores).where(*_keys(db, width, series, times))
             filed = _unpack(db.execute(taken.returning(*_COLUMNS)))
-            _write(db, width, Scores.concat([filed, added]).summed(width))
+            _write(db, width, Scores.concat([filed, added]).summed(width) if len(filed) else added)
 
 
 def totals(db: Connection, series: Ints, clock: Clock = Clock.PREDICTION) -> Scores:
