@@ -3,13 +3,13 @@
 A command imports what it needs when it runs, so that `--help` and the quick ones start at once.
 """
 
-import gc
 import os
 import sys
 from typing import Annotated
 
 import typer
 
+from monitor import runtime
 from monitor.cli import alerts, baseline, calc, check, compare, demo, history, replay, rewind, run, status
 from monitor.cli.output import printable
 from monitor.errors import MonitorError, UsageError
@@ -56,10 +56,7 @@ def _about(
 
 
 def main() -> None:
-    # Nothing here multiplies large matrices, and BLAS's idle threads would only slow the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Decoding makes short-lived objects by the million, and each collection would walk every module again.
-    gc.set_threshold(50_000, 20, 20)
+    runtime.tune()
     try:
         app(prog_name="mcc-monitor")
     except MonitorError as error:

@@ -70,8 +70,6 @@ class HttpServer:
 
         # Or each small answer would wait 40 ms for the client's acknowledgement of its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # Freeing a block this large makes glibc keep smaller ones, which queries would fault in anew.
-        bytes(8 << 20)
         settings = uvicorn.Config(
             self._make_app(),
             loop="asyncio",

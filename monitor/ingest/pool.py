@@ -4,7 +4,6 @@ Workers are fresh interpreters, each on a socket of its own. So the caller needs
 worker ends when its socket closes, and one that is killed only leaves its jobs to the caller.
 """
 
-import gc
 import os
 import signal
 import subprocess
@@ -17,6 +16,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pickle import HIGHEST_PROTOCOL, dumps
 from typing import Generic, TypeVar
+
+from monitor import runtime
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -71,7 +72,7 @@ class _Worker(Generic[Job, Result]):
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=theirs.fileno(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # a signal to the group is for the caller, which finishes its batch
             )
         self._send(work)
@@ -111,10 +112,10 @@ def _serve(caller: Connection) -> None:
     # The caller takes results only between batches, and the work must go on meanwhile.
     with suppress(EOFError, ConnectionError), ThreadPoolExecutor(1) as sender:
         work, parent = caller.recv(), os.getppid()
-        gc.freeze()  # or each collection would walk every module again
         while os.getppid() == parent:
             sender.submit(caller.send_bytes, dumps(work(caller.recv()), HIGHEST_PROTOCOL))
 
 
 if __name__ == "__main__":
+    runtime.tune()
     _serve(Connection(sys.stdin.fileno()))

@@ -34,9 +34,6 @@ class Reader:
         self._config = config
         self._decoders = Decoders(config)
         self.cluster = Cluster(config.kafka)
-        # Once glibc has freed a block this large it keeps smaller ones for reuse, where it would map
-        # each fetch's buffers afresh. That makes fetching four times as fast.
-        bytes(16 << 20)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self._config,)  # another process makes its own connections
