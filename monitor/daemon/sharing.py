@@ -83,7 +83,8 @@ class Sharing:
 
     def _follow_the_group(self) -> None:
         self._count = self._count or self._shard_count()
-        given = self._group.shards if self._count else frozenset()
+        # Should there be more partitions than shards, reading any of these finds that, and stops.
+        given = self._group.shards.intersection(range(self._count))
         if self._leases.keys() - given:
             self._shut()
         self._leadership.want(given)
