@@ -3,12 +3,10 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import compress
 
 import numpy as np
 
 from monitor.stats.drift.baseline import mcc_of
-from monitor.stats.drift.findings import Rule
 from monitor.stats.drift.learning import ARMING_MINORITY, ARMING_STEPS
 from monitor.stats.drift.state import ACTUAL, layout, slots_in
 
@@ -23,7 +21,6 @@ class Stage(StrEnum):
 class Status:
     stage: Stage
     pinned: bool
-    open: frozenset[Rule]  # begun and not resolved
     pairs: int
     mcc: float | None
     classes: dict[int, tuple[int, int, int]]  # by label: hits, actual, predicted
@@ -54,7 +51,6 @@ def read_status(state: bytes) -> Status:
     return Status(
         stage=stage,
         pinned=bool(record["pinned"]),
-        open=frozenset(compress(Rule, [*record["dropped"], record["undefined"].any()])),
         pairs=pairs,
         mcc=mcc_of(margins),
         classes={label: tuple(counts) for label, counts in by_label if any(counts)},
