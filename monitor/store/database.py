@@ -136,8 +136,15 @@ def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
 
     # Offsets commit with their counts, so the last moments before a power cut are simply read again.
     durable = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=67108864"
+    # Most of what is written is blobs, and some builds would overwrite each deleted one with zeros.
+    quick = "PRAGMA page_size=16384; PRAGMA secure_delete=FAST"
     # With one writing connection, this process's writers queue instead of polling for the file's lock.
-    writer = engine("BEGIN IMMEDIATE", f"PRAGMA page_size=16384; {durable}", pool_size=1, max_overflow=0)
+    writer = engine(
+        "BEGIN IMMEDIATE",
+        f"{quick}; {durable}",
+        pool_size=1,
+        max_overflow=0,
+    )
     return engine("BEGIN", "PRAGMA query_only=ON"), writer
 
 

@@ -22,7 +22,6 @@ _CHUNK_ROWS = 100_000
 class Ledger(Generic[C]):
     name: str
     kind: type[C]
-    sums_large: bool = True  # whether a large addition is worth summing before it is stored
 
     def add(self, db: Connection, counts: C) -> None:
         if not len(counts):
@@ -32,7 +31,15 @@ class Ledger(Generic[C]):
         merged = [chunk.id for chunk in small[ripe_for_merging([*(c.size for c in small), len(counts)]) :]]
         if merged:
             counts = self.kind.concat([self._remove(db, bulk.among(db, chunks.c.id, merged)), counts])
-        self._write(db, counts.summed() if self.sums_large or len(counts) < _CHUNK_ROWS else counts)
+        self.append(db, counts.summed())
+
+    def append(self, db: Connection, counts: C) -> None:
+        """As they are, merged with nothing."""
+        for chunk in counts.cut(_CHUNK_ROWS):
+            span = {"first": int(chunk.at.min()), "last": int(chunk.at.max())}
+            db.execute(
+                insert(chunks), {"ledger": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
+            )
 
     def read(self, db: Connection, start: int = 0, end: int = EVER) -> C:
         """The counts of these times. A key may be in several rows."""
@@ -44,12 +51,12 @@ class Ledger(Generic[C]):
     def take(self, db: Connection, end: int = EVER) -> C:
         """Removes the counts from before `end`, and returns them."""
         counts = self._remove(db, chunks.c.first < end)
-        self._write(db, counts.between(end, EVER))
+        self.append(db, counts.between(end, EVER))
         return counts.between(0, end)
 
     def rewrite(self, db: Connection, change: Callable[[C], C]) -> None:
         for number in db.scalars(select(chunks.c.id).where(self._own)).all():
-            self._write(db, change(self._remove(db, chunks.c.id == number)))
+            self.append(db, change(self._remove(db, chunks.c.id == number)))
 
     def forget(self, db: Connection, before: int) -> None:
         """Drops the chunks that hold nothing newer."""
@@ -67,13 +74,6 @@ class Ledger(Generic[C]):
     def _remove(self, db: Connection, which: ColumnElement[bool]) -> C:
         removed = db.scalars(delete(chunks).where(self._own, which).returning(chunks.c.counts))
         return self.kind.concat(map(self.kind.unpack, removed))
-
-    def _write(self, db: Connection, counts: C) -> None:
-        for chunk in counts.cut(_CHUNK_ROWS):
-            span = {"first": int(chunk.at.min()), "last": int(chunk.at.max())}
-            db.execute(
-                insert(chunks), {"ledger": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
-            )
 
 
 def cuts(outline: list[tuple[int, int, int]], size: int) -> list[int]:
@@ -100,7 +100,7 @@ DELAYS = Ledger("delays", Delays)
 SEEN: list[Ledger[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
 # Every series over all time, with its unlabelled predictions.
 TOTALS = Ledger("totals", Cells)
-UNFILED_SCORES = Ledger("unfiled scores", Scores, sums_large=False)
+UNFILED_SCORES = Ledger("unfiled scores", Scores)
 
 _WINDOWS = chunks.c.ledger.startswith("window ")
 WAITING_OR_SHOWN = chunks.c.ledger.startswith("waiting ") | _WINDOWS

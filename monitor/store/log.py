@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from monitor.counts import Deltas
+from monitor.counts import Deltas, Scores
 from monitor.events import Gap, Reject
 from monitor.join.index import Run, Span
 from monitor.join.rows import Rows
-from monitor.store import bulk
+from monitor.store import bulk, ledgers
 from monitor.store.schema import deltas, rejects, runs
 
 SAMPLES_KEPT = 20
+_MANY_SCORES = 100_000
 _FOLDED_AT_ONCE = 16 * 2**20  # bytes
 
 
@@ -42,6 +43,9 @@ def remove_runs(db: Connection, shard: int, first: int, last: int) -> None:
 
 
 def add_deltas(db: Connection, counts: Deltas) -> None:
+    if len(counts.scores) > _MANY_SCORES:  # a fold would only copy them there
+        ledgers.UNFILED_SCORES.append(db, counts.scores)
+        counts = replace(counts, scores=Scores.empty())
     db.execute(insert(deltas), {"counts": counts.pack()})
 
 

@@ -83,15 +83,19 @@ def _unpack(rows: Iterable[Sequence[Any]]) -> Scores:
     if not filed:
         return Scores.empty()
     decompress = zstandard.ZstdDecompressor().decompress
-    bins = [np.frombuffer(decompress(row[-1]), "<i8").reshape(4, -1) for row in filed]
+    bins = [np.frombuffer(decompress(blob[1:]), f"<i{blob[0]}").reshape(4, -1) for *_, blob in filed]
     keys = np.repeat(np.array([row[:-1] for row in filed]).T, [part.shape[1] for part in bins], axis=1)
-    return Scores(*keys, *np.concatenate(bins, axis=1))
+    return Scores(*keys, *np.concatenate(bins, axis=1, dtype=np.int64))
 
 
 def _write(db: Connection, width: int, summed: Scores) -> None:
     first = np.flatnonzero(starts(summed.at, summed.clock, summed.series))
-    bins = np.array([summed.actual, summed.bin, summed.n, summed.excess], "<i8")
+    # A blob's first byte is the size of its numbers.
+    size = 4 if np.abs([summed.n, summed.excess]).max(initial=0) < 2**31 else 8
+    bins = np.array([summed.actual, summed.bin, summed.n, summed.excess], f"<i{size}")
     compress = zstandard.ZstdCompressor(1).compress
-    blobs = [compress(bins[:, a:b].tobytes()) for a, b in pairwise([*first.tolist(), len(summed)])]
+    blobs = [
+        bytes([size]) + compress(bins[:, a:b].tobytes()) for a, b in pairwise([*first.tolist(), len(summed)])
+    ]
     keys = [column[first].tolist() for column in (summed.series, summed.clock, summed.at)]
     bulk.upsert(db, scores, [[width] * len(first), *keys, blobs])

@@ -40,8 +40,9 @@ def fill_in(
                 positive, threshold = positive_of(models[row], names or _NUMBERED)
                 if positive is not None and missing(scores[row]):
                     scores[row] = numbers[positive]
-                if positive is not None and threshold is not None:
-                    best = positive if numbers[positive] >= threshold else 1 - positive
+                if positive is not None:
+                    enough = numbers[1 - positive] if threshold is None else threshold
+                    best = positive if numbers[positive] >= enough else 1 - positive
             label = names[best] if names else best
         if missing(predicted[row]):
             predicted[row] = label

@@ -143,6 +143,7 @@ def test_labels_and_classes_apply_to_predictions_and_only_refuse_outcomes_that_n
     ("vector", "settings", "label", "score"),
     [
         ([0.25, 0.75], {}, "1", 0.75),
+        ([0.5, 0.5], {}, "1", 0.5),
         ([0.25, 0.75], {"positive": 0}, "1", 0.25),
         ([0.75, 0.25], {"threshold": 0.2}, "1", 0.25),
         ([0.75, 0.25], {"labels": {0: "fraud", 1: "ok"}, "positive": "fraud"}, "fraud", 0.75),
