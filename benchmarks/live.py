@@ -74,7 +74,11 @@ def paging(bench):
 
 
 def _traffic(address, topics, collapsed_below):
-    producer, chance, ids = Producer({"bootstrap.servers": address}), np.random.default_rng(4), count()
+    producer, chance, ids = (
+        Producer({"bootstrap.servers": address, "linger.ms": 1}),
+        np.random.default_rng(4),
+        count(),
+    )
     tick, due = 0.02, time.time()
     while True:
         actual, right = chance.random((2, int(RATE * tick / 2))) < [[0.4], [0.85]]
@@ -85,7 +89,7 @@ def _traffic(address, topics, collapsed_below):
                 topics[0], f'{{"id":{id},"model":"m{i % 10}","ts":{now},"prediction":{predicted}}}'
             )
             producer.produce(topics[1], f'{{"id":{id},"ts":{now},"actual":{int(a)}}}')
-        producer.poll(0)
+        producer.flush()
         yield now
         due += tick
         if due < time.time() - 1:

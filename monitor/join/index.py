@@ -16,6 +16,7 @@ import numpy as np
 from monitor.columns import Column, ripe_for_merging, spread, starts
 from monitor.join.cache import Cache
 from monitor.join.rows import Rows
+from monitor.join.search import places
 
 # Smaller runs stay on the heap, and are merged in the database too.
 LARGE = 50_000
@@ -151,7 +152,7 @@ def sweep(cache: Cache, stored: Callable[[], Sequence[Span]]) -> None:
 
 def _look_up(rows: Rows, wanted: Column) -> tuple[Column, Rows]:
     """Which of the wanted hashes a run has, and their rows."""
-    first = np.searchsorted(rows.high, wanted)
+    first = places(rows.high, wanted)
     found = np.flatnonzero(rows.high.take(first, mode="clip") == wanted)
     first, wanted = first[found], wanted[found]
     # Most ids have one row in a run, which a glance at the next shows for less than a second search.
