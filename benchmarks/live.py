@@ -56,29 +56,24 @@ def paging(bench):
         monitor = bench.monitor(sources=[{"topic": topic} for topic in topics], step="1s", channels=channels)
         with monitor.running() as daemon:
             daemon.wait_to_say("Started")
-            heard = {}
+            heard, producer = {}, Producer({"bootstrap.servers": bench.kafka.address})
             started = time.time()
-            for now in _traffic(
-                bench.kafka.address, topics, lambda now: (now - started - first_collapse) / every
-            ):
+            for now in _traffic(producer, topics, lambda now: (now - started - first_collapse) / every):
                 for body in hook.bodies:
                     heard.setdefault(
                         body["model"], (time.time(), datetime.fromisoformat(body["fired_at"]).timestamp())
                     )
                 if now - started > first_collapse + 5 * every:
                     break
+            producer.flush()
     collapsed = {f"m{i}": started + first_collapse + i * every for i in range(5)}
     after_step = max(heard[model][0] - heard[model][1] for model in collapsed)
     yield within(f"From a step's end to the webhook, at {RATE:,} events/s (worst of 5)", after_step, 1)
     yield within("From the collapse itself", max(heard[model][0] - at for model, at in collapsed.items()), 5)
 
 
-def _traffic(address, topics, collapsed_below):
-    producer, chance, ids = (
-        Producer({"bootstrap.servers": address, "linger.ms": 1}),
-        np.random.default_rng(4),
-        count(),
-    )
+def _traffic(producer, topics, collapsed_below):
+    chance, ids = np.random.default_rng(4), count()
     tick, due = 0.02, time.time()
     while True:
         actual, right = chance.random((2, int(RATE * tick / 2))) < [[0.4], [0.85]]
@@ -89,7 +84,7 @@ def _traffic(address, topics, collapsed_below):
                 topics[0], f'{{"id":{id},"model":"m{i % 10}","ts":{now},"prediction":{predicted}}}'
             )
             producer.produce(topics[1], f'{{"id":{id},"ts":{now},"actual":{int(a)}}}')
-        producer.flush()
+        producer.poll(0)
         yield now
         due += tick
         if due < time.time() - 1:
