@@ -106,8 +106,7 @@ class Alert:
 
     @property
     def precedence(self) -> tuple[bool, bool, int, int]:
-        """A sort key that puts first the alert which should speak for an incident."""
-        return self.severity != "page", self.segment is not None, self.rule.rank, self.id
+        return precedence_of(vars(self))
 
     @property
     def state(self) -> Literal["firing", "resolved"]:
@@ -119,6 +118,11 @@ class Alert:
         }
         words = {"rule": self.rule.value, "reason": self.reason.value, "kind": self.kind, "state": self.state}
         return vars(self) | times | words
+
+
+def precedence_of(alert: Json) -> tuple[bool, bool, int, int]:
+    """A sort key that puts first the alert which should speak for an incident."""
+    return alert["severity"] != "page", alert["segment"] is not None, _RANKS[alert["rule"]], alert["id"]
 
 
 class Transition(NamedTuple):

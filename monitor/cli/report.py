@@ -1,12 +1,10 @@
 """The report of `status` and `replay`, for people."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from monitor.alerts.alert import Json, precedence_of
 from monitor.cli import measures
 from monitor.cli.output import Cell, say, table
-
-Json = dict[str, Any]
 
 # With more models than this, each gets one line.
 _MOST_IN_FULL = 6
@@ -43,13 +41,13 @@ def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
 
 
 def _print_incidents(alerts: Sequence[Json], title: str) -> None:
-    """Each is what one page or ticket would have been: its first most urgent alert, with the rest folded."""
+    """Each is what one page or ticket would have been: the alert that speaks for it, with the rest folded."""
     incidents: dict[str, list[Json]] = {}
     for alert in alerts:
         incidents.setdefault(alert["incident"], []).append(alert)
     say(f"{title}: {len(incidents) or 'none'}", "bold")
     for members in incidents.values():
-        alert, *others = sorted(members, key=lambda a: (a["severity"] != "page", a["segment"] is not None))
+        alert, *others = sorted(members, key=precedence_of)
         ended = f", resolved {alert['resolved_at']}" if alert["resolved_at"] else ""
         colour = "dim" if ended else "red" if alert["severity"] == "page" else "yellow"
         say(
