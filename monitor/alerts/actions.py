@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from monitor.alerts.alert import Alert, Subject
+from monitor.alerts.alert import Alert, Json, Subject, Transition
 from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.alerts.subjects import Subjects
 from monitor.config import Config
@@ -21,6 +21,11 @@ def alert(db: Connection, number: int) -> Alert:
     if found := alerts.get(db, number):
         return found
     raise UsageError(f"There is no alert {number}. `mcc-monitor alerts --all` lists them")
+
+
+def with_history(alert: Alert, history: list[Transition]) -> Json:
+    changes = [{"at": rfc3339(at), "reason": reason, "summary": text} for _, at, reason, text in history]
+    return alert.to_json() | {"history": changes}
 
 
 def acknowledge(db: Connection, number: int, now: float, by: str | None = None) -> Alert:

@@ -1,9 +1,11 @@
 """What people can ask of the alerts."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 
-from monitor.alerts.alert import Alert, Rule
+from monitor.alerts.alert import Alert, Json, Rule
+from monitor.errors import UsageError
+from monitor.times import YEAR, parse_duration, rfc3339
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,22 @@ class Silence:
     def covers(self, alert: Alert) -> bool:
         narrowed = self.segment in (None, alert.segment) and self.rule in (None, alert.rule)
         return narrowed and self.covers_model(alert.model)
+
+    def to_json(self) -> Json:
+        return asdict(self) | {"until": rfc3339(self.until)}
+
+
+def silence_seconds(length: str, option: str) -> int:
+    """How long a silence is to last. A refusal names the `option` that gave it."""
+    try:
+        seconds = parse_duration(length)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{option}: {error}") from None
+    if not 0 < seconds <= YEAR:
+        raise UsageError(
+            f'{option} runs from 1s to 1y. To be rid of a rule for good, set its severity to "off"'
+        )
+    return seconds
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,19 +3,18 @@
 import getpass
 import time
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from monitor.alerts.alert import Alert, Rule, Transition
-from monitor.alerts.requests import Silence
+from monitor.alerts.requests import Silence, silence_seconds
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
-from monitor.errors import UsageError
 from monitor.labels import composed
-from monitor.times import YEAR, parse_duration, rfc3339
+from monitor.times import rfc3339
 
 if TYPE_CHECKING:
     from monitor.stats.measure import Measure
@@ -76,8 +75,7 @@ def _show(view: "Connection", number: int, as_json: bool) -> None:
 
     alert, history = actions.alert(view, number), stored.history(view, number)
     if as_json:
-        changes = [{"at": rfc3339(at), "reason": reason, "summary": text} for _, at, reason, text in history]
-        return print_json(alert.to_json() | {"history": changes})
+        return print_json(actions.with_history(alert, history))
     say(f"{alert.rule} ({alert.severity}, {alert.state}): {alert.summary}", "bold")
     for sentence in alert.details:
         say(f"  {sentence}")
@@ -142,24 +140,15 @@ def silence(
                 if end is not None:
                     actions.end_silence(change, end, now)
                 if model is not None:
-                    what = Silence(model=model, segment=segment, rule=rule, until=now + _seconds(length))
+                    until = now + silence_seconds(length, "--for")
+                    what = Silence(model=model, segment=segment, rule=rule, until=until)
                     actions.silence(change, settings, replace(what, by=by or _login(), comment=comment))
         with database.read() as view:
-            found = [asdict(s) | {"until": rfc3339(s.until)} for s in requests.silences_at(view, now)]
+            found = [s.to_json() for s in requests.silences_at(view, now)]
     if as_json:
         return print_json(found)
     rows = [[str(value or "") for value in entry.values()] for entry in found]
     return table(list(found[0]), rows, left=len(rows[0])) if found else say("No silence is in force.")
-
-
-def _seconds(length: str) -> int:
-    try:
-        seconds = parse_duration(length)
-    except (ValueError, OverflowError) as error:
-        raise UsageError(f"--for: {error}") from None
-    if not 0 < seconds <= YEAR:
-        raise UsageError('--for runs from 1s to 1y. To be rid of a rule for good, set its severity to "off"')
-    return seconds
 
 
 def _login() -> str | None:

@@ -1,20 +1,18 @@
 """The API's alerts, and what can be done about them."""
 
 import glob
-from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from monitor.alerts import actions
-from monitor.alerts.alert import Alert, Json, Rule
-from monitor.alerts.requests import Silence
+from monitor.alerts.alert import Alert, Rule
+from monitor.alerts.requests import Silence, silence_seconds
 from monitor.errors import UsageError
 from monitor.labels import UNSTORABLE, composed
 from monitor.query.view import NotFound, View
 from monitor.store import alerts, requests
-from monitor.times import YEAR, parse_duration, rfc3339
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
 from monitor.web.site import CurrentSite
@@ -55,8 +53,7 @@ def get_alerts(
 def get_alert(site: CurrentSite, id: int) -> Response:
     with site.read() as view:
         alert, history = _alert(view, id), alerts.history(view.db, id)
-    changes = [{"at": rfc3339(at), "reason": reason, "summary": text} for _, at, reason, text in history]
-    return answer(alert.to_json() | {"history": changes})
+    return answer(actions.with_history(alert, history))
 
 
 @router.post("/alerts/{id}/acknowledge", responses=answers(shapes.Alert))
@@ -76,11 +73,11 @@ def silence(site: CurrentSite, id: int, body: SilenceRequest | None = None) -> R
         wanted = Silence(
             model=glob.escape(alert.model) if alert.model else "*",
             rule=None if alert.model else alert.rule,
-            until=int(view.now) + _seconds(asked.length),
+            until=int(view.now) + silence_seconds(asked.length, "`for`"),
             by=asked.by,
             comment=asked.comment,
         )
-        return answer(_shown(actions.silence(view.db, view.config, wanted)))
+        return answer(actions.silence(view.db, view.config, wanted).to_json())
 
 
 @router.post("/alerts/{id}/accept", responses=answers(shapes.Alert))
@@ -102,7 +99,7 @@ def accept(site: CurrentSite, id: int) -> Response:
 def get_silences(site: CurrentSite) -> Response:
     """Those in force."""
     with site.read() as view:
-        return answer([*map(_shown, requests.silences_at(view.db, int(view.now)))])
+        return answer([each.to_json() for each in requests.silences_at(view.db, int(view.now))])
 
 
 @router.delete("/silences/{id}", responses=answers(list[shapes.Silence]))
@@ -117,17 +114,3 @@ def _alert(view: View, number: int) -> Alert:
     if found := alerts.get(view.db, number):
         return found
     raise NotFound(f"There is no alert {number}. /api/v1/alerts?all=true lists them")
-
-
-def _shown(silence: Silence) -> Json:
-    return asdict(silence) | {"until": rfc3339(silence.until)}
-
-
-def _seconds(length: str) -> int:
-    try:
-        seconds = parse_duration(length)
-    except ValueError as error:
-        raise UsageError(f"for: {error}") from None
-    if not 0 < seconds <= YEAR:
-        raise UsageError("for: a silence lasts from 1s to 1y")
-    return seconds
