@@ -1,7 +1,7 @@
 """A replay: files through the daemon's own join, windows and rules, with nothing sent."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +17,10 @@ from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
 from monitor.events import NO_TIME, Batch, Events, Position
+from monitor.ingest.files import read_file, read_frame
+from monitor.query.status import status
 from monitor.store import leases
-from monitor.store.database import Database
+from monitor.store.database import Connection, Database
 from monitor.times import MICROSECONDS, floor
 
 _ROWS_IN_A_BATCH = 400_000
@@ -45,9 +47,29 @@ def _is_of(path: Path, source: Source) -> bool:
 
 
 @contextmanager
-def replayed(
-    pieces: Iterable[Events], config: Config, *, keep: bool = False, snapshots: bool = False
-) -> Iterator[Database]:
+def reported(
+    inputs: Iterable[tuple[Any, Source]],
+    config: Config,
+    now: float,
+    *,
+    keep: bool,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Iterator[tuple[dict[str, Any], Connection]]:
+    """The report on these paths or frames, and the database it was drawn from."""
+
+    def read() -> Iterator[Events]:
+        for item, source in inputs:
+            if isinstance(item, Path):
+                yield from read_file(item, source, config, now, advance)
+            else:
+                yield from read_frame(item, source, config, now)
+
+    with replayed(read(), config, keep=keep) as database, database.read() as view:
+        yield status(view, config, now, all_alerts=True), view
+
+
+@contextmanager
+def replayed(pieces: Iterable[Events], config: Config, *, keep: bool = False) -> Iterator[Database]:
     """The database that the events give. It is temporary, unless the configured one is to `keep` them."""
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="mcc-monitor-")))
@@ -56,7 +78,7 @@ def replayed(
         )
         database.prepare()
         with borrowed(database) as lease:
-            _count(pieces, config, database, lease, folder, snapshots=keep or snapshots)
+            _count(pieces, config, database, lease, folder, lasting=keep)
         yield database
 
 
@@ -83,7 +105,7 @@ def _count(
     database: Database,
     lease: leases.Lease,
     folder: Path,
-    snapshots: bool,
+    lasting: bool,
 ) -> None:
     now, newest = int(time.time()), NO_TIME
     counter = intake.Intake(database, lease, config, intake.open_index(config, folder))
@@ -91,13 +113,13 @@ def _count(
         # A position that no source can serve again, so that a rewind leaves these counts alone.
         counter.count(Batch(batch, {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
-    evaluator = Evaluator(database, lease, config, snapshots=snapshots)
+    evaluator = Evaluator(database, lease, config, lasting=lasting)
     evaluator.fold(now)
     if newest != NO_TIME:
         end = floor(newest // MICROSECONDS, config.step) + config.step
         counter.declare_complete(end)
         evaluator.finish(end, replay=True)
-    if snapshots:
+    if lasting:
         with database.write(lease) as db:
             tidy(db, config, now)
 

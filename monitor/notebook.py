@@ -2,16 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from monitor.backtest import replayed, source_for
+from monitor.backtest import reported, source_for
 from monitor.config import Config
 from monitor.config.load import load
-from monitor.events import Events
-from monitor.ingest.files import read_file, read_frame
-from monitor.query.status import status
 
 
 def replay(
@@ -30,17 +27,11 @@ def replay(
         settings = Config.model_validate({**config, "database": db} if db else config)
     else:
         settings = load(Path(config) if config else None, database=db)
-    now = time.time()
-
-    def read() -> Iterator[Events]:
-        for item in (
-            item for given in data for item in (given if isinstance(given, list | tuple) else [given])
-        ):
-            path = Path(item) if isinstance(item, str | os.PathLike) else None
-            source = source_for(path, settings, fields or {}, reading)
-            yield from (
-                read_file(path, source, settings, now) if path else read_frame(item, source, settings, now)
-            )
-
-    with replayed(read(), settings, keep=db is not None) as database, database.read() as view:
-        return status(view, settings, now, all_alerts=True)
+    items = [item for given in data for item in (given if isinstance(given, list | tuple) else [given])]
+    paths = [Path(item) if isinstance(item, str | os.PathLike) else None for item in items]
+    inputs = [
+        (path or item, source_for(path, settings, fields or {}, reading))
+        for item, path in zip(items, paths, strict=True)
+    ]
+    with reported(inputs, settings, time.time(), keep=db is not None) as (report, _):
+        return report

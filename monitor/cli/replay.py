@@ -2,10 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,9 +14,6 @@ from monitor.cli.progress import Bar
 from monitor.cli.report import print_report
 from monitor.cli.report_file import ReportFile, save
 from monitor.errors import UsageError
-
-if TYPE_CHECKING:
-    from monitor.events import Events
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -46,39 +42,34 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Measure files, and list the alerts they would have raised. It sends nothing."""
-    from monitor.backtest import replayed, source_for
-    from monitor.ingest.files import read_file
-    from monitor.query.status import status
+    from monitor.backtest import reported, source_for
 
     settings, now = configured(config, db), time.time()
     stated = {"format": format, "timezone": timezone, "date_format": date_format}
     stated |= {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     reading = {key: value for key, value in stated.items() if value is not None}
-    sources = [source_for(path, settings, _fields(field or []), reading) for path in files]
+    inputs = [(path, source_for(path, settings, _fields(field or []), reading)) for path in files]
     left = sum(path.stat().st_size for path in files if path.is_file())
-
-    def read() -> Iterator["Events"]:
-        for path, source in zip(files, sources, strict=True):
-            yield from read_file(path, source, settings, now, advance)
 
     def advance(more: int) -> None:
         nonlocal left
         left -= more
         bar.advance(more, max(left, 1))
 
-    with closing(Bar("Replaying")) as bar, replayed(read(), settings, keep=db is not None) as database:
+    with (
+        closing(Bar("Replaying")) as bar,
+        reported(inputs, settings, now, keep=db is not None, advance=advance) as (report, view),
+    ):
         bar.close()
-        with database.read() as view:
-            report = status(view, settings, now, all_alerts=True)
-            if report_file:
-                from monitor.web.pages.report import replay_report
+        if report_file:
+            from monitor.web.pages.report import replay_report
 
-                save(replay_report(view, settings, now), report_file)
+            save(replay_report(view, settings, now), report_file)
     advice = []
     if all(model["total"]["undefined"] in ("no_data", "label_mismatch") for model in report["models"]):
         from monitor.check.replay import advise
 
-        advice = advise(list(zip(files, sources, strict=True)), settings, now)
+        advice = advise(inputs, settings, now)
     if as_json:
         print_json({**report, "help": advice})
     else:

@@ -28,15 +28,15 @@ _COUNTS_IN_A_BLOCK = 500_000
 class Evaluator:
     """What it holds in memory runs ahead of the database, so after any failure a new one must be made.
 
-    For a database that will be thrown away, `snapshots=False` spares those and the savepoints.
+    For a database that will be thrown away, `lasting=False` spares the snapshots and the savepoints.
     """
 
     def __init__(
-        self, database: Database, lease: Lease | None, config: Config, *, snapshots: bool = True
+        self, database: Database, lease: Lease | None, config: Config, *, lasting: bool = True
     ) -> None:
-        self._database, self._lease, self._config, self._lasting = database, lease, config, snapshots
+        self._database, self._lease, self._config, self._lasting = database, lease, config, lasting
         self._roster = Roster(config, Catalog())
-        self._sliding = Sliding(config.step, snapshots)
+        self._sliding = Sliding(config.step, lasting)
         self._folded: dict[int, int] = {}  # the last batch of each shard
         self._saved_hour = 0
         with database.read() as db:

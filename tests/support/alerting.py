@@ -56,7 +56,7 @@ class Monitor:
         self.restart()
 
     def restart(self):
-        self.evaluator = Evaluator(self.database, None, self.config, snapshots=False)
+        self.evaluator = Evaluator(self.database, None, self.config, lasting=False)
 
     def steps(self, seconds, every=None):
         """The starts of the steps in the coming seconds."""
