@@ -243,3 +243,12 @@ def test_gaps_are_one_ticket_that_expires(monitor):
     assert monitor.alerts()[0].summary.endswith("15 offsets of predictions/0, outcomes/0 was made anew")
     monitor.run(2 * DAY, GOOD)
     assert monitor.sent() == ["resolved gap"]
+
+
+def test_a_first_prediction_gets_the_same_margin_as_any_other(monitor):
+    monitor.configure(models={"*": {"no_predictions": {"expect_every": "2h"}}})
+    monitor.advance(MINUTE)
+    monitor.advance(3 * HOUR - 3 * MINUTE)
+    assert monitor.sent() == []
+    monitor.advance(4 * MINUTE)
+    assert monitor.sent() == ["ticket no_predictions"]

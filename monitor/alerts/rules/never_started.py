@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from monitor.alerts.alert import Rule, Subject
 from monitor.alerts.rules.memory import FEED, Memory
-from monitor.alerts.rules.rhythm import grace
+from monitor.alerts.rules.rhythm import LATE, grace
 from monitor.alerts.signal import Cleared, Raised, Signal
 from monitor.alerts.subjects import Subjects
 from monitor.evaluate.block import Block
@@ -40,7 +40,8 @@ class NeverStarted:
 
     def _wait(self, waits: Waits, name: str, block: Block, first: int | None) -> Iterator[Signal]:
         subject, since = Subject(name or None), waits.since.setdefault(name, block.start)
-        patience = self.subjects.settings(name).no_predictions.expect_every or grace(since)
+        every = self.subjects.settings(name).no_predictions.expect_every
+        patience = LATE * every if every else grace(since)
         due = max(ceil(since + patience, block.step), block.start)
         if name not in waits.overdue and due <= (first or block.end):
             waits.overdue.add(name)

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from monitor.times import DAY, HOUR, MINUTE, YEAR, moment
 
+LATE = 1.5  # times `expect_every`
 WEEK = 7 * DAY
 LULL = 10 * MINUTE  # a shorter silence is not worth remembering
 TERM = 5 * WEEK  # long enough to hold a monthly file

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from monitor.alerts.alert import Reason, Rule, Subject
 from monitor.alerts.rules.memory import Memory
-from monitor.alerts.rules.rhythm import LULL, NIGHT, TERM, WEEK, Rhythm, grace
+from monitor.alerts.rules.rhythm import LATE, LULL, NIGHT, TERM, WEEK, Rhythm, grace
 from monitor.alerts.signal import Cleared, Raised, Signal
 from monitor.alerts.subjects import Subjects
 from monitor.columns import Ints, distinct, starts
@@ -19,8 +19,6 @@ from monitor.config.rules import FeedRule
 from monitor.counts import Delays, Predictions
 from monitor.evaluate.block import Block
 from monitor.times import DAY, ceil
-
-_LATE = 1.5  # times `expect_every`
 
 
 class Feeds(Struct, array_like=True):
@@ -148,7 +146,7 @@ class StoppedFeeds:
 
     def _due(self, rhythm: Rhythm, last: int, settings: FeedRule) -> int:
         if settings.expect_every:
-            return ceil(last + _LATE * settings.expect_every, self._step)
+            return ceil(last + LATE * settings.expect_every, self._step)
         return ceil(last + (rhythm.patience(self._step) if rhythm.last else grace(last)), self._step)
 
 
