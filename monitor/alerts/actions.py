@@ -1,7 +1,6 @@
 """What people do about alerts, from a command or the dashboard. The daemon follows at its next step."""
 
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.alerts.subjects import Subjects
 from monitor.config import Config
 from monitor.errors import UsageError
+from monitor.nearest import nearest
 from monitor.stats.mcc import Matrices, summarise
 from monitor.stats.measure import Measure
 from monitor.store import alerts, counts, names, requests
@@ -125,7 +125,7 @@ def series_of(subjects: Subjects, subject: Subject) -> int:
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> UsageError:
-    nearest = get_close_matches(name, known, n=1, cutoff=0)
+    meant = nearest(name, known, cutoff=0)
     return UsageError(
-        f"No {kind} is called {name!r}; " + (f"the nearest is {nearest[0]!r}" if known else "there is none")
+        f"No {kind} is called {name!r}; " + (f"the nearest is {meant!r}" if known else "there is none")
     )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from monitor.alerts.alert import Rule, Severity, Subject
 from monitor.catalog import NO_SERIES, Catalog, Series
 from monitor.config.channels import route
-from monitor.config.models import Model
+from monitor.config.models import Model, is_pattern
 from monitor.config.root import Config
 from monitor.config.rules import RuleSettings, SegmentRule
 from monitor.counts import Clock
@@ -24,7 +24,7 @@ class Subjects(list[Subject]):
         self.numbers: dict[Subject, int] = {}
         self.families: dict[str | None, list[int]] = defaultdict(list)  # a model, and then its segments
         self.places: list[int] = []  # of each series in its family
-        self.named = [name for name in config.models if not set(name) & set("*?[")]
+        self.named = [name for name in config.models if not is_pattern(name)]
         self._sizes: list[int] = []
         self.follow(catalog)
 

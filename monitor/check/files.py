@@ -12,6 +12,7 @@ from monitor.check.sample import Messages, Sample, Values
 from monitor.check.setup import Setup
 from monitor.check.stream import Stream
 from monitor.config import Config
+from monitor.config.models import is_pattern
 from monitor.config.sources import Source
 from monitor.events import Events
 from monitor.ingest.decode import Decoder
@@ -77,7 +78,7 @@ def with_file(stream: Stream, path: Path, origin: Origin, opened: ExitStack) -> 
 
 def _no_file(pattern: str) -> Finding:
     parts = Path(pattern).expanduser().absolute().parents
-    folder = next(parent for parent in parts if not set(str(parent)) & set("*?["))
+    folder = next(parent for parent in parts if not is_pattern(str(parent)))
     if not folder.is_dir():
         return Finding(Level.PROBLEM, "missing_file", pattern, f"there is no folder {folder}; mend `file`")
     there = listed(sorted(path.name for path, _ in matching(str(folder)))) or "no file"

@@ -1,13 +1,13 @@
 """How to reach Kafka. The names are kafka-python's."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, field_validator, model_validator
 
 from monitor.config.values import OneOrMore, Settings
+from monitor.nearest import nearest
 
 # What the monitor always does, and why.
 _LOCKED = {
@@ -95,8 +95,8 @@ class KafkaOptions(Settings):
             if name not in _LOCKED:
                 spelt = re.sub(r"[.-]", "_", str(name).lower())
                 spelt = re.sub("^sasl_(?=user|pass)", "sasl_plain_", spelt)  # as other clients name them
-                nearest = get_close_matches(spelt, [*cls.model_fields, *_WITHOUT_EFFECT], n=1)
-                advice = f"did you mean {nearest[0]}?" if nearest else "docs/kafka.md lists them"
+                meant = nearest(spelt, [*cls.model_fields, *_WITHOUT_EFFECT])
+                advice = f"did you mean {meant}?" if meant else "docs/kafka.md lists them"
                 raise ValueError(f"{name!r} is not a Kafka option of the monitor; {advice}")
             value, reason = _LOCKED[name]
             if str(stated[name]).lower() != value:

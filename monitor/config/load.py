@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from monitor.config.channels import LOG
 from monitor.config.document import Document, Place
-from monitor.config.mistakes import explain, nearest
-from monitor.config.models import Model, matching, overlay
+from monitor.config.mistakes import explain, hint
+from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.root import Config
 from monitor.config.rules import FEED_WIDE
 from monitor.config.schema import without_blanks
@@ -77,7 +77,7 @@ def _check_models(document: Document) -> None:
 
 def _combinations(entries: list[str]) -> Iterator[tuple[str, ...]]:
     """The entries that would apply together: to each entry's models, and where two patterns overlap."""
-    patterns = [entry for entry in entries if set(entry) & set("*?[")]
+    patterns = [entry for entry in entries if is_pattern(entry)]
     for entry in entries:
         yield matching(dict.fromkeys([*patterns, entry]), entry)
     for one, other in permutations(patterns, 2):
@@ -92,7 +92,7 @@ def _check_channel_names(document: Document, place: Place, names: object) -> Non
         if isinstance(name, str) and name not in known:
             called = f"is called {name}" if name.replace("-", "_").isidentifier() else "has this name"
             here = (*place, index) if isinstance(names, list) else place
-            document.note(here, f"no entry under `channels` {called}; {nearest(name, known)}")
+            document.note(here, f"no entry under `channels` {called}; {hint(name, known)}")
 
 
 def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> None:

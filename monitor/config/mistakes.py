@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 from functools import reduce
 from operator import getitem
 
@@ -10,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config import schema
 from monitor.config.document import Document, Place
+from monitor.nearest import nearest
 
 _SECTION = "expected `key: value` entries here, indented or in braces"
 _WORDING = {
@@ -24,9 +24,9 @@ _WORDING = {
 _QUOTED = re.compile(r"(int|float|bool)_|greater_|less_|finite_|literal_|enum")
 
 
-def nearest(name: str, valid: Collection[str]) -> str:
-    if close := get_close_matches(name.casefold(), valid, n=1):
-        return f"did you mean {close[0]}?"
+def hint(name: str, valid: Collection[str]) -> str:
+    if meant := nearest(name, valid):
+        return f"did you mean {meant}?"
     return f"choose from {', '.join(sorted(valid))}" if valid else "there are none"
 
 
@@ -36,14 +36,14 @@ def explain(error: ErrorDetails, place: Place, document: Document) -> None:
     found, types = schema.follow(document.data, place)
     if kind == "extra_forbidden":
         valid = schema.keys(schema.follow(document.data, found[:-1])[1])
-        document.note(found, f"unknown key; {nearest(str(place[-1]), valid)}")
+        document.note(found, f"unknown key; {hint(str(place[-1]), valid)}")
     elif kind == "missing":
         document.note((*found, place[-1]), "this is required")
     elif kind.startswith("union_tag"):
         valid = {tag: None for each in types for tag in schema.keys([each])["type"].__args__}
         stated = error.get("ctx", {}).get("tag", "")
         document.note(
-            (*found, "type"), f"{'unknown type' if stated else 'this is required'}; {nearest(stated, valid)}"
+            (*found, "type"), f"{'unknown type' if stated else 'this is required'}; {hint(stated, valid)}"
         )
     else:
         document.note(found, _WORDING.get(kind) or _about_a_value(error, found, document))

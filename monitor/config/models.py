@@ -1,7 +1,6 @@
 """A model's settings, and how entries for names and patterns combine."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
@@ -9,6 +8,9 @@ from pydantic import Field
 
 from monitor.config.rules import Alerting
 from monitor.config.values import Duration, Label, OneOrMore, Settings, WindowSetting
+from monitor.nearest import nearest
+
+_WILDCARDS = "*?["
 
 
 class Costs(Settings):
@@ -26,9 +28,9 @@ class Vocabulary(Settings):
         """The class that a canonical label stands for."""
         meant = self.labels.get(label, label)
         if self.classes and meant not in self.classes:
-            nearest = get_close_matches(label, [*self.classes, *self.labels], n=1, cutoff=0)[0]
+            like = nearest(label, [*self.classes, *self.labels], cutoff=0)
             raise ValueError(
-                f"{label!r} is not one of the model's `classes`; the nearest is {nearest!r}. "
+                f"{label!r} is not one of the model's `classes`; the nearest is {like!r}. "
                 "Add it there, or map it under `labels`"
             )
         return meant
@@ -43,9 +45,13 @@ class Model(Vocabulary, Alerting):
     windows: Annotated[tuple[WindowSetting, ...], OneOrMore] = ()
 
 
+def is_pattern(name: str) -> bool:
+    return any(mark in name for mark in _WILDCARDS)
+
+
 def specificity(pattern: str) -> int:
     """A name outranks every pattern, and a pattern with more fixed letters outranks one with fewer."""
-    wild = sum(map(pattern.count, "*?["))
+    wild = sum(map(pattern.count, _WILDCARDS))
     return len(pattern) - wild if wild else 10_000
 
 

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from monitor.config.registry import Registry
 from monitor.config.values import Name, OneOrMore, Settings
+from monitor.nearest import nearest
+from monitor.zones import zone_named
 
 # Each is looked for under its own name, unless `fields` says otherwise.
 EVENT_FIELDS = ("id", "model", "ts", "prediction", "score", "actual", "version", "shadow", "segments")
@@ -36,8 +35,8 @@ def steps(path: str) -> tuple[str, ...]:
 def _known(name: str, valid: Collection[str], kind: str) -> str:
     if name in valid:
         return name
-    nearest = get_close_matches(name, valid, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(valid)}"
+    meant = nearest(name, valid, cutoff=0.5)
+    hint = f"did you mean {meant!r}?" if meant else f"use one of {', '.join(valid)}"
     raise ValueError(f"{name!r} is not {kind}; {hint}")
 
 
@@ -167,13 +166,7 @@ class Source(Settings):
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, zone: str) -> str:
-        with suppress(KeyError, ValueError, OSError):
-            return zone if zone == "UTC" else ZoneInfo(zone).key
-        zones = {name.lower(): name for name in available_timezones()}
-        if zone.lower() in zones:
-            return zones[zone.lower()]
-        nearest = get_close_matches(zone.lower(), zones, n=1) or ["europe/amsterdam"]
-        raise ValueError(f"{zone!r} is not a time zone; give a name such as {zones[nearest[0]]}")
+        return zone if zone == "UTC" else zone_named(zone).key
 
     @field_validator("encoding")
     @classmethod

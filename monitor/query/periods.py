@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from difflib import get_close_matches
 from itertools import count
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.columns import Ints
 from monitor.errors import UsageError
 from monitor.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
+from monitor.zones import zone_named
 
 MAX_PERIODS = 10_000
 
@@ -31,14 +31,10 @@ _MONTHS = {"month": 1, "monthly": 1, "quarter": 3, "quarterly": 3, "year": 12, "
 
 
 def time_zone(name: str) -> ZoneInfo:
-    with suppress(KeyError, ValueError, OSError):
-        return ZoneInfo(name)
-    known = {zone.casefold(): zone for zone in available_timezones()}
-    if spelt := known.get(name.strip().casefold()):
-        return ZoneInfo(spelt)
-    known |= {zone.rpartition("/")[2]: known[zone] for zone in sorted(known)}
-    nearest = get_close_matches(name[:60].casefold(), known, n=1) or ["europe/amsterdam"]
-    raise UsageError(f"{name[:60]!r} is not a time zone; give a name such as {known[nearest[0]]}")
+    try:
+        return zone_named(name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def instant(when: str | float, now: float, zone: ZoneInfo) -> float:

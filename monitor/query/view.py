@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +13,7 @@ from monitor.config import Config
 from monitor.counts import Cells
 from monitor.errors import UsageError
 from monitor.labels import MAX_LENGTH, composed
+from monitor.nearest import nearest
 from monitor.store import ledgers, names, progress
 from monitor.store.database import Connection
 
@@ -77,6 +77,6 @@ def segment_name(series: Series) -> str:
 
 
 def _nearest(name: str, known: Collection[str]) -> str:
-    name, folded = name[: 2 * MAX_LENGTH], {each.casefold(): each for each in known}
-    close = get_close_matches(name.casefold(), folded, n=1) or get_close_matches(name, folded, n=1, cutoff=0)
-    return f"{name!r}; " + (f"the nearest is {folded[close[0]]!r}" if close else "none has appeared yet")
+    name = name[: 2 * MAX_LENGTH]
+    meant = nearest(name, known, cutoff=0)
+    return f"{name!r}; " + (f"the nearest is {meant!r}" if known else "none has appeared yet")
