@@ -7,9 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from monitor.columns import Ints
+from monitor.labels import MAX_CLASSES as MAX_CLASSES
 
 MAX_MODELS = 10_000
-MAX_CLASSES = 1_000
 MAX_SEGMENT_NAMES = 8
 MAX_SEGMENT_VALUES = 1_000
 MAX_SERIES = 100_000

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 MAX_LENGTH = 200
+MAX_CLASSES = 1_000
 # A database refuses NUL and lone surrogates, and a terminal obeys the other control characters.
 UNSTORABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 MAX_MEMBERS = 20
-MAX_CLASSES = 50
+_MOST_CLASSES_SENT = 50
 _MEMBER_FIELDS = ("id", "model", "segment", "rule", "severity", "state", "summary")
 
 
@@ -17,7 +17,7 @@ def new_key() -> str:
 
 def _bounded(measure: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     """The matrix of a thousand classes is megabytes, which receivers refuse."""
-    if measure and len(measure["labels"]) > MAX_CLASSES:
+    if measure and len(measure["labels"]) > _MOST_CLASSES_SENT:
         return {**measure, "labels": [], "matrix": None, "per_class": {}}
     return measure
 

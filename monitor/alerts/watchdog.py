@@ -22,13 +22,12 @@ class Watchdog:
         config: Config,
         senders: Mapping[str, Sender],
         write: Write | None = None,
-        limit: float | None = None,
     ) -> None:
         self._database, self._config, self._senders = database, config, senders
         self._write = write or database.write
         settings = config.model("*").behind
         severity = settings.severity or "page"
-        self._rule = Behind(None if severity == "off" else severity, limit or settings.after)
+        self._rule = Behind(None if severity == "off" else severity, settings.after)
         self._unrecorded: list[tuple[Alert, Notice]] = []
 
     def check(self, now: float, complete_to: float | None, lag: int, trouble: str | None) -> bool:

@@ -5,12 +5,12 @@ from difflib import get_close_matches
 from typing import Any
 
 from monitor import labels
-from monitor.catalog import MAX_CLASSES
 from monitor.check.finding import Finding, Level
 from monitor.check.setup import Setup, offered
 from monitor.check.stream import Stream
 from monitor.ingest.decode.scalars import blank, listed
 from monitor.ingest.guess import likely, side_of
+from monitor.labels import MAX_CLASSES
 
 _ROLES = ("prediction", "score", "actual")
 

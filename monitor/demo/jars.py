@@ -46,7 +46,7 @@ def fetch_jars(listing: Path = _LIST) -> list[Path]:
     missing = [jar for jar, digest in jars.items() if not _intact(cache / jar, digest)]
     if missing:
         log.info("Downloading Apache Kafka (45 MB) into %s", cache, extra={"action": "kafka_download"})
-        repository = os.environ.get("MONITOR_MAVEN_URL") or MAVEN_CENTRAL
+        repository = os.environ.get("MCC_MONITOR_MAVEN_URL") or MAVEN_CENTRAL
         client = httpx.Client(base_url=repository, follow_redirects=True, timeout=60)
         with client, ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda jar: _save(_download(client, jar, jars[jar]), cache / jar), missing))
@@ -73,7 +73,7 @@ def _download(client: httpx.Client, jar: str, digest: str) -> bytes:
         problem = "its SHA-256 sum is wrong" if response.is_success else f"HTTP {response.status_code}"
     raise MonitorError(
         f"Cannot download {Path(jar).name} from {client.base_url.host}: {problem}; "
-        "try again, or set MONITOR_MAVEN_URL to a mirror of Maven Central"
+        "try again, or set MCC_MONITOR_MAVEN_URL to a mirror of Maven Central"
     )
 
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from monitor.columns import Ints
 from monitor.errors import UsageError
-from monitor.labels import canonical
+from monitor.labels import MAX_CLASSES, canonical
 
-MAX_CLASSES = 1000
 MAX_PAIRS = 2**63 - 1
 
 

@@ -45,7 +45,7 @@ def mirror(tmp_path, monkeypatch):
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
     ) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("MONITOR_MAVEN_URL", f"http://127.0.0.1:{server.server_port}/maven2")
+        monkeypatch.setenv("MCC_MONITOR_MAVEN_URL", f"http://127.0.0.1:{server.server_port}/maven2")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         yield tmp_path / "list", served
         server.shutdown()
@@ -67,7 +67,7 @@ def test_a_wrong_or_missing_jar_is_refused(mirror):
     with pytest.raises(MonitorError, match="SHA-256 sum is wrong"):
         fetch_jars(listing)
     served.unlink()
-    with pytest.raises(MonitorError, match=r"HTTP 404.*MONITOR_MAVEN_URL"):
+    with pytest.raises(MonitorError, match=r"HTTP 404.*MCC_MONITOR_MAVEN_URL"):
         fetch_jars(listing)
 
 

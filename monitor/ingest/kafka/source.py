@@ -116,8 +116,8 @@ class KafkaSource:
         jobs = list(_jobs(spans))
         workers = spare_cores() if sum(span.size for span in spans) >= BACKLOG else 0
         # The first job alone shows that there is any use in starting workers.
-        for some, helpers in ((jobs[:1], 0), (jobs[1:], workers)):
-            with closing(run_ahead(self._reader, some, helpers)) as readings:
+        for some, processes in ((jobs[:1], 0), (jobs[1:], workers)):
+            with closing(run_ahead(self._reader, some, processes)) as readings:
                 for reading in readings:
                     yield reading
                     while reading and (rest := reading.rest()):

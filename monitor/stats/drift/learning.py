@@ -11,8 +11,8 @@ from monitor.stats.drift.baseline import Baseline, ratio
 from monitor.stats.drift.scans import at_step, previous
 from monitor.stats.drift.state import LIVES, MEASURED, MODEL, State
 from monitor.stats.drift.stretch import Stretch
+from monitor.times import DAY
 
-DAY = 86_400
 ARMING_STEPS = 5
 ARMING_SPAN = 30  # steps' worth of time
 ARMING_MINORITY = 30  # independent pairs outside the largest class

@@ -12,8 +12,8 @@ from monitor.stats.drift.runs import Runs, runs_of
 from monitor.stats.drift.state import OUTCOMES, State
 from monitor.stats.drift.steps import Steps
 from monitor.stats.drift.windows import Windows, slide
+from monitor.times import YEAR
 
-_YEAR = 365 * 86_400
 _MARGIN = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
 
 
@@ -25,7 +25,7 @@ class Settings(Table):
 
     def threshold(self, step: int) -> Floats:
         """The evidence needed where a rule has a chance to be wrong every `step` seconds."""
-        return np.log(_MARGIN * _YEAR / step / self.false_pages)
+        return np.log(_MARGIN * YEAR / step / self.false_pages)
 
 
 @dataclass(frozen=True)

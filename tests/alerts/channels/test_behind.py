@@ -66,10 +66,11 @@ def test_a_machine_that_wakes_from_sleep_gets_time_to_catch_up():
 class Daemon:
     """The watchdog and the senders of one run of the process."""
 
-    def __init__(self, store, hook, **settings):
-        config = Config(channels={"oncall": {"type": "webhook", "url": hook.url}}, **settings)
+    def __init__(self, store, hook, **behind):
+        models = {"*": {"behind": {"after": "30s", **behind}}}
+        config = Config(channels={"oncall": {"type": "webhook", "url": hook.url}}, models=models)
         self.senders = {name: Sender(store, name, each) for name, each in build(config.channels).items()}
-        self.watchdog = Watchdog(store, config, self.senders, limit=30)
+        self.watchdog = Watchdog(store, config, self.senders)
 
     def run(self, start, end, stuck_at=None):
         for now in range(T + start, T + end, 5):
@@ -139,7 +140,7 @@ def test_a_restart_that_cannot_read_the_open_alert_still_leaves_nothing_open(sto
 
 
 def test_turned_off_it_pages_no_one_but_still_is_not_healthy(store, hook):
-    assert not Daemon(store, hook, models={"*": {"behind": "off"}}).run(0, 100, stuck_at=0)
+    assert not Daemon(store, hook, severity="off").run(0, 100, stuck_at=0)
     assert hook.bodies == [] and history(store) == []
 
 
