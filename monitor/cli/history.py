@@ -17,7 +17,7 @@ from monitor.times import format_duration, rfc3339
 
 if TYPE_CHECKING:
     from monitor.query.history import Period
-    from monitor.query.subject import Subject
+    from monitor.query.track import Track
 
 Start = Annotated[
     str | None, typer.Option("--from", metavar="TIME", help="7d (ago), 2026-03-01 or RFC 3339.")
@@ -53,7 +53,7 @@ def history(
     """Show a model's MCC period by period, by default over all its data."""
     from monitor.query import history as query
     from monitor.query.spreadsheet import as_csv
-    from monitor.query.subject import Subject
+    from monitor.query.track import Track
     from monitor.query.view import View
 
     if csv and as_json:
@@ -75,13 +75,13 @@ def history(
             say(f"{' '.join(filter(None, [model, segment]))}, on the {clock} clock, in {tz}", "bold")
             _print(periods, query.overall(view, model, **span, **scope))
         else:
-            say(_why_empty(Subject.named(view, model, segment)))
+            say(_why_empty(Track.named(view, model, segment)))
 
 
-def _why_empty(subject: "Subject") -> str:
-    if not (extent := subject.extent()):
+def _why_empty(track: "Track") -> str:
+    if not (extent := track.extent()):
         return "It has no predictions of its own. Shadow ones count under --segment version=NAME."
-    settle = subject.settings.settle
+    settle = track.settings.settle
     counted = "its label has come" if settle is None else f"it is {format_duration(settle)} old"
     return (
         f"Nothing lies in this range. Its predictions run from {rfc3339(extent[0])} to {rfc3339(extent[1])}. "

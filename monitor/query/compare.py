@@ -4,7 +4,7 @@ from typing import Unpack
 
 from monitor.labels import composed
 from monitor.query.history import Period, overall
-from monitor.query.subject import Scope
+from monitor.query.track import Scope
 from monitor.query.view import View
 from monitor.stats import compare as stats
 

@@ -5,7 +5,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from monitor.query.measuring import costs_of
-from monitor.query.subject import Scope, Subject
+from monitor.query.track import Scope, Track
 from monitor.query.view import View
 from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
 from monitor.stats.measure import records
@@ -41,15 +41,15 @@ class Curves(TypedDict):
     best_cost: Threshold | None  # by the model's `costs`
 
 
-def thresholds(subject: Subject, start: int, end: int) -> tuple[Histograms, Thresholds]:
+def thresholds(track: Track, start: int, end: int) -> tuple[Histograms, Thresholds]:
     """The labelled scores between these hours, and what each threshold would have made of them."""
-    bins = subject.histograms(subject.scores(np.array(subject.settled(start, end))))
-    return bins, threshold_curve(bins, costs_of(subject.settings))
+    bins = track.histograms(track.scores(np.array(track.settled(start, end))))
+    return bins, threshold_curve(bins, costs_of(track.settings))
 
 
 def curves(view: View, model: str, **scope: Unpack[Scope]) -> Curves:
-    subject = Subject.named(view, model, None, scope.get("clock", "prediction"))
-    bins, curve = thresholds(subject, *subject.span(scope))
+    track = Track.named(view, model, None, scope.get("clock", "prediction"))
+    bins, curve = thresholds(track, *track.span(scope))
     rows = records(vars(curve))
     by_mcc, by_cost = (None if row is None else rows[row] for row in map(curve.best, ("mcc", "cost")))
     return Curves(

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.columns import Ints, distinct
 from monitor.counts import UNLABELLED, Cells, Clock, Scores
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
 from monitor.stats.mcc import sums
 from monitor.stats.measure import records
@@ -28,26 +28,26 @@ class Estimate(TypedDict):
 
 
 class Estimator:
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
+    def __init__(self, track: Track) -> None:
+        self._subject = track
 
     def estimates(self, cells: Cells, scores: Scores, edges: Ints) -> dict[int, Estimate]:
         """For those periods that wait for labels, and have a score for every prediction that does."""
-        subject, count = self._subject, len(edges) - 1
+        track, count = self._subject, len(edges) - 1
         open_cells, open_scores = cells.actual == UNLABELLED, scores.actual == UNLABELLED
-        if subject.default_outcome != UNLABELLED:
+        if track.default_outcome != UNLABELLED:
             # The labels that have come are of one class, so they are no fair sample of a young period.
-            young = edges[1:] > subject.settled_to
+            young = edges[1:] > track.settled_to
             open_cells, open_scores = young[cells.series], young[scores.series]
         if not open_cells.any() or self._calibration is None:
             return {}
         waiting, known, scores = cells[open_cells], cells[~open_cells], scores[open_scores]
         wanted = sums(waiting.series, waiting.n, count)
-        flagged = sums(waiting.series, waiting.n * (waiting.predicted == subject.positive), count)
+        flagged = sums(waiting.series, waiting.n * (waiting.predicted == track.positive), count)
         settled = (
             known.series,
-            np.where(known.actual == subject.positive, _SURELY_POSITIVE, _SURELY_NEGATIVE),
-            known.predicted == subject.positive,
+            np.where(known.actual == track.positive, _SURELY_POSITIVE, _SURELY_NEGATIVE),
+            known.predicted == track.positive,
             known.n,
         )
         columns = map(np.concatenate, zip(settled, *_split(scores, flagged), strict=True))
@@ -59,28 +59,28 @@ class Estimator:
     @cached_property
     def _calibration(self) -> Calibration | None:
         """What all the model's settled labels have shown."""
-        subject = self._subject
-        scores = stored.totals(subject.view.db, np.array([subject.series]))
-        if (extent := subject.extent()) and extent[1] > subject.settled_to:
-            young = subject.scores(np.array([max(subject.settled_to, extent[0]), extent[1]]))
+        track = self._subject
+        scores = stored.totals(track.view.db, np.array([track.series]))
+        if (extent := track.extent()) and extent[1] > track.settled_to:
+            young = track.scores(np.array([max(track.settled_to, extent[0]), extent[1]]))
             scores = Scores.concat([scores, young.but(n=-young.n, excess=-young.excess)])
-        labelled = subject.histograms(scores.but(series=np.zeros_like(scores.series)))
+        labelled = track.histograms(scores.but(series=np.zeros_like(scores.series)))
         if sums(labelled.positive.astype(np.int64), labelled.n, 2).min() < _FEWEST_OF_A_CLASS:
             return None
         learnt = calibrate(labelled)
         return learnt and Calibration(np.append(learnt.n, [0, 0]), np.append(learnt.chance, [0, 1]))
 
 
-def estimates(subject: Subject, edges: Ints) -> dict[int, Estimate]:
+def estimates(track: Track, edges: Ints) -> dict[int, Estimate]:
     """By period, for a caller that has not read the scores. Only those from the first wait on are read."""
-    if subject.clock is not Clock.PREDICTION or not subject.may_have_scores:
+    if track.clock is not Clock.PREDICTION or not track.may_have_scores:
         return {}
-    cells = subject.cells(edges)
+    cells = track.cells(edges)
     waiting = cells.series[cells.actual == UNLABELLED]
     if not len(waiting):
         return {}
-    scores = subject.scores(edges[waiting.min() :])
-    return Estimator(subject).estimates(cells, scores.but(series=scores.series + waiting.min()), edges)
+    scores = track.scores(edges[waiting.min() :])
+    return Estimator(track).estimates(cells, scores.but(series=scores.series + waiting.min()), edges)
 
 
 def _split(scores: Scores, flagged: Ints) -> list[tuple[Ints, ...]]:

@@ -12,7 +12,7 @@ from monitor.errors import MonitorError
 from monitor.query.estimates import Estimate, Estimator
 from monitor.query.measuring import BoundedMeasure
 from monitor.query.periods import Calendar, When, hours_between, time_zone
-from monitor.query.subject import Scope, Subject
+from monitor.query.track import Scope, Track
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.stats.score_metrics import add_score_metrics
@@ -49,9 +49,9 @@ def history(
     scores: bool = True,
 ) -> list[Period]:
     """A range that is left open runs as far as the counts do. Without `scores`, it is quicker."""
-    subject, calendar = Subject.named(view, model, segment, clock), Calendar.of(every, time_zone(tz))
+    track, calendar = Track.named(view, model, segment, clock), Calendar.of(every, time_zone(tz))
     first, last = hours_between(start, end, view.now, calendar.zone)
-    if not (own := subject.extent()) and counts.extent(view.db, subject.clock, subject.series):
+    if not (own := track.extent()) and counts.extent(view.db, track.clock, track.series):
         raise MonitorError(
             f"The events of {model!r} have no times, so it has a total and no history. "
             "`status` shows the total; `--field ts=COLUMN` tells `replay` where the times are"
@@ -62,7 +62,7 @@ def history(
         return []
     whole, names = calendar.periods(begin, finish)
     edges = np.clip(whole, max(first or 0, HOUR), last)
-    periods = _periods(subject, edges, names, scores)
+    periods = _periods(track, edges, names, scores)
     for place in (0, -1):
         periods[place]["partial"] |= bool(edges[place] != whole[place])
     return periods
@@ -72,19 +72,19 @@ def overall(
     view: View, model: str, *, segment: str | None = None, scores: bool = True, **scope: Unpack[Scope]
 ) -> Period:
     """A range as one period. Like the total in the status, it leaves out what has not settled."""
-    subject = Subject.named(view, model, segment, scope.get("clock", "prediction"))
-    whole = subject.span(scope)
-    span = subject.settled(*whole)
-    return _periods(subject, np.array(span), ["overall" if span == whole else "settled"], scores)[0]
+    track = Track.named(view, model, segment, scope.get("clock", "prediction"))
+    whole = track.span(scope)
+    span = track.settled(*whole)
+    return _periods(track, np.array(span), ["overall" if span == whole else "settled"], scores)[0]
 
 
-def _periods(subject: Subject, edges: Ints, names: Sequence[str], scores: bool) -> list[Period]:
-    cells = subject.cells(edges)
-    periods = cast(list[Period], subject.measures(cells, len(names)))
+def _periods(track: Track, edges: Ints, names: Sequence[str], scores: bool) -> list[Period]:
+    cells = track.cells(edges)
+    periods = cast(list[Period], track.measures(cells, len(names)))
     made = sums(cells.series, cells.n, len(names)).tolist()
     waiting = sums(cells.series, cells.n * (cells.actual == UNLABELLED), len(names)).tolist()
-    known, settled_to = subject.clock == Clock.PREDICTION, subject.settled_to
-    complete_to = subject.view.evaluated_to or 0
+    known, settled_to = track.clock == Clock.PREDICTION, track.settled_to
+    complete_to = track.view.evaluated_to or 0
     times = list(map(rfc3339, edges.tolist()))
     for i, (period, end) in enumerate(zip(periods, edges[1:].tolist(), strict=True)):
         period |= {
@@ -98,17 +98,17 @@ def _periods(subject: Subject, edges: Ints, names: Sequence[str], scores: bool) 
             "labelled_share": 1 - waiting[i] / made[i] if known and made[i] else None,
             "estimate": None,
         }
-    if scores and subject.may_have_scores:
-        _add_scores(subject, periods, edges, cells)
+    if scores and track.may_have_scores:
+        _add_scores(track, periods, edges, cells)
     return periods
 
 
-def _add_scores(subject: Subject, periods: list[Period], edges: Ints, cells: Cells) -> None:
-    estimator = Estimator(subject)
+def _add_scores(track: Track, periods: list[Period], edges: Ints, cells: Cells) -> None:
+    estimator = Estimator(track)
     for first, last in pairwise([*range(0, len(periods), _PERIODS_AT_ONCE), len(periods)]):
         some, own = periods[first:last], cells.but(series=cells.series - first).of(range(last - first))
-        if not len(own) or not len(scores := subject.scores(edges[first : last + 1])):
+        if not len(own) or not len(scores := track.scores(edges[first : last + 1])):
             continue
-        add_score_metrics(some, subject.histograms(scores, len(some)))
+        add_score_metrics(some, track.histograms(scores, len(some)))
         for place, estimate in estimator.estimates(own, scores, edges[first : last + 1]).items():
             some[place]["estimate"] = estimate

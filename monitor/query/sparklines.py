@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from monitor.counts import Cells
 from monitor.query.points import Point, is_steady, points_of
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.query.view import View
 from monitor.store import counts, snapshots
 from monitor.times import DAY, HOUR, ceil
@@ -21,7 +21,7 @@ def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]
     """For these series. One of many classes has too many counts to read, so its window's snapshots serve."""
     now, classes = view.evaluated_to or 0, Counter(known.series for known in view.catalog.classes)
     start = ceil(now - SPAN, HOUR)
-    clocks = {number: Subject.by_label(view, number).clock for number in windows}
+    clocks = {number: Track.by_label(view, number).clock for number in windows}
     few = {number for number in windows if classes[number] <= _FEW_CLASSES}
     cells = Cells.concat(
         counts.hours(view.db, clock, [number for number in few if clocks[number] is clock], start, now)

@@ -13,7 +13,7 @@ from monitor.counts import UNLABELLED, Cells, steps_begin
 from monitor.query.estimates import estimates
 from monitor.query.periods import WIDTHS, edges_of
 from monitor.query.points import TELLING_PAIRS, Point, is_steady, points_of
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure
 from monitor.store import counts, ledgers
@@ -37,14 +37,14 @@ class Segments(NamedTuple):
 
 @dataclass(frozen=True)
 class Trend:
-    subject: Subject
+    track: Track
     start: int
     end: int
 
     @cached_property
     def grain(self) -> int:
         """The width of the counts that it is made from: a step where they are still held so, or an hour."""
-        view, ledger = self.subject.view, ledgers.STEPS.get(self.subject.clock)
+        view, ledger = self.track.view, ledgers.STEPS.get(self.track.clock)
         if not ledger or self.end - self.start > DAY or self.start < steps_begin(view.evaluated_to):
             return HOUR
         chunks = ledger.outline(view.db)
@@ -63,9 +63,9 @@ class Trend:
 
     @cached_property
     def points(self) -> list[Point]:
-        cells, edges, settled_to = self._cells, self._edges, self.subject.settled_to
+        cells, edges, settled_to = self._cells, self._edges, self.track.settled_to
         points = points_of(cells.but(series=self._period(cells)), list(pairwise(edges.tolist())))
-        expected = estimates(self.subject, edges + -edges % HOUR)
+        expected = estimates(self.track, edges + -edges % HOUR)
         return [
             point._replace(provisional=point.end > settled_to, estimate=expected.get(place))
             for place, point in enumerate(points)
@@ -74,7 +74,7 @@ class Trend:
     @cached_property
     def total(self) -> Measure:
         cells = self._settled(self._cells)
-        return self.subject.measures(cells.but(series=0 * cells.series))[0]
+        return self.track.measures(cells.but(series=0 * cells.series))[0]
 
     @property
     def span(self) -> tuple[int, int]:
@@ -83,7 +83,7 @@ class Trend:
 
     def releases(self) -> list[Release]:
         """Where a version first appeared, or took the lead again."""
-        catalog, series = self.subject.view.catalog, sorted(self._versions(shadow=False))
+        catalog, series = self.track.view.catalog, sorted(self._versions(shadow=False))
         cells = self._read(series if len(series) > 1 else [], self.start)
         if not len(cells):
             return []
@@ -117,46 +117,46 @@ class Trend:
 
     @cached_property
     def _segments(self) -> dict[str, int]:
-        return self.subject.view.segments(self.subject.model) if self.subject.is_whole else {}
+        return self.track.view.segments(self.track.model) if self.track.is_whole else {}
 
     @cached_property
     def _cells(self) -> Cells:
-        return self._read([self.subject.series], self.start)
+        return self._read([self.track.series], self.start)
 
     @cached_property
     def _first(self) -> int:
         """The time before a model was born is left out, and any other without pairs is shown."""
-        born = counts.extent(self.subject.view.db, self.subject.clock, self.subject.series, start=HOUR)
+        born = counts.extent(self.track.view.db, self.track.clock, self.track.series, start=HOUR)
         is_young = born and born[0] >= floor(self.start, HOUR) and len(self._cells)
         return int(self._cells.at.min()) if is_young else floor(self.start, self.grain)
 
     @cached_property
     def _edges(self) -> Ints:
-        end = max(min(ceil(self.end, self.grain), self.subject.view.evaluated_to or 0), self.end)
+        end = max(min(ceil(self.end, self.grain), self.track.view.evaluated_to or 0), self.end)
         return edges_of(self._first, end, self.width).clip(self._first, end)
 
     def _affordable_start(self) -> int:
         """A cell of the model's is a row for each of its segments, and at most one a pair and name."""
-        names = {self.subject.view.catalog.series[number].segment for number in self._segments.values()}
+        names = {self.track.view.catalog.series[number].segment for number in self._segments.values()}
         newest_first = self._cells[np.argsort(-self._cells.at)]
         rows = np.minimum(newest_first.n * len(names), len(self._segments)).cumsum()
         beyond = newest_first.at[rows > _MOST_SEGMENT_ROWS]
         return int(beyond[0]) if len(beyond) else self.start
 
     def _versions(self, *, shadow: bool) -> set[int]:
-        own = (p for p in self.subject.view.catalog.predictors if p.model == self.subject.series)
+        own = (p for p in self.track.view.catalog.predictors if p.model == self.track.series)
         return {predictor.version for predictor in own if predictor.shadow == shadow} - {NO_SERIES}
 
     def _period(self, cells: Cells) -> Ints:
         return (np.searchsorted(self._edges, cells.at, "right") - 1).clip(0)
 
     def _settled(self, cells: Cells) -> Cells:
-        return cells[cells.at < self.subject.settled_to]
+        return cells[cells.at < self.track.settled_to]
 
     def _read(self, series: list[int], start: int) -> Cells:
         read = counts.steps if self.grain < HOUR else counts.hours
-        cells = read(self.subject.view.db, self.subject.clock, series, floor(start, self.grain), self.end)
-        cells = cells.but(actual=self.subject.with_default(cells.actual))
+        cells = read(self.track.view.db, self.track.clock, series, floor(start, self.grain), self.end)
+        cells = cells.but(actual=self.track.with_default(cells.actual))
         return cells[cells.actual != UNLABELLED]
 
 

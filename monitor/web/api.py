@@ -9,7 +9,7 @@ from starlette.routing import Match
 
 from monitor.query import compare, curves, history, rejects, status
 from monitor.query.spreadsheet import as_csv
-from monitor.query.subject import Scope, Subject
+from monitor.query.track import Scope, Track
 from monitor.query.view import NotFound
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
@@ -80,7 +80,7 @@ def get_curves(site: CurrentSite, model: str, within: Range) -> Response:
 def get_model(site: CurrentSite, model: str) -> Response:
     """One model's entry in the status."""
     with site.read() as view:
-        entries = status.models(view, [Subject.named(view, model).model])
+        entries = status.models(view, [Track.named(view, model).model])
     if not entries:
         raise NotFound(f"The model {model!r} has no counts yet")
     return answer(entries[0])

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from monitor.alerts.alert import Alert, Rule
 from monitor.errors import UsageError
 from monitor.query.incidents import grouped, incidents
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound, View
 from monitor.store import alerts, requests
@@ -31,7 +31,7 @@ _LONGEST_NAME = 80
 @router.get("/alerts")
 def all_alerts(request: Request, site: CurrentSite, model: str = "", number: PageNumber = 1) -> HTMLResponse:
     with site.read() as view:
-        model = model and Subject.named(view, model).model
+        model = model and Track.named(view, model).model
         found = incidents(view, model or None, limit=_INCIDENTS_A_PAGE, skip=(number - 1) * _INCIDENTS_A_PAGE)
         return page(
             request,
@@ -61,7 +61,7 @@ def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
             changes=alerts.history(view.db, number),
             trend=trend,
             chart=trend and alert_timeline(alert, trend),
-            life=trend and Trend(trend.subject, alert.began_at, _end(alert, trend)),
+            life=trend and Trend(trend.track, alert.began_at, _end(alert, trend)),
             silences=_SILENCES,
             has_a_level=_has_a_level(alert),
             accepted=(alert.model, alert.segment) in asked,
@@ -100,11 +100,11 @@ def end_silence(site: CurrentSite, number: int, alert: int | None = None) -> Red
 
 def _trend_around(view: View, alert: Alert) -> Trend | None:
     try:
-        subject = Subject.named(view, alert.model or "", alert.segment, "label")
+        track = Track.named(view, alert.model or "", alert.segment, "label")
     except NotFound:  # it is about the whole feed, or a model that never came or was rewound
         return None
     span = ranges.around(alert, view.evaluated_to or 0, view.config.step)
-    return Trend(subject, span.start, span.end)
+    return Trend(track, span.start, span.end)
 
 
 def _end(alert: Alert, trend: Trend) -> int:

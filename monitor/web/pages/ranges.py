@@ -6,7 +6,7 @@ from monitor.alerts.alert import Alert
 from monitor.counts import Clock
 from monitor.errors import UsageError
 from monitor.query.periods import UTC, instant
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.times import DAY, HOUR, ceil, floor, parse_duration, rfc3339
 
 _RANGES = {name: parse_duration(name) for name in ("5m", "1h", "6h", "24h", "7d", "30d", "90d", "1y")}
@@ -19,15 +19,15 @@ class Range(NamedTuple):
     end: int
 
 
-def offered(subject: Subject) -> list[str]:
+def offered(track: Track) -> list[str]:
     """The prediction clock goes by the hour."""
-    shortest = DAY if subject.clock is Clock.PREDICTION else _FEWEST_STEPS * subject.view.config.step
+    shortest = DAY if track.clock is Clock.PREDICTION else _FEWEST_STEPS * track.view.config.step
     return [*(name for name, seconds in _RANGES.items() if seconds >= min(shortest, DAY)), "all"]
 
 
-def chosen(subject: Subject, name: str, start: str, end: str) -> Range:
+def chosen(track: Track, name: str, start: str, end: str) -> Range:
     """Unless asked otherwise: the last week, or everything if nothing came in it."""
-    view, extent = subject.view, subject.extent()
+    view, extent = track.view, track.extent()
     present = view.evaluated_to or ceil(view.now, HOUR)
     born, newest = extent or (present - HOUR, present)
     # Counts are there before the first step has ended, and a clock that runs fast stamps them ahead.
@@ -38,7 +38,7 @@ def chosen(subject: Subject, name: str, start: str, end: str) -> Range:
         if first >= last:
             raise UsageError(f"The range from {rfc3339(first)} to {rfc3339(last)} is empty")
         return Range(None, max(first, HOUR), max(last, 2 * HOUR))
-    if name not in offered(subject):
+    if name not in offered(track):
         name = "7d" if newest > present - _RANGES["7d"] else "all"
     if name == "all":
         return Range(name, born, min(newest, present))

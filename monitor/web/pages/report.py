@@ -11,7 +11,7 @@ from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
 from monitor.query.periods import UTC, WIDTHS, Calendar, time_zone
 from monitor.query.points import Point
-from monitor.query.subject import Scope, Subject
+from monitor.query.track import Scope, Track
 from monitor.query.trend import Segments, Trend
 from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
@@ -41,7 +41,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Chapter:
-    subject: Subject
+    track: Track
     segment: str | None
     zone: ZoneInfo
     total: Period
@@ -51,7 +51,7 @@ class Chapter:
     def span(self) -> tuple[int, int]:
         ends = self.periods or [self.total]
         start, end = epoch(ends[0]["start"]), epoch(ends[-1]["end"])
-        born, newest = self.subject.extent() or (start, end)
+        born, newest = self.track.extent() or (start, end)
         return (max(start, born), min(end, newest)) if start < newest and born < end else (start, end)
 
     @property
@@ -76,27 +76,27 @@ class Chapter:
 
     def chart(self) -> Timeline:
         points = list(map(_point, self.periods))
-        alerts = alerts_during(self.subject, *self.span)
+        alerts = alerts_during(self.track, *self.span)
         return Timeline(points, *self.span, None, alerts, self._trend().releases(), self.zone)
 
     def segments(self) -> Segments:
         return self._trend().worst_segments(10, quickly=False)
 
     def scores(self) -> ScoreCharts | None:
-        return score_charts(self.subject, *self.span, self.total)
+        return score_charts(self.track, *self.span, self.total)
 
     def _trend(self) -> Trend:
-        return Trend(self.subject, *self.span)
+        return Trend(self.track, *self.span)
 
 
 def history_report(
     view: View, model: str, *, every: str = "day", segment: str | None = None, **scope: Unpack[Scope]
 ) -> str:
-    subject = Subject.named(view, model, segment, scope.get("clock", "prediction"))
+    track = Track.named(view, model, segment, scope.get("clock", "prediction"))
     periods = _periods(view, model, every, segment, **scope)
     total = overall(view, model, segment=segment, scores=False, **scope)
-    chapter = Chapter(subject, segment, time_zone(scope.get("tz", "UTC")), total, periods)
-    found = incidents(view, subject.model, chapter.span, limit=_MOST_INCIDENTS + 1)
+    chapter = Chapter(track, segment, time_zone(scope.get("tz", "UTC")), total, periods)
+    found = incidents(view, track.model, chapter.span, limit=_MOST_INCIDENTS + 1)
     return _report(view, [chapter], found, backtest=False)
 
 
@@ -104,13 +104,13 @@ def replay_report(db: Connection, config: Config, now: float) -> str:
     """Each model over all its time, in periods that suit that."""
     view, chapters = View.of(db, config, now), []
     for model in sorted(view.catalog.models, key=natural_order):
-        subject, total = Subject.named(view, model), overall(view, model, scores=False)
+        track, total = Track.named(view, model), overall(view, model, scores=False)
         periods = []
-        if extent := subject.extent():
+        if extent := track.extent():
             fitting = (name for name in _PERIODS if extent[1] - extent[0] <= _MOST_PERIODS * WIDTHS[name])
             periods = _periods(view, model, next(fitting, "year"))
         if total["predictions"] or periods:
-            chapters.append(Chapter(subject, None, UTC, total, periods))
+            chapters.append(Chapter(track, None, UTC, total, periods))
     return _report(view, chapters, incidents(view, limit=_MOST_INCIDENTS + 1), backtest=True)
 
 
@@ -131,14 +131,14 @@ def _point(period: Period) -> Point:
 
 def _report(view: View, chapters: list[Chapter], found: list[Incident], backtest: bool) -> str:
     alerted = {incident.leader.model for incident in found}
-    in_full = sorted(chapters, key=lambda chapter: chapter.subject.model not in alerted)[:_MOST_IN_FULL]
+    in_full = sorted(chapters, key=lambda chapter: chapter.track.model not in alerted)[:_MOST_IN_FULL]
     return render(
         "report",
         now=view.now,
         backtest=backtest,
         chapters=chapters,
         in_full=in_full,
-        by_prediction=all(chapter.subject.clock is Clock.PREDICTION for chapter in chapters),
+        by_prediction=all(chapter.track.clock is Clock.PREDICTION for chapter in chapters),
         incidents=found[:_MOST_INCIDENTS],
         more_incidents=len(found) > _MOST_INCIDENTS,
         zone=chapters[0].zone if chapters else UTC,

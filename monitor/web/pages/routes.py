@@ -13,7 +13,7 @@ from monitor.query import feed, sparklines
 from monitor.query.incidents import incidents
 from monitor.query.overview import STATES, add_details, overview
 from monitor.query.rejects import rejects
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound
 from monitor.store import progress
@@ -76,15 +76,15 @@ def one_model(
     end: Annotated[str, Query(alias="to")] = "",
 ) -> HTMLResponse:
     with site.read() as view:
-        subject = Subject.named(view, name, segment, clock)
-        name = subject.model  # as it is stored
-        span = ranges.chosen(subject, range_name, start, end)
-        trend, glances = Trend(subject, span.start, span.end), overview(view, only=name)[0]
+        track = Track.named(view, name, segment, clock)
+        name = track.model  # as it is stored
+        span = ranges.chosen(track, range_name, start, end)
+        trend, glances = Trend(track, span.start, span.end), overview(view, only=name)[0]
         add_details(view, glances)
         found = incidents(view, name, (span.start, span.end), limit=10)
         # Rows that have no times lie in the first hour of all.
-        timeless = not subject.extent()
-        studied = Trend(Subject.named(view, name, segment), 0, HOUR) if timeless else trend
+        timeless = not track.extent()
+        studied = Trend(Track.named(view, name, segment), 0, HOUR) if timeless else trend
         return page(
             request,
             view,
@@ -92,17 +92,17 @@ def one_model(
             name=name,
             segment=segment,
             clock=clock,
-            by_prediction=subject.clock is Clock.PREDICTION,
+            by_prediction=track.clock is Clock.PREDICTION,
             span=span,
-            ranges=ranges.offered(subject),
-            settings=subject.settings,
+            ranges=ranges.offered(track),
+            settings=track.settings,
             glance=glances[0] if glances else None,
             trend=trend,
             timeless=timeless,
             chart=model_timeline(trend),
             total=studied.total,
             segments=studied.worst_segments(10),
-            scores=score_charts(studied.subject, studied.start, studied.end, studied.total),
+            scores=score_charts(studied.track, studied.start, studied.end, studied.total),
             shadows=trend.shadows(),
             incidents=found,
         )

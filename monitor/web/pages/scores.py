@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from monitor.query.curves import thresholds
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.stats.curves import calibration_curve
 from monitor.stats.measure import Measure, records
 from monitor.stats.score_metrics import score_metrics
@@ -23,12 +23,12 @@ class ScoreCharts:
     cheapest: Choice | None
 
 
-def score_charts(subject: Subject, start: int, end: int, total: Measure) -> ScoreCharts | None:
+def score_charts(track: Track, start: int, end: int, total: Measure) -> ScoreCharts | None:
     """None without labelled scores that are probabilities."""
-    if not subject.may_have_scores:
+    if not track.may_have_scores:
         return None
-    span = subject.settled(floor(start, HOUR), ceil(end, HOUR))
-    bins, rows = thresholds(subject, *span)
+    span = track.settled(floor(start, HOUR), ceil(end, HOUR))
+    bins, rows = thresholds(track, *span)
     if not len(rows):
         return None
     return ScoreCharts(

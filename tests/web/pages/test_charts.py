@@ -12,7 +12,7 @@ from monitor.figures import percent
 from monitor.query.periods import UTC
 from monitor.query.points import Point
 from monitor.query.sparklines import sparklines
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.times import DAY, HOUR, MINUTE, YEAR
 from monitor.web.pages.charts.axes import Scale, time_ticks
@@ -67,7 +67,7 @@ def test_each_point_is_the_mcc_of_its_own_rows(database, span, width):
     rows = enumerate(zip(at.tolist(), actual.tolist(), predicted.tolist(), strict=True))
     rig = Rig(database, now=now).send([prediction(i, p, ts, actual=a) for i, (ts, a, p) in rows]).advance()
     with viewing(rig) as view:
-        trend = Trend(Subject.named(view, "m", clock="label"), now - span, now)
+        trend = Trend(Track.named(view, "m", clock="label"), now - span, now)
         points = trend.points
         assert trend.width == width
         assert trend.total["n"] == sum(point.n for point in points) >= np.sum(at >= now - span)
@@ -101,7 +101,7 @@ def test_a_release_and_its_rollback_are_both_marked(url):
     for events in (shop(), shop(POORLY, "8"), shop()):
         run(rig, 10, events)
     with viewing(rig) as view:
-        releases = Trend(Subject.named(view, "fraud", clock="label"), T, rig.now).releases()
+        releases = Trend(Track.named(view, "fraud", clock="label"), T, rig.now).releases()
     assert releases == [(T + 10 * MINUTE, "8"), (T + 20 * MINUTE, "7")]
 
 

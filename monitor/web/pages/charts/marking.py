@@ -6,7 +6,7 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import baseline_statuses
 from monitor.counts import Clock
 from monitor.query.overview import watched_mcc
-from monitor.query.subject import Subject
+from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import segment_name
 from monitor.store import alerts, incidents
@@ -18,10 +18,10 @@ _MOST_INCIDENTS = 100
 
 
 def model_timeline(trend: Trend) -> Timeline:
-    view = trend.subject.view
-    baseline = watched_mcc(baseline_statuses(view.db, view.catalog, [trend.subject.series])[0])
+    view = trend.track.view
+    baseline = watched_mcc(baseline_statuses(view.db, view.catalog, [trend.track.series])[0])
     return Timeline(
-        trend.points, *trend.span, baseline, alerts_during(trend.subject, *trend.span), trend.releases()
+        trend.points, *trend.span, baseline, alerts_during(trend.track, *trend.span), trend.releases()
     )
 
 
@@ -31,11 +31,11 @@ def alert_timeline(alert: Alert, trend: Trend) -> Timeline:
     return Timeline(trend.points, *trend.span, baseline, [alert], trend.releases())
 
 
-def alerts_during(subject: Subject, start: int, end: int) -> list[Alert]:
+def alerts_during(track: Track, start: int, end: int) -> list[Alert]:
     """Its own alerts, of which the one that speaks for an incident is drawn last."""
-    db, by_label = subject.view.db, subject.clock is not Clock.PREDICTION
-    segment = None if subject.is_whole else segment_name(subject.view.catalog.series[subject.series])
-    found = incidents.newest(db, subject.model, (start, end if by_label else EVER), _MOST_INCIDENTS)
+    db, by_label = track.view.db, track.clock is not Clock.PREDICTION
+    segment = None if track.is_whole else segment_name(track.view.catalog.series[track.series])
+    found = incidents.newest(db, track.model, (start, end if by_label else EVER), _MOST_INCIDENTS)
     own = [alert for alert in found if alert.segment == segment]
     if not by_label:
         own = [_when_predicted(alert) for alert in alerts.find(db, ids=[alert.id for alert in own])]

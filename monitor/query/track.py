@@ -34,7 +34,7 @@ class Scope(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Subject:
+class Track:
     view: View
     series: int
     clock: Clock
