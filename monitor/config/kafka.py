@@ -49,7 +49,8 @@ class KafkaOptions(Settings):
     client_id: str = "mcc-monitor"
     request_timeout_ms: PositiveInt = 5000
     fetch_max_bytes: Annotated[int, Field(gt=0, le=1 << 30)] = 8 << 20
-    max_partition_fetch_bytes: Annotated[int, Field(gt=0, le=1 << 30)] = 1 << 20
+    # Kafka's usual 1 MB is also a large producer batch, so half of each fetch would be a batch cut short.
+    max_partition_fetch_bytes: Annotated[int, Field(gt=0, le=1 << 30)] = 3 << 20
     client_dns_lookup: Literal["use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"] = (
         "use_all_dns_ips"
     )
