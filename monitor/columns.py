@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import msgspec
@@ -61,9 +62,12 @@ class Table:
         return msgspec.msgpack.encode({name: _pack(column) for name, column in vars(self).items()})
 
     @classmethod
-    def unpack(cls, blob: bytes) -> Self:
-        packed = msgspec.msgpack.decode(blob, type=dict[str, _Packed])
-        return cls(**{name: _unpack(column) for name, column in packed.items()})
+    def unpack(cls, *blobs: bytes) -> Self:
+        """The tables of these blobs, end to end."""
+        tables = [msgspec.msgpack.decode(blob, type=dict[str, _Packed]) for blob in blobs]
+        if not tables:
+            return cls.empty()
+        return cls(**{name: _unpack([table[name] for table in tables]) for name in tables[0]})
 
 
 def _pack(column: Column) -> _Packed:
@@ -74,11 +78,14 @@ def _pack(column: Column) -> _Packed:
     return _Packed(f"{dtype} {column.dtype.str}", column.shape, least, memoryview(column.tobytes()))
 
 
-def _unpack(packed: _Packed) -> Column:
-    dtype, stored = packed.dtype.split()
-    column = np.frombuffer(packed.data, stored).reshape(packed.shape).astype(dtype)
-    if packed.least:
-        column += packed.least
+def _unpack(parts: list[_Packed]) -> Column:
+    ends = [0, *accumulate(part.shape[0] for part in parts)]
+    dtype = np.result_type(*{part.dtype.split()[0] for part in parts})
+    column = np.empty((ends[-1], *parts[0].shape[1:]), dtype)
+    for part, (start, end) in zip(parts, pairwise(ends), strict=True):
+        column[start:end] = np.frombuffer(part.data, part.dtype.split()[1]).reshape(part.shape)
+        if part.least:
+            column[start:end] += part.least
     return column
 
 

@@ -149,10 +149,7 @@ class Deltas:
         batches = [
             msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[int], list[Gap]]) for blob in blobs
         ]
-        counts = {
-            name: kind.concat(kind.unpack(packed[name]) for packed, *_ in batches)
-            for name, kind in _COUNTS.items()
-        }
+        counts = {name: kind.unpack(*(own[name] for own, *_ in batches)) for name, kind in _COUNTS.items()}
         steps = [step for _, own, _ in batches for step in own]
         return cls(**counts, steps=steps, gaps=[gap for *_, own in batches for gap in own])
 

@@ -73,7 +73,7 @@ class Ledger(Generic[C]):
 
     def _remove(self, db: Connection, which: ColumnElement[bool]) -> C:
         removed = db.scalars(delete(chunks).where(self._own, which).returning(chunks.c.counts))
-        return self.kind.concat(map(self.kind.unpack, removed))
+        return self.kind.unpack(*removed)
 
 
 def cuts(outline: list[tuple[int, int, int]], size: int) -> list[int]:
