@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.process import timed
+from benchmarks.process import median, timed
 from benchmarks.workload import PARTITIONS, Workload, produce
 from monitor.demo.broker import Broker
 from tests.support.daemon import COMMAND, Monitor
@@ -59,15 +59,22 @@ class Bench(ExitStack):
             raise AssertionError(f"The monitor counted {totals}, not {expected}")
         return run
 
-    def backlog(self, work, sources, database=None):
-        """The median of some runs, each into a new database."""
-        runs = []
-        for _ in range(self.repeats):
-            monitor = self.monitor(sources=sources, **({"database": database()} if database else {}))
-            runs.append(self.catch_up(monitor, work.totals))
-            shutil.rmtree(monitor.folder)
-        return sorted(runs)[len(runs) // 2]
+    def backlog(self, work, sources, **settings):
+        """One run, into a new database."""
+        monitor = self.monitor(sources=sources, **settings)
+        run = self.catch_up(monitor, work.totals)
+        shutil.rmtree(monitor.folder)
+        return run
 
-    @cached_property
     def headline(self):
         return self.backlog(*self.plain)
+
+    def medians(self, *trials):
+        """The median run of each. They take turns, so that a slow spell of the machine falls on all."""
+        rounds = [[trial() for trial in trials] for _ in range(self.repeats)]
+        return [median(runs) for runs in zip(*rounds, strict=True)]
+
+    def seconds(self, *arguments):
+        """Of a command, from start to exit."""
+        (run,) = self.medians(lambda: timed([*COMMAND, *arguments]))
+        return run.seconds

@@ -1,5 +1,6 @@
 """Times a whole process, and watches its memory."""
 
+import os
 import subprocess
 import time
 from contextlib import suppress
@@ -30,6 +31,7 @@ def memory(pid):
 
 
 def timed(command, **options):
+    os.sync()  # or it would pay for what was written before it
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         started, peaks = time.perf_counter(), (0, 0)
         with subprocess.Popen([*map(str, command)], stdout=output, stderr=errors, **options) as process:
@@ -45,5 +47,5 @@ def timed(command, **options):
         return Run(seconds, *peaks, output.read())
 
 
-def median_of(times, run):
-    return sorted(run() for _ in range(times))[times // 2]
+def median(runs):
+    return sorted(runs)[len(runs) // 2]

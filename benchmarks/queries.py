@@ -13,7 +13,6 @@ import httpx
 import numpy as np
 import polars as pl
 
-from benchmarks.process import median_of, timed
 from benchmarks.table import Row, within
 from monitor.backtest import replayed
 from monitor.config import Config
@@ -24,7 +23,6 @@ from monitor.store.database import Database
 from monitor.times import DAY, HOUR, YEAR, floor
 from monitor.web.app import create_app
 from monitor.web.site import Site
-from tests.support.daemon import COMMAND
 
 MODELS = 1_000
 _RUNS = 7
@@ -58,8 +56,7 @@ def queries(bench):
         for work, path, target in _REQUESTS:
             ms = 1000 * median(repeat(partial(_get, client, path), number=1, repeat=_RUNS))
             yield Row(work, f"{ms:,.0f} ms", f"{target} ms" if target else "", target and ms <= target)
-    status = median_of(bench.repeats, lambda: timed([*COMMAND, "status", "--db", config.database]))
-    yield within(f"`status` of {MODELS:,} models", status.seconds, 1)
+    yield within(f"`status` of {MODELS:,} models", bench.seconds("status", "--db", config.database), 1)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """The same backlog on top of few and of many remembered ids."""
 
+import shutil
 import time
 from contextlib import closing
+from operator import add
 
 import numpy as np
 
@@ -18,16 +20,12 @@ _AT_ONCE = 200_000
 
 
 def remembered(bench):
-    work, sources = bench.plain
-    runs = {}
-    for ids in (2 * work.pairs, 20 * work.pairs):
-        monitor = bench.monitor(sources=sources)
-        pairs, tp = _remember(load(monitor.path), ids)
-        expected = pairs + work.totals[0], tp + work.totals[1]
-        runs[ids] = bench.catch_up(monitor, expected)
-    few, many = runs.values()
-    share, events = few.seconds / many.seconds, 2 * expected[0]
-    size = sum(path.stat().st_size for path in monitor.folder.glob("monitor.db*")) / events
+    ids = 20 * bench.pairs
+    _, few = _trial(bench, ids // 10)
+    (monitor, expected), many = _trial(bench, ids)
+    few, many = bench.medians(few, many)
+    share = few.seconds / many.seconds
+    size = sum(path.stat().st_size for path in monitor.folder.glob("monitor.db*")) / (2 * expected[0])
     yield Row(
         f"The backlog with {ids:,} ids remembered, against a tenth of them",
         f"{share:.0%} of the rate",
@@ -37,6 +35,21 @@ def remembered(bench):
     yield Row("Its heap", f"{many.heap:,.0f} MB", "500 MB", many.heap < 500)
     yield Row("Its database", f"{size:.0f} bytes an event", "50", size <= 50)
     yield within("A warm restart of it, until caught up", bench.catch_up(monitor, expected).seconds, 5)
+
+
+def _trial(bench, ids):
+    """A monitor with the totals that it must reach, and a run that starts from so many ids each time."""
+    work, sources = bench.plain
+    monitor = bench.monitor(sources=sources)
+    expected = tuple(map(add, _remember(load(monitor.path), ids), work.totals))
+    before = shutil.copytree(monitor.folder, bench.folder(), dirs_exist_ok=True)
+
+    def run():
+        shutil.rmtree(monitor.folder)
+        shutil.copytree(before, monitor.folder)
+        return bench.catch_up(monitor, expected)
+
+    return (monitor, expected), run
 
 
 def _remember(config, ids):
