@@ -56,21 +56,31 @@ def reported(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[tuple[dict[str, Any], Connection]]:
     """The report on these paths or frames, and the database it was drawn from."""
+    positions: dict[str, Position] | None = {} if keep else None
 
     def read() -> Iterator[Events]:
         for item, source in inputs:
             if isinstance(item, Path):
-                yield from read_file(item, source, config, now, advance)
+                yield from read_file(item, source, config, now, advance, positions)
             else:
                 yield from read_frame(item, source, config, now)
 
-    with replayed(read(), config, keep=keep) as database, database.read() as view:
+    with replayed(read(), config, keep=keep, positions=positions) as database, database.read() as view:
         yield status(view, config, now, all_alerts=True), view
 
 
 @contextmanager
-def replayed(pieces: Iterable[Events], config: Config, *, keep: bool = False) -> Iterator[Database]:
-    """The database that the events give. It is temporary, unless the configured one is to `keep` them."""
+def replayed(
+    pieces: Iterable[Events],
+    config: Config,
+    *,
+    keep: bool = False,
+    positions: dict[str, Position] | None = None,
+) -> Iterator[Database]:
+    """The database that the events give. It is temporary, unless the configured one is to `keep` them.
+
+    `positions` is given the database's own before the first piece is read, and is committed with each batch.
+    """
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="mcc-monitor-")))
         database = cleanup.enter_context(
@@ -78,7 +88,9 @@ def replayed(pieces: Iterable[Events], config: Config, *, keep: bool = False) ->
         )
         database.prepare()
         with borrowed(database) as lease:
-            _count(pieces, config, database, lease, folder, lasting=keep)
+            _count(
+                pieces, config, database, lease, folder, {} if positions is None else positions, lasting=keep
+            )
         yield database
 
 
@@ -105,13 +117,15 @@ def _count(
     database: Database,
     lease: leases.Lease,
     folder: Path,
+    positions: dict[str, Position],
     lasting: bool,
 ) -> None:
     now, newest = int(time.time()), NO_TIME
     counter = intake.Intake(database, lease, config, intake.open_index(config, folder))
+    positions.update(counter.positions)
     for batch in _batches(pieces):
         # A position that no source can serve again, so that a rewind leaves these counts alone.
-        counter.count(Batch(batch, {"a replay": Position(uuid4().hex, 0)}), now)
+        counter.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
     evaluator = Evaluator(database, lease, config, lasting=lasting)
     evaluator.fold(now)

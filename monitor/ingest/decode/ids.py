@@ -1,6 +1,7 @@
 """Ids: one spelling for each, and its 128-bit hash."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -19,7 +20,9 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _BAD = "\0"
 
 
-def hashed_ids(rows: Unchecked, source: Source, joined: Mask) -> NDArray[np.uint64]:
+def hashed_ids(
+    rows: Unchecked, source: Source, joined: Mask, placing: Callable[[], None]
+) -> NDArray[np.uint64]:
     """The two halves of each id's hash. The `joined` rows need no id."""
     values = rows.column(source.fields["id"])
     ids = respelt(_texts(values), source)
@@ -33,7 +36,7 @@ def hashed_ids(rows: Unchecked, source: Source, joined: Mask) -> NDArray[np.uint
         rows.reject(bad, "bad_id", lambda row: _fault(values[row]))
         ids = [_BAD if is_bad else text for text, is_bad in zip(ids, bad.tolist(), strict=True)]
     if not all(ids):
-        ids = _placed(rows, ids, joined)
+        ids = _placed(rows, ids, joined, placing)
     if place := source.fields.get("row"):
         ids = _numbered(rows, ids, rows.column(place))
     digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
@@ -78,11 +81,13 @@ def _fault(value: object) -> str:
     return f"the id {quoted(value)} is not readable text or a number; map `id` to a field that is"
 
 
-def _placed(rows: Unchecked, ids: list[str], joined: Mask) -> list[str]:
+def _placed(rows: Unchecked, ids: list[str], joined: Mask, placing: Callable[[], None]) -> list[str]:
     """Names ready-joined rows by their place, in a form that no id can take, and rejects the rest."""
     nameless = ~np.fromiter(map(bool, ids), bool, len(ids))
     detail = "the event has no id; say where it is, as in `fields: {id: order.id}` or `fields: {id: $key}`"
     rows.reject(nameless & ~joined if rows.identity else nameless, "no_id", lambda _: detail)
+    if (nameless & rows.kept).any():
+        placing()
     place = f"{_BAD}{rows.identity!a}{rows.fates.source!a}"
     return [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
 

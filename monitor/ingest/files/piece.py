@@ -1,5 +1,6 @@
 """What the reader of each kind of file is told, and what it gives back."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from monitor.events import NO_TIME, Events
@@ -10,6 +11,7 @@ class Origin(NamedTuple):
     identity: str  # with its row, it names a ready-joined event that has no id; "" where ids are needed
     at: int = NO_TIME  # the time of an event that states none
     after: int = 0  # the rows up to this one have been read before
+    placing: Callable[[], None] = lambda: None  # called before rows are named by their place
 
 
 class Piece(NamedTuple):

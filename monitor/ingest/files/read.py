@@ -15,7 +15,7 @@ import numpy as np
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.events import Events
+from monitor.events import Events, Position
 from monitor.ingest.decode import Decoder
 from monitor.ingest.files.content import (
     MAX_LINE,
@@ -27,6 +27,7 @@ from monitor.ingest.files.content import (
     name_of,
     utf8,
 )
+from monitor.ingest.files.counted import Counted
 from monitor.ingest.files.json_text import find_events
 from monitor.ingest.files.piece import Origin, Piece
 from monitor.ingest.records import Records
@@ -58,15 +59,23 @@ def read_file(
     config: Config,
     now: float,
     progress: Callable[[int], object] = lambda _: None,
+    positions: dict[str, Position] | None = None,
 ) -> Iterator[Events]:
-    """A file's events, for a replay. `progress` is told how many more of its stored bytes have been read."""
+    """A file's events, for a replay. `progress` is told how many more of its stored bytes have been read.
+
+    Where counts are kept, the `positions` must be kept with them: a file without ids is noted there.
+    """
     name, stored = name_of(Path(path)), Path(path)
     with explained(name), ExitStack() as stack:
         if not stored.is_file():  # a pipe can be read only once
             stored = stack.enter_context(copied(stack.enter_context(stored.open("rb"))))
         size, told = stored.stat().st_size, 0
-        origin = Origin(name, f"{size} {digest(stored, min(size, MAX_LINE))}")
-        for piece in read_pieces(Content(stored, source.encoding), origin, source, config, now):
+        content = Content(stored, source.encoding, size)
+        if positions is None:
+            origin = Origin(name, f"{size} {digest(stored, min(size, MAX_LINE))}")
+        else:
+            origin = Counted(Path(path), content, source.sheet, positions).origin
+        for piece in read_pieces(content, origin, source, config, now):
             yield piece.events
             progress(int(piece.done * size) - told)
             told = int(piece.done * size)
@@ -87,7 +96,7 @@ def read_pieces(
     content: Content, origin: Origin, source: Source, config: Config, now: float
 ) -> Generator[Piece, None, None]:
     if kind_of(content) is Kind.JSON:
-        decoder = Decoder(source, config)
+        decoder = Decoder(source, config, origin.placing)
         for records, done in json_records(content, origin):
             yield Piece(decoder.decode(records, now), int(records.offset[-1]), done)
         return
