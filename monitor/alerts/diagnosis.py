@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitor.alerts import causes, wording
-from monitor.alerts.alert import Json, Rule
+from monitor.alerts.alert import Alert, Json, Rule
 from monitor.alerts.causes import Contrast
 from monitor.alerts.signal import Raised
 from monitor.alerts.subjects import Subjects
@@ -43,6 +43,17 @@ def diagnose(signal: Raised, subjects: Subjects, evidence: Evidence) -> Diagnosi
         return describe(signal)
     facts, before, since = _Inquiry(signal, subjects, evidence).run()
     return describe(replace(signal, facts=facts), before, since)
+
+
+def sum_up(alert: Alert, end: int, subjects: Subjects, evidence: Evidence) -> Alert:
+    """With the figures of its whole episode, in place of the first few. The causes found then stand."""
+    facts = {name: fact for name, fact in alert.facts.items() if not name.startswith("predicted_")}
+    signal = Raised(end, alert.subject, alert.rule, alert.began_at, alert.severity, facts)
+    figures, before, since = _Inquiry(signal, subjects, evidence).figures()
+    if not (before and since):
+        return alert
+    facts |= figures | {"mcc": since["mcc"], "ended_at": rfc3339(end)}
+    return replace(alert, **describe(replace(signal, facts=facts), before, since)._asdict())
 
 
 def describe(signal: Raised, before: Json | None = None, since: Json | None = None) -> Diagnosis:
@@ -83,6 +94,11 @@ class _Inquiry:
                 facts |= {"predicted_from": rfc3339(made_from), "predicted_to": rfc3339(made_to)}
             facts |= self._threshold(made_from) | (self._segments(contrast) if contrast else {})
         return facts, *self._measures(before, since)
+
+    def figures(self) -> tuple[Json, Json | None, Json | None]:
+        before, since = self.evidence.baseline(self.series, self.start), self._since()
+        change = self._change(Contrast(before, since)) if len(before) and len(since) else {}
+        return change, *self._measures(before, since)
 
     def _since(self) -> Cells:
         if not (self.signal.rule is Rule.FLOOR and self.settings.floor):

@@ -29,6 +29,7 @@ class Raised(Signal):
 @dataclass(frozen=True)
 class Cleared(Signal):
     reason: Reason = Reason.RECOVERED
+    well_since: int | None = None  # where the rule can tell: it takes a while to be sure
 
 
 @dataclass(frozen=True)

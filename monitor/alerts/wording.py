@@ -8,6 +8,7 @@ from monitor.alerts.alert import Json, Rule
 from monitor.alerts.signal import Raised
 from monitor.times import format_duration, moment
 
+_DATED = "%Y-%m-%d %H:%M UTC"
 _SCALE = "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing."
 
 
@@ -29,7 +30,7 @@ class Case(NamedTuple):
     def time(self, when: datetime | str) -> str:
         when = datetime.fromisoformat(when) if isinstance(when, str) else when
         same_day = when.date() == moment(self.signal.at).date()
-        return when.strftime("%H:%M UTC" if same_day else "%Y-%m-%d %H:%M UTC")
+        return when.strftime("%H:%M UTC" if same_day else _DATED)
 
 
 def summary(case: Case) -> str:
@@ -83,7 +84,10 @@ def _mistakes(case: Case) -> str | None:
 def _fall(case: Case) -> str:
     was = _mcc(case.before) if case.before else _mcc(case.facts, "baseline_mcc")
     few = f" on {case.since['n']} cases" if case.since and case.since["n"] < 200 else ""
-    return f"MCC {was} to {_mcc(case.since or case.facts)}{few} since {case.began}"
+    when = f"since {case.began}"
+    if ended := case.facts.get("ended_at"):
+        when = f"from {moment(case.signal.began_at):{_DATED}} until {datetime.fromisoformat(ended):{_DATED}}"
+    return f"MCC {was} to {_mcc(case.since or case.facts)}{few} {when}"
 
 
 def _drop(case: Case) -> str:
@@ -185,7 +189,7 @@ def _figures(case: Case) -> Iterator[str]:
     facts, before, since = case.facts, case.before, case.since
     if before and since:
         was, now = f"{_mcc(before)} on {before['n']:,}", f"{_mcc(since)} on {since['n']:,}"
-        yield f"MCC was {was} labelled cases, and is {now}."
+        yield f"MCC was {was} labelled cases, and {'then' if 'ended_at' in facts else 'is'} {now}."
         if since["mcc"] is not None and since["mcc_high"] - since["mcc_low"] > 0.2:
             low, high = since["mcc_low"], since["mcc_high"]
             yield f"So few cases give a rough figure ({low:.2f} to {high:.2f}), which may overstate it."

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from monitor.alerts.alert import Alert, Reason, Rule, Transition
-from monitor.alerts.diagnosis import Diagnosis, Evidence, describe, diagnose
+from monitor.alerts.diagnosis import Diagnosis, Evidence, describe, diagnose, sum_up
 from monitor.alerts.open_alerts import STOPPED_FEEDS, OpenAlerts
 from monitor.alerts.signal import Cleared, NoData, Raised, Signal
 from monitor.alerts.subjects import Subjects
@@ -33,6 +33,8 @@ class Recorder:
             case Cleared(reason=Reason.RETIRED):
                 self.resolve(self.open.of_model(signal.subject.model), signal.at, Reason.RETIRED)
             case Cleared() if alert:
+                if signal.well_since and self._has_time_for(signal):
+                    alert = sum_up(alert, signal.well_since, self._subjects, evidence)
                 self.resolve([alert], signal.at, signal.reason)
             case NoData() if alert:
                 self._change(replace(alert, no_data=signal.no_data))
@@ -43,7 +45,10 @@ class Recorder:
             ):
                 pass  # that alert says the same
             case Raised() if self._subjects.watches(signal.subject, signal.rule):
-                self.raise_(signal, self._diagnose(signal, evidence))
+                in_full = self._has_time_for(signal)
+                self.raise_(
+                    signal, diagnose(signal, self._subjects, evidence) if in_full else describe(signal)
+                )
         if signal.rule in STOPPED_FEEDS:
             self._mark_no_data(signal.subject.model)
 
@@ -86,13 +91,12 @@ class Recorder:
         alerts.note(db, [each._replace(alert=ids.get(each.alert, each.alert)) for each in self._transitions])
         self._changed, self._transitions, self._members_by_step = {}, [], Counter()
 
-    def _diagnose(self, signal: Raised, evidence: Evidence) -> Diagnosis:
+    def _has_time_for(self, signal: Signal) -> bool:
         """In a storm, most segments of a model that has an alert get only the figures of their rule."""
         if signal.subject.segment and self.open.has_any(signal.subject.model):
             self._members_by_step[signal.at] += 1
-            if self._members_by_step[signal.at] > _MEMBERS_DIAGNOSED_IN_A_STEP:
-                return describe(signal)
-        return diagnose(signal, self._subjects, evidence)
+            return self._members_by_step[signal.at] <= _MEMBERS_DIAGNOSED_IN_A_STEP
+        return True
 
     def _mark_no_data(self, model: str | None) -> None:
         for alert in self.open.no_data_changes(model):

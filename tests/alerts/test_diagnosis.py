@@ -165,3 +165,21 @@ def test_old_events_are_not_said_to_be_fresh(monitor):
     monitor.advance(MINUTE)
     (alert,) = monitor.alerts()
     assert "predicted_from" not in alert.facts
+
+
+def test_a_recovered_drop_tells_of_its_whole_episode(monitor):
+    monitor.run(3 * DAY, GOOD)
+    monitor.run(10 * MINUTE, BAD, every=MINUTE)
+    (first,) = monitor.alerts()
+    monitor.run(110 * MINUTE, MISSING, every=10 * MINUTE)
+    monitor.run(3 * HOUR, GOOD, every=10 * MINUTE)
+
+    assert monitor.sent() == ["page drop m", "resolved drop m"]
+    alert = monitor.notices()[-1].alert
+    tp, fn, fp, tn = (times(10, BAD) + times(110, MISSING)).tolist()
+    assert alert["since"]["matrix"] == [[tn, fp], [fn, tp]]
+    assert alert["summary"] == (
+        "m misses 45 of 100 positives, usually 15: "
+        "MCC 0.70 to 0.40 from 2026-01-08 00:00 UTC until 2026-01-08 02:00 UTC"
+    )
+    assert monitor.act(alerts.history, first.id)[0].summary == first.summary

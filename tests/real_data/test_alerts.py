@@ -43,6 +43,7 @@ def test_census_is_one_page(data):
     (drop,) = whole(alerts, "drop")
     assert 0 < pairs_until(data / "census", drop) <= 600
     assert drop["resolved_at"] > episode(data / "census")["unmixed"]["last"]
+    assert abs(drop["since"]["mcc"] - episode(data / "census")["unmixed"]["mcc"]) < 0.02
     assert {alert["incident"] for alert in alerts if alert["severity"] == "page"} == {drop["incident"]}
     assert not [alert for alert in alerts if alert["segment"] == "age_band=0-15"]
     for rule in ("prediction_shift", "estimated_drop"):

@@ -36,7 +36,9 @@ class Quality:
             subject, rule = self.subjects[found.series], Rule(found.rule)
             if found.change is Change.RESOLVED:
                 replaced = rule is Rule.CLASS_MIX and (found.series, found.at) in drops
-                yield Cleared(found.at, subject, rule, Reason.REPLACED if replaced else Reason.RECOVERED)
+                reason = Reason.REPLACED if replaced else Reason.RECOVERED
+                well_since = None if replaced or rule is Rule.UNDEFINED else found.onset
+                yield Cleared(found.at, subject, rule, reason, well_since)
             elif rule is not Rule.UNDEFINED:
                 severity: Severity = "page" if rule is Rule.DROP else "ticket"
                 yield Raised(
