@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from monitor import catalog as limits
@@ -30,7 +31,8 @@ def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -
 
     origins = _merged([piece.origin for piece in pieces])
     origin, model = _origins(origins, catalog, vocabularies, arrivals)
-    label = _labels(_merged([piece.label for piece in pieces]), model, origin != _REFUSED, catalog, arrivals)
+    labels = _merged([piece.label for piece in pieces])
+    label = _labels(labels, model, origin != _REFUSED, catalog, vocabularies, arrivals)
     rows = Rows(
         high=column(lambda piece: piece.high),
         low=column(lambda piece: piece.low),
@@ -86,7 +88,12 @@ def _origins(
 
 
 def _labels(
-    labels: Coded[str | None], model: Column, wanted: Column, catalog: Catalog, arrivals: Arrivals
+    labels: Coded[str | None],
+    model: Column,
+    wanted: Column,
+    catalog: Catalog,
+    vocabularies: str,
+    arrivals: Arrivals,
 ) -> Column:
     def number(series: int, code: int, is_wanted: bool) -> int:
         label = labels.values[code]
@@ -99,13 +106,33 @@ def _labels(
 
     rows, kind = distinct(model, labels.codes, wanted)
     numbers = map(number, model[rows].tolist(), labels.codes[rows].tolist(), wanted[rows].tolist())
-    label_of = np.fromiter(numbers, np.int32)[kind]
-    arrivals.reject(
-        np.flatnonzero((label_of == _REFUSED) & wanted),
-        "too_many_classes",
-        lambda row: too_many_classes(labels.values[labels.codes[row]] or ""),
-    )
+    of_kind = np.fromiter(numbers, np.int32)
+    # One source's free text can use up the labels. Those that a model predicts or names still count.
+    if len(crowded := np.flatnonzero((of_kind == _REFUSED) & wanted[rows] & (model[rows] == NO_SERIES))):
+        for named in sorted(_named(vocabularies).intersection(labels.values)):
+            catalog.labels.number(named)
+        texts = (labels.values[code] or "" for code in labels.codes[rows[crowded]].tolist())
+        of_kind[crowded] = [catalog.labels.numbers.get(text, _REFUSED) for text in texts]
+    label_of = of_kind[kind]
+
+    def why(row: int) -> str:
+        label = labels.values[labels.codes[row]] or ""
+        return _too_many_labels(label) if model[row] == NO_SERIES else too_many_classes(label)
+
+    arrivals.reject(np.flatnonzero((label_of == _REFUSED) & wanted), "too_many_classes", why)
     return label_of
+
+
+def _named(vocabularies: str) -> set[str]:
+    entries = msgspec.json.decode(vocabularies).values()
+    return {label for entry in entries for labels in entry.values() for label in labels}
+
+
+def _too_many_labels(label: str) -> str:
+    return (
+        f"{label!r} is past the limit of {limits.MAX_LABELS:,} labels in all; check that every source's "
+        "`actual` is mapped to a label, and `rewind` once it is"
+    )
 
 
 def too_many_classes(label: str) -> str:

@@ -219,6 +219,16 @@ def test_classes_past_the_limit_are_rejected_and_the_limit_is_named(rig):
     assert "1,000 classes" in rig.status()["rejects"][0]["samples"][0]["detail"]
 
 
+def test_free_text_in_outcomes_does_not_starve_other_models_of_labels(rig, monkeypatch):
+    monkeypatch.setattr(catalog, "MAX_LABELS", 20)
+    rig.restart(models={"m": {"labels": {"kitten": "cat"}}})
+    rig.send([outcome(f"x{i}", f"note {i}") for i in range(30)])
+    refused = rig.rejected()
+    assert "20 labels in all" in rig.status()["rejects"][0]["samples"][0]["detail"]
+    rig.send([outcome(1, "dog"), prediction(1, "dog"), prediction(2, "cat"), outcome(2, "kitten")])
+    assert (rig.model()["total"]["matrix"], rig.rejected()) == ([[1, 0], [0, 1]], refused)
+
+
 def test_models_past_the_limit_are_rejected(rig, monkeypatch):
     monkeypatch.setattr(catalog, "MAX_MODELS", 3)
     report = rig.send([prediction(i, 1, model=f"m{i}", actual=1) for i in range(5)]).status()
