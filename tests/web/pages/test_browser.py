@@ -124,6 +124,17 @@ def test_no_page_is_wider_than_a_phone(page, dropped):
             assert page.evaluate("document.documentElement.scrollWidth") <= 340, path
 
 
+def test_a_phone_shows_whole_tables_and_whole_names(page, dropped):
+    run(dropped, 1, lambda ts: pairs([4000, 900, 900, 9000], ts, "fraud", segments={"channel": "mobile"}))
+    page.set_viewport_size({"width": 375, "height": 700})
+    with serving(dropped) as site:
+        page.goto(f"{site}/model?name=fraud")
+        assert not any(
+            page.locator(".scrolls").evaluate_all("all => all.map(e => e.scrollWidth > e.clientWidth)")
+        )
+        assert page.get_by_role("link", name="channel=mobile").evaluate("e => e.getClientRects().length") == 1
+
+
 def test_the_theme_follows_the_system_until_it_is_switched(page, url):
     dark, light = "rgb(15, 18, 24)", "rgb(244, 245, 248)"
     page.emulate_media(color_scheme="dark")
