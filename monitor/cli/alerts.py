@@ -13,6 +13,7 @@ from monitor.alerts.requests import Silence, silence_seconds
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
+from monitor.errors import UsageError
 from monitor.labels import composed
 from monitor.times import rfc3339
 
@@ -39,14 +40,16 @@ def alerts(
     as_json: AsJson = False,
 ) -> None:
     """List the open alerts, or explain one."""
-    from monitor.store import alerts as stored
+    from monitor.query.incidents import listed_alerts
+    from monitor.query.view import View
     from monitor.store import requests
 
-    with opened(config, db) as (_, database), database.read() as view:
+    with opened(config, db) as (settings, database), database.read() as connection:
         if number is not None:
-            return _show(view, number, as_json)
-        found = stored.find(view, open_only=not everything, model=model, rule=rule)
-        silences = requests.silences_at(view, int(time.time()))
+            return _show(connection, number, as_json)
+        view = View.of(connection, settings, time.time())
+        found = listed_alerts(view, open_only=not everything, model=model, rule=rule)
+        silences = requests.silences_at(connection, int(view.now))
     if as_json:
         return print_json([alert.to_json() for alert in found])
     if not found:
@@ -119,7 +122,9 @@ def silence(
         str | None,
         typer.Argument(metavar="[MODEL]", parser=composed, help="A name or a pattern; '*' is everything."),
     ] = None,
-    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long.")] = "2h",
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="How long; by default, 2h.")
+    ] = None,
     rule: OneRule = None,
     segment: Segment = None,
     comment: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
@@ -133,6 +138,8 @@ def silence(
     from monitor.alerts import actions
     from monitor.store import requests
 
+    if model is None and (length or rule or segment or comment):
+        raise UsageError("Name the model, as in `mcc-monitor silence fraud --for 4h`; '*' is everything")
     now = int(time.time())
     with opened(config, db) as (settings, database):
         if model is not None or end is not None:
@@ -140,7 +147,7 @@ def silence(
                 if end is not None:
                     actions.end_silence(change, end, now)
                 if model is not None:
-                    until = now + silence_seconds(length, "--for")
+                    until = now + silence_seconds("2h" if length is None else length, "--for")
                     what = Silence(model=model, segment=segment, rule=rule, until=until)
                     actions.silence(change, settings, replace(what, by=by or _login(), comment=comment))
         with database.read() as view:

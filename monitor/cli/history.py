@@ -39,11 +39,13 @@ def history(
     start: Start = None,
     end: End = None,
     every: Annotated[
-        str, typer.Option(metavar="PERIOD", help="1h, 6h, day, week, month or quarter.")
+        str, typer.Option(metavar="PERIOD", help="1h, 6h, day, week, month, quarter or year.")
     ] = "day",
     tz: Zone = "UTC",
     clock: Clock = "prediction",
-    segment: Annotated[str | None, typer.Option(metavar="NAME=VALUE", help="This segment only.")] = None,
+    segments: Annotated[
+        list[str] | None, typer.Option("--segment", metavar="NAME=VALUE", help="This segment only.")
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     report_file: ReportFile = None,
     config: ConfigFile = None,
@@ -58,6 +60,9 @@ def history(
 
     if csv and as_json:
         raise UsageError("Give --csv or --json, not both")
+    if segments and len(segments) > 1:
+        raise UsageError("Give one --segment: each is counted alone, so they cannot be combined")
+    segment = segments[0] if segments else None
     scope: dict[str, Any] = {"tz": tz, "clock": clock, "segment": segment}
     with opened(config, db) as (settings, database), database.read() as connection:
         view = View.of(connection, settings, time.time())
@@ -75,18 +80,18 @@ def history(
             say(f"{' '.join(filter(None, [model, segment]))}, on the {clock} clock, in {tz}", "bold")
             _print(periods, query.overall(view, model, **span, **scope))
         else:
-            say(_why_empty(Track.named(view, model, segment)))
+            say(_why_empty(Track.named(view, model, segment), clock))
 
 
-def _why_empty(track: "Track") -> str:
+def _why_empty(track: "Track", clock: str) -> str:
     if not (extent := track.extent()):
         return "It has no predictions of its own. Shadow ones count under --segment version=NAME."
     settle = track.settings.settle
     counted = "its label has come" if settle is None else f"it is {format_duration(settle)} old"
-    return (
-        f"Nothing lies in this range. Its predictions run from {rfc3339(extent[0])} to {rfc3339(extent[1])}. "
-        f"Each counts on the label clock once {counted}."
+    text = (
+        f"Nothing lies in this range. Its predictions run from {rfc3339(extent[0])} to {rfc3339(extent[1])}."
     )
+    return f"{text} Each counts on the label clock once {counted}." if clock == "label" else text
 
 
 def _print(periods: Sequence["Period"], overall: "Period") -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.errors import UsageError
+
 if TYPE_CHECKING:
     from monitor.config import Config
     from monitor.store.database import Database
@@ -27,6 +29,8 @@ JsonLogs = Annotated[
 def configured(path: Path | None, database: str | None) -> "Config":
     from monitor.config.load import load
 
+    if database == "":  # as from an unset shell variable, which must not select another database
+        raise UsageError("--db is empty; give a file or a URL, or leave it out")
     return load(path, database=database)
 
 

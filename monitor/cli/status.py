@@ -33,17 +33,18 @@ def rejects(
     from monitor.query import rejects as query
 
     with opened(config, db) as (_, database), database.read() as view:
-        found = [entry for entry in query.rejects(view) if reason in (None, entry["reason"])]
+        every = query.rejects(view)
+    found = [entry for entry in every if reason in (None, entry["reason"])]
     if as_json:
         return print_json(found)
+    if not every:
+        return say("Nothing was set aside.")
+    if not found:
+        return say(f"Nothing was set aside as {reason!r}, only as {', '.join(e['reason'] for e in every)}.")
     for entry in found:
         say(f"{entry['reason']}: {entry['n']:,}", "bold")
         for sample in entry["samples"][: None if reason else 3]:
             say(f"  {sample['source']} at {sample['offset']}: {sample['detail']}")
             if sample["excerpt"]:
                 say(f"    {sample['excerpt']}", "dim")
-    return say(
-        "Mend the configuration, restart the daemon, and `rewind` to read them again."
-        if found
-        else "Nothing was set aside."
-    )
+    return say("Mend the configuration, restart the daemon, and `rewind` to read them again.")

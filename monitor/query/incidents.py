@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.alerts.alert import Alert
+from monitor.alerts.alert import Alert, Rule
 from monitor.query.view import View
+from monitor.store import alerts as stored_alerts
 from monitor.store import incidents as stored
 
 
@@ -44,3 +45,13 @@ def incidents(
     view: View, model: str | None = None, span: tuple[int, int] | None = None, *, limit: int, skip: int = 0
 ) -> list[Incident]:
     return grouped(stored.newest(view.db, model, span, limit, skip))
+
+
+def listed_alerts(
+    view: View, *, open_only: bool, model: str | None, rule: Rule | None, limit: int | None = None
+) -> list[Alert]:
+    """A mistyped model is refused, since an empty list would say that all is well."""
+    found = stored_alerts.find(view.db, open_only=open_only, model=model, rule=rule, limit=limit)
+    if model is not None and not found and model not in view.config.models:
+        view.series(model)
+    return found

@@ -138,6 +138,8 @@ def _notes(view: View, entry: ModelStatus) -> list[str]:
     total, settle = entry["total"], view.config.model(entry["model"]).settle
     evaluated_to = view.evaluated_to
     notes = [_OFF_SCALE] if total.get("scores_undefined") else []
+    if len(total["labels"]) > 1 and total["positive"] not in (None, *total["labels"]):
+        notes.append(f"Its `positive` is {total['positive']!r}, which is none of its classes so far.")
     if settle is not None and entry["provisional"]:
         notes.append(
             f"{entry['provisional']:,} predictions are not {format_duration(settle)} old, so not judged yet."

@@ -3,7 +3,7 @@
 import glob
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from monitor.alerts import actions
@@ -11,13 +11,15 @@ from monitor.alerts.alert import Alert, Rule
 from monitor.alerts.requests import Silence, silence_seconds
 from monitor.errors import UsageError
 from monitor.labels import UNSTORABLE, composed
+from monitor.query.incidents import listed_alerts
 from monitor.query.view import NotFound, View
 from monitor.store import alerts, requests
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
+from monitor.web.parameters import only_known
 from monitor.web.site import CurrentSite
 
-router = APIRouter(prefix="/api/v1")
+router = APIRouter(prefix="/api/v1", dependencies=[Depends(only_known)])
 
 _Line = Annotated[str, Field(max_length=1000), AfterValidator(lambda text: UNSTORABLE.sub(" ", text))]
 
@@ -43,8 +45,8 @@ def get_alerts(
 ) -> Response:
     """The open alerts, oldest first."""
     with site.read() as view:
-        found = alerts.find(
-            view.db, open_only=not everything, model=model and composed(model), rule=rule, limit=limit
+        found = listed_alerts(
+            view, open_only=not everything, model=composed(model) if model else None, rule=rule, limit=limit
         )
     return answer([alert.to_json() for alert in found])
 

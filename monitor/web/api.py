@@ -13,6 +13,7 @@ from monitor.query.track import Scope, Track
 from monitor.query.view import NotFound
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
+from monitor.web.parameters import only_known
 from monitor.web.site import CurrentSite
 
 
@@ -25,7 +26,7 @@ class _AsSent(APIRoute):
         return Match.NONE, {}
 
 
-router = APIRouter(prefix="/api/v1", route_class=_AsSent)
+router = APIRouter(prefix="/api/v1", route_class=_AsSent, dependencies=[Depends(only_known)])
 
 
 async def _range(
@@ -53,7 +54,7 @@ def get_history(
     site: CurrentSite,
     model: str,
     within: Range,
-    every: Annotated[str, Query(description="1h, 6h, day, week, month or quarter")] = "day",
+    every: Annotated[str, Query(description="1h, 6h, day, week, month, quarter or year")] = "day",
     segment: Annotated[str | None, Query(description="NAME=VALUE")] = None,
     scores: Annotated[bool, Query(description="Quicker if false: no score metrics or estimates")] = True,
     csv: bool = False,

@@ -38,7 +38,7 @@ def _answer(request: Request, error: Exception) -> Response:
             request, next(s for kind, s in _STATUSES.items() if isinstance(error, kind)), str(error)
         )
     if isinstance(error, HTTPException):
-        response = failure(request, error.status_code, error.detail)
+        response = failure(request, error.status_code, _explained(request, error))
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
@@ -50,3 +50,13 @@ def _answer(request: Request, error: Exception) -> Response:
         "A request for %r failed", request.scope["path"], exc_info=error, extra={"action": "request_failed"}
     )
     return failure(request, 500, "The monitor failed to answer. Its log says why")
+
+
+def _explained(request: Request, error: HTTPException) -> str:
+    if error.status_code == 404:
+        return (
+            "There is no such page" if is_page(request) else "There is no such path. /openapi.json lists them"
+        )
+    if allowed := (error.headers or {}).get("Allow"):
+        return f"This path takes {allowed}, not {request.method}"
+    return error.detail

@@ -41,6 +41,9 @@ def test_calc_gives_what_python_gives():
         ("replay missing.csv --field score", 2, "NAME=PATH"),
         ("replay missing.csv --field scroe=p", 2, "score"),
         ("rewind --to sometime", 2, "sometime"),
+        ("replay missing.csv --db=", 2, "--db is empty"),
+        ("silence --rule drop --for 2h", 2, "Name the model"),
+        ("history m --segment a=1 --segment b=2", 2, "Give one --segment"),
     ],
 )
 def test_a_failure_is_a_message_and_an_exit_code(tmp_path, arguments, code, words):
@@ -128,3 +131,17 @@ def test_the_shipped_configuration_is_the_defaults_and_its_examples_are_valid(tm
         monkeypatch.setenv(name, "0" * 32 if "KEY" in name else "https://example.com/hook")
     (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^# (?=\w+:|  )", "", shipped.read_text()))
     assert load(tmp_path / "all.yaml").model("fraud").floor.mcc == 0.4
+
+
+def test_a_mistyped_filter_does_not_say_that_all_is_well(tmp_path):
+    kept = ("--db", tmp_path / "kept.db")
+    command("replay", lines(tmp_path, [*pairs([6, 4, 4, 6]), prediction("x", 0.7)]), *kept)
+    said = command("rejects", "--reason", "score", *kept).stdout
+    assert said == "Nothing was set aside as 'score', only as score_as_label.\n"
+    assert command("alerts", "--model", "m", *kept).stdout == "No open alerts.\n"
+    done = command("alerts", "--model", "mm", *kept)
+    assert (done.returncode, done.stderr) == (2, "Error: There is no model 'mm'; the nearest is 'm'\n")
+
+
+def test_help_has_a_short_form():
+    assert "--every" in command("history", "-h").stdout

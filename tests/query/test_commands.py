@@ -42,7 +42,9 @@ def test_the_table_draws_no_bar_where_there_is_no_mcc(run):
 
 
 def test_an_empty_range_says_where_the_data_is(run):
-    assert b"run from 2026-01-15T12:00:00Z" in run("history", "m", "--from", "2026-06-01")
+    said = run("history", "m", "--from", "2026-06-01")
+    assert b"run from 2026-01-15T12:00:00Z" in said and b"label clock" not in said
+    assert b"once its label has come" in run("history", "m", "--from", "2026-06-01", "--clock", "label")
 
 
 def test_csv_and_json_carry_the_same_figures(run):
@@ -62,3 +64,10 @@ def test_names_stay_text(run, name):
     assert row["model"] == {"=1+1": "'=1+1", "a;@b": "a;'@b"}.get(name, name)
     assert not row["segment"].startswith("=") and row["mcc"] == "1.0"
     assert f"{name} differs from m" in run("compare", "m", name).decode()
+
+
+@pytest.mark.parametrize(("positive", "noted"), [("fruad", True), ("fraud", False)])
+def test_a_mistyped_positive_class_is_pointed_out(database, positive, noted):
+    rig = Rig(database, models={"m": {"positive": positive}})
+    rig.send(pairs({("fraud", "fraud"): 2, ("ok", "ok"): 3})).advance()
+    assert rig.model()["notes"] == ["Its `positive` is 'fruad', which is none of its classes so far."] * noted

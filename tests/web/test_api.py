@@ -21,7 +21,11 @@ def test_every_answer_is_as_openapi_describes_it(collapsed, database):
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             asked = path.format(model="m", id=number if "alerts" in path else 1)
-            response = web.request(method, asked, params={"model": "m", "a": "m", "b": "m@1"})
+            taken = [each["name"] for each in operation.get("parameters", []) if each["in"] == "query"]
+            values = {
+                name: value for name, value in [("model", "m"), ("a", "m"), ("b", "m@1")] if name in taken
+            }
+            response = web.request(method, asked, params=values)
             assert response.status_code == 200 and response.text != "[]", path
             if described := operation["responses"]["200"]["content"].get("application/json"):
                 assert described["schema"], path
@@ -55,6 +59,12 @@ def test_mistakes_get_their_status_and_a_way_out(collapsed):
         ("models/m/history?from=1971&to=2199&every=1h", 400, "the limit is 10,000"),
         ("models/m/history?clock=wall", 400, "'prediction' or 'label'"),
         ("compare?a=m", 400, "b: "),
+        ("models/m/history?form=7d", 400, "which takes clock, csv, every, from, scores, segment, to, tz"),
+        ("models/m/history?segment=version=1&segment=c=NL", 400, "Give `segment` only once"),
+        ("status?model=m", 400, "'model' is not a parameter of this path, which takes none"),
+        ("alerts?model=n", 404, "the nearest is 'm'"),
+        ("alerts/1/acknowledge", 405, "takes POST, not GET"),
+        ("stats", 404, "/openapi.json lists them"),
         (f"alerts/{10**30}", 404, "There is no alert"),
     ]:
         response = web.get(f"/api/v1/{path}")
@@ -116,6 +126,6 @@ def test_silencing_a_model_named_like_a_pattern_mutes_no_other(url):
 def test_a_name_is_found_however_its_accent_is_typed(url):
     whole, apart = "caf\u00e9", "cafe\u0301"
     web = client(Rig(url).send(pairs([4, 1, 2, 3], model=whole, segments={"shop": whole})).advance())
-    asked = {"model": apart, "name": apart, "q": apart, "a": apart, "b": f"{apart}@shop={apart}"}
-    for path in ("/api/v1/model", "/api/v1/compare", "/model", "/alerts", "/"):
-        assert whole in web.get(path, params=asked).raise_for_status().text, path
+    compare = "/api/v1/compare?a={0}&b={0}@shop={0}"
+    for path in ("/api/v1/model?model={}", compare, "/model?name={}", "/alerts?model={}", "/?q={}"):
+        assert whole in web.get(path.format(apart)).raise_for_status().text, path
