@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from math import ceil
 from typing import NamedTuple
 
 from monitor.check import clocks, decoding, fields, files, formats, ids, services, spelling, topics
-from monitor.check.finding import Finding, Level
+from monitor.check.finding import Finding, Level, lines
 from monitor.check.setup import Setup
 from monitor.check.stream import Stream
 from monitor.config import Config
@@ -13,6 +14,7 @@ from monitor.config.sources import Source
 from monitor.errors import MonitorError
 from monitor.ingest.decode import Decoder
 from monitor.ingest.kafka.topics import DEFAULT_TOPICS
+from monitor.times import DAY, format_duration
 
 
 class Report(NamedTuple):
@@ -38,12 +40,31 @@ def check(config: Config, now: float, *, offline: bool = False, notify: bool = F
 
 def _configuration(setup: Setup) -> Iterator[Finding]:
     try:
+        setup.config.check_partitioning()
         for stream in setup.streams:
             Decoder(stream.source, setup.config)  # a format may need a package that is not installed
     except MonitorError as error:
         yield Finding(Level.PROBLEM, "configuration", "Configuration", str(error))
     else:
         yield Finding(Level.OK, "configuration", "Configuration", "it is valid")
+    yield from _settling(setup.config)
+
+
+def _settling(config: Config) -> Iterator[Finding]:
+    for name in config.models:
+        model = config.model(name)
+        if model.settle is None and model.default_outcome is not None:
+            text = (
+                "`default_outcome` is never counted without `settle`, which says how long to wait for a label"
+            )
+            yield Finding(Level.WARNING, "settle", name, text)
+        elif model.settle and model.settle > config.horizon:
+            text = (
+                f"it waits {format_duration(model.settle)} to settle, but a label that comes after "
+                f"the horizon of {format_duration(config.horizon)} is not counted"
+            )
+            enough = lines({"horizon": f"{ceil(1.25 * model.settle / DAY)}d"})
+            yield Finding(Level.WARNING, "settle", name, text, enough)
 
 
 def _events(setup: Setup) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ Place = tuple[str | int, ...]
 
 _NULL = ("", "~", "null", "Null", "NULL")
 _VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{(\w+)(?::-([^}]*))?\}|\$\{")
+_BARE_VARIABLE = re.compile(r"\$[A-Z][A-Z0-9_]+")
 _MAX_VALUES = 300_000  # aliases can multiply a small file without end
 _QUOTE = "put quotes around"
 # What a line that YAML refuses looks like, and what its writer has to do.
@@ -88,6 +89,8 @@ class Document:
         assert isinstance(node, yaml.ScalarNode)
         if not node.style and node.value in _NULL:
             return None
+        if _BARE_VARIABLE.fullmatch(node.value):  # or the name of a secret would become the secret
+            self.note(place, 'a variable needs braces, as in "${NAME}"')
         self.typed[place] = node.value
         text = _VARIABLE.sub(lambda found: self._variable(found, place), node.value)
         return None if node.value and not text else text

@@ -13,6 +13,7 @@ from monitor.config.kafka import KafkaOptions
 from monitor.config.models import Model, matching, overlay
 from monitor.config.sources import LiveSource
 from monitor.config.values import Duration, Name, OneOrMore, Settings, Window, WindowSetting
+from monitor.errors import UsageError
 from monitor.times import DAY, HOUR, MINUTE
 
 
@@ -52,6 +53,25 @@ class Config(Settings):
 
         # Bounded, since a wrong mapping can make every event a new model.
         return lru_cache(50_000)(lambda name: merged(matching(self.models, name)))
+
+    def check_partitioning(self) -> None:
+        """Apart from validation, since only the daemon is bound by it: `status` may read any database."""
+        if not self.partitioned:
+            return
+        if not self.database.startswith(("postgresql://", "postgres://", "postgresql+")):
+            raise UsageError(
+                "`partitioned: true` needs PostgreSQL, since SQLite has one writer on one machine. "
+                "Set `database: postgresql://...`, or `partitioned: false`"
+            )
+        if files := [source.file for source in self.sources if source.file]:
+            raise UsageError(
+                f"`partitioned: true` cannot read the files {files[0]}, whose rows belong to no partition. "
+                "Send them to a topic, keyed by id, or set `partitioned: false`"
+            )
+        if not self.kafka.group_id:
+            raise UsageError(
+                "`partitioned: true` shares the work through a consumer group; set kafka.group_id"
+            )
 
     def __getstate__(self) -> dict[Any, Any]:
         """For the decoding processes, without the cache."""

@@ -155,3 +155,23 @@ def test_odd_events_never_break_the_check(user, tmp_path):
         levels |= {finding.level for finding in report.findings}
         assert Config.model_validate(yaml.safe_load(report.mend) or {})
     assert levels == {"ok", "warning", "problem"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "level", "words"),
+    [
+        ({"partitioned": True}, "problem", "needs PostgreSQL"),
+        (
+            {"partitioned": True, "database": "postgresql://db/monitor", "sources": [{"file": "*.csv"}]},
+            "problem",
+            "cannot read the files *.csv",
+        ),
+        ({"models": {"m": {"settle": "60d"}}}, "warning", "after the horizon of 30d"),
+        ({"models": {"m": {"default_outcome": 0}}}, "warning", "never counted without `settle`"),
+        ({"horizon": "90d", "models": {"*": {"settle": "60d"}, "m": {"default_outcome": 0}}}, "ok", "valid"),
+    ],
+)
+def test_settings_that_do_not_go_together_are_found_offline(user, settings, level, words):
+    ran = command("check", "-c", user.write(**settings), "--offline", "--json")
+    last = [each for each in json.loads(ran.stdout)["findings"] if each["kind"] != "channel"][-1]
+    assert (ran.exit_code, last["level"], words in last["text"]) == (level == "problem", level, True)
