@@ -58,7 +58,7 @@ class TimeReader:
             return at
         unit = NANOSECONDS[bisect(EPOCH_SIZES, when)]
         if not unit:
-            raise ValueError("is not an epoch since 1973 in s, ms, µs or ns; send one, or set `date_format`")
+            raise ValueError("is not a likely epoch in s, ms, µs or ns; send one, or set `date_format`")
         return when * unit // 1000 if isinstance(when, int) else round(when * (unit / 1000))
 
     def read_all(self, values: list[Any]) -> Ints:

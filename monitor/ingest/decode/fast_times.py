@@ -14,8 +14,9 @@ UNREAD = 0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 # An epoch's unit is told by its size. A smaller number is rather a year, a day's number or a duration.
-EPOCH_SIZES = (10**8, 10**11, 10**14, 10**17, 9 * 10**18)
-NANOSECONDS = (0, 10**9, 10**6, 10**3, 1, 0)
+# The gap is for a date and time run together, as in 202603011200, which in ms would be a day of 1976.
+EPOCH_SIZES = (10**8, 10**11, 2000 * 10**8, 2100 * 10**8, 10**14, 10**17, 9 * 10**18)
+NANOSECONDS = (0, 10**9, 10**6, 0, 10**6, 10**3, 1, 0)
 
 # A layout is a text with each of its digits made a zero.
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)

@@ -8,12 +8,18 @@ import polars.selectors as cs
 from monitor.ingest.files.grid import FAULT, ROW
 
 MAX_CELL = 1000  # characters
-_EMPTY = ["", "NULL", "null", r"\N", "#N/A", "<NA>", "NaT"]
-MAYBE_EMPTY = ["NA", "N/A", "n/a", "nan", "-"]  # they are also labels that people really use
-_ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#ERROR!"]
+# A spreadsheet saves "not found" and its errors in the user's language.
+_NOT_FOUND = ["#N/A", "#NV", "#N/D", "#N/D!", "#N/B", "#I/T", "#SAKNAS!", "#PUUTTUU!", "#YOK", "#Н/Д"]
+_EMPTY = ["", "NULL", "Null", "null", "(null)", "[NULL]", r"\N", "<NA>", "NaT", *_NOT_FOUND]
+MAYBE_EMPTY = ["NA", "N/A", "na", "n/a", "nan", "-", "–", "—", "?", "."]  # also labels that people really use
+_ERROR = r"^(#[¡¿]?\p{Lu}[\p{Lu}/0]+[!?]|#{3,}|Err:[0-9]{3})$"
 _RULE = r"^[-=:+ ]{2,}$"
-_TOTAL = r"(?i)^(grand )?(totals?|sum)\s*:?$"
+_TOTAL = (
+    r"(?i)^((grand )?(total[es]?|totaal|sum|summ[ae]|s[ou]ma|somme)( g[eé]n[eé]ral)?"
+    r"|gesamt(summe|ergebnis)?|итого|合計|合计)\s*:?$"
+)
 _LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"
+_ROUNDED_EPOCH = r"^1[.,][0-9]{1,5}E\+1[0-9]$"  # as a spreadsheet shows it, up to hours out
 _CELLS = cs.exclude(ROW, FAULT)
 _TEXTS = _CELLS & cs.string()
 
@@ -44,23 +50,24 @@ def mark_totals(frame: pl.DataFrame) -> pl.DataFrame:
     return _mark(frame, pl.col(ROW) == frame[ROW][-1], "it is a row of totals, not an event; remove it")
 
 
-def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], id_path: str | None) -> pl.DataFrame:
+def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], paths: Mapping[str, str]) -> pl.DataFrame:
     texts = {path: frame[name] for path, name in names.items() if frame[name].dtype == pl.String}
     for path, text in texts.items():
         detail = f"the cell in column {path} is over the limit of {MAX_CELL:,} characters; shorten it"
         frame = _mark(frame, text.str.len_chars() > MAX_CELL, detail)
-        detail = f"the cell in column {path} is a spreadsheet's error; mend its formula"
-        frame = _mark(frame, text.is_in(_ERRORS), detail)
-    if id_path in texts:
-        detail = (
-            "a spreadsheet has rounded the id as a number; format its column as text, and export it again"
-        )
-        frame = _mark(frame, texts[id_path].str.contains(_LOST_DIGITS), detail)
+        if any(text.str.starts_with(start).any() for start in ("#", "Err:")):  # far quicker than the pattern
+            detail = f"the cell in column {path} is a spreadsheet's error; mend its formula"
+            frame = _mark(frame, text.str.contains(_ERROR), detail)
+    for field, rounded in (("id", _LOST_DIGITS), ("ts", _ROUNDED_EPOCH)):
+        if paths.get(field) in texts and "+" in texts[paths[field]].str.join().item():
+            detail = f"a spreadsheet has rounded the {field}; format its column as text, and export it again"
+            frame = _mark(frame, texts[paths[field]].str.contains(rounded), detail)
     return frame
 
 
 def ids(column: pl.Series) -> pl.Series:
-    """Exports write ="007" to keep a spreadsheet from making a number of it."""
+    """Exports write ="007" to keep a spreadsheet from making a number of it, and NA for no id."""
+    column = column.set(column.is_in(MAYBE_EMPTY).fill_null(False), None)
     return column.str.replace(r'^="(.*)"$', "${1}") if column.str.starts_with("=").any() else column
 
 

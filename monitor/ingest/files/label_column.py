@@ -7,7 +7,7 @@ import polars as pl
 
 from monitor.ingest.files.cells import MAYBE_EMPTY
 
-_NUMBER_OR_TRUTH = r"(?i)^([+-]?[0-9]+([.,]0+)?|true|false|yes|no|[tfyn])$"
+_NUMBER_OR_TRUTH = r"(?i)^([+−-]?[0-9]+([.,]0+)?|true|false|yes|no|[tfyn])$"
 
 
 class LabelColumn:
@@ -20,10 +20,16 @@ class LabelColumn:
         marks = column.is_in(MAYBE_EMPTY)
         if marks.any() and self._holds_no_names:
             column = column.set(marks.fill_null(False), None)
-        if not column.str.contains(",", literal=True).any():
+        if not column.str.contains("[,−]").any():
             return column
-        # With a decimal comma, the label 1 may be saved as 1,0.
-        return column.str.replace(r"^(-?[0-9]+),00?$", "${1}").str.replace(r"^0,([0-9]+)$", "0.${1}")
+        # With a decimal comma, the label 1 may be saved as 1,0. Only 1,000 could also be a thousand.
+        zeros = "0+" if column.str.ends_with(",000").any() and self._has_padded_zero else "00?|0{4,}"
+        column = column.str.replace("^−([0-9])", "-${1}").str.replace(rf"^(-?[0-9]+),({zeros})$", "${1}")
+        return column.str.replace(r"^0,([0-9]+)$", "0.${1}")
+
+    @cached_property
+    def _has_padded_zero(self) -> bool:
+        return any(column.eq("0,000").any() for column in self._whole())
 
     @cached_property
     def _holds_no_names(self) -> bool:

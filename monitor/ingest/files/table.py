@@ -83,7 +83,7 @@ class _Table:
 
     def decode(self, frame: pl.DataFrame, now: float) -> Events:
         names = {path: str(index) for path, index in self._found.items()}
-        frame = cells.mark_faults(frame, names, self._paths.get("id"))
+        frame = cells.mark_faults(frame, names, self._paths)
         good, bad = frame.filter(pl.col(FAULT).is_null()), frame.filter(pl.col(FAULT).is_not_null())
         values = {path: self._respelt(path, good[name]).to_list() for path, name in names.items()}
         origin, at = self._origin, np.full(good.height, self._origin.at)

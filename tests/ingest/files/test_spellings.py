@@ -100,6 +100,8 @@ def test_usual_scores(read, spelt, meant):
         (["NA", "1"] * 10 + ["EU"], ["na", "1"] * 10 + ["eu"]),
         (["NA", "NA"], ["na", "na"]),
         (["None", "1"], ["none", "1"]),
+        (["1", "?", ".", "—", "na"], ["1"]),
+        (["spam", "#NV", "#N/D", "(null)", "#1", "#TAG"], ["spam", "#1", "#tag"]),
     ],
 )
 def test_na_is_a_gap_among_numbers_and_a_class_among_names(read, small_blocks, cells, labels):
@@ -118,6 +120,44 @@ def test_na_is_a_gap_among_numbers_and_a_class_among_names(read, small_blocks, c
 def test_what_a_tool_draws_around_cells_is_no_data(read, table):
     (piece,), (clean,) = read(table), read("id,actual\n007,1\n")
     assert (ids(piece), column(piece.label), piece.tally) == (ids(clean), ["1"], clean.tally)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["1,000"] * 20 + ["0,000"], ["1"] * 20 + ["0"]),
+        (["1,0000", "−1", "−1,0"], ["1", "-1", "-1"]),
+        (["1,000", "1"], ["1,000", "1"]),
+    ],
+)
+def test_labels_saved_as_local_numbers(read, small_blocks, cells, labels):
+    pieces = read("id;actual\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells)))
+    assert [label for piece in pieces for label in column(piece.label)] == labels
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        *(
+            (f"b;;{error}", "bad_row")
+            for error in ("#WERT!", "#¡VALOR!", "#NOM?", "#ЗНАЧ!", "Err:502", "#####")
+        ),
+        ("Summe;;27", "bad_row"),
+        ("Total général;;27", "bad_row"),
+        ("b;1,76734E+12;0", "bad_row"),
+        ("b;202601020900;0", "bad_time"),
+        ("NA;;0", "no_id"),
+    ],
+)
+def test_what_only_looks_like_an_event_is_rejected(read, row, reason):
+    (piece,) = read(f"id;ts;actual\na;;1\n{row}\n")
+    assert (column(piece.label), rejects_of([piece])) == (["1"], [(3, reason)])
+
+
+def test_a_column_of_times_run_together_is_not_taken_for_1976(read):
+    table = dated(*["202601020900"] * 20)
+    assert tally_of(read(table)).rejected == {"bad_time": 20}
+    assert set(times_of(read(table, date_format="%Y%m%d%H%M"))) == {"2026-01-02 09:00:00"}
 
 
 def test_a_comma_that_may_be_either_asks_for_the_decimal_mark(read):
