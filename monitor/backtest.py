@@ -103,7 +103,7 @@ def borrowed(database: Database) -> Iterator[leases.Lease]:
             raise MonitorError(
                 f"A daemon ({seen.holder}) is using {database.name}. Stop it, or name another --db"
             )
-        leases.renew(db, lease, int(time.time()), [])
+        leases.renew(db, [lease], int(time.time()), [])
     try:
         yield lease
     finally:

@@ -79,7 +79,7 @@ class Leadership:
             self._look()
             if held := list(self.held.values()):
                 with self._database.write_briefly() as db:
-                    leases.renew_all(db, held, int(time.time()), troubles)
+                    leases.renew(db, held, int(time.time()), troubles)
             for name in sorted(self._wanted - self.held.keys()):
                 self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
 
@@ -144,7 +144,7 @@ class Leadership:
             with self._database.write_briefly() as db:
                 # The wait for SQLite's lock may have been for the holder's own heartbeat.
                 if taken := leases.look(db, seen.name) == seen and leases.take(db, seen, this_worker()):
-                    leases.renew(db, taken, int(time.time()), [])
+                    leases.renew(db, [taken], int(time.time()), [])
             if taken:
                 self.held[taken.name] = taken
         if seen.name == LEADER and bool(self.lease) != self._said_to_lead:

@@ -1,6 +1,6 @@
 """Many rows in and out as columns, which is several times quicker than a dictionary for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ from sqlalchemy.dialects import sqlite
 from monitor.columns import Ints
 
 Condition = ColumnElement[bool]
+_Statements = Iterator[tuple[str, tuple[Any, ...]]]
 _ROWS_A_STATEMENT = 500
 
 
@@ -36,21 +37,23 @@ def upsert(db: Connection, table: Table, columns: Sequence[list[Any]], *, add: b
     )
     conflict = f"ON CONFLICT ({keys}) DO UPDATE SET {changes}"
     names = ", ".join(f'"{column.name}"' for column in table.c)
-    into = f"INSERT INTO {table.name} ({names})"
-    if db.dialect.name == "sqlite":
-        # Many rows a statement take half the time of one each.
-        values, row = (
-            tuple(chain.from_iterable(zip(*columns, strict=True))),
-            f"({','.join('?' * len(columns))})",
-        )
-        for first in range(0, len(values), size := _ROWS_A_STATEMENT * len(columns)):
-            some = values[first : first + size]
-            db.exec_driver_sql(
-                f"{into} VALUES {','.join([row] * (len(some) // len(columns)))} {conflict}", some
-            )
-    else:
-        arrays = ", ".join(f"%s::{column.type.compile(db.dialect)}[]" for column in table.c)
-        db.exec_driver_sql(f"{into} SELECT * FROM unnest({arrays}) {conflict}", tuple(map(_array, columns)))
+    statements = _as_values(columns) if db.dialect.name == "sqlite" else _as_arrays(db, table, columns)
+    for rows, values in statements:
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({names}) {rows} {conflict}", values)
+
+
+def _as_values(columns: Sequence[list[Any]]) -> _Statements:
+    """Many rows a statement take half the time of one each."""
+    row, size = f"({','.join('?' * len(columns))})", _ROWS_A_STATEMENT * len(columns)
+    values = tuple(chain.from_iterable(zip(*columns, strict=True)))
+    for first in range(0, len(values), size):
+        some = values[first : first + size]
+        yield f"VALUES {','.join([row] * (len(some) // len(columns)))}", some
+
+
+def _as_arrays(db: Connection, table: Table, columns: Sequence[list[Any]]) -> _Statements:
+    arrays = ", ".join(f"%s::{column.type.compile(db.dialect)}[]" for column in table.c)
+    yield f"SELECT * FROM unnest({arrays})", tuple(map(_array, columns))
 
 
 def _array(column: list[Any]) -> list[Any] | str:

@@ -139,12 +139,7 @@ def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
     # Most of what is written is blobs, and some builds would overwrite each deleted one with zeros.
     quick = "PRAGMA page_size=16384; PRAGMA secure_delete=FAST"
     # With one writing connection, this process's writers queue instead of polling for the file's lock.
-    writer = engine(
-        "BEGIN IMMEDIATE",
-        f"{quick}; {durable}",
-        pool_size=1,
-        max_overflow=0,
-    )
+    writer = engine("BEGIN IMMEDIATE", f"{quick}; {durable}", pool_size=1, max_overflow=0)
     return engine("BEGIN", "PRAGMA query_only=ON"), writer
 
 

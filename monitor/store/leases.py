@@ -128,11 +128,7 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
     return Lease._make(row) if row else None
 
 
-def renew(db: Connection, lease: Lease, now: int, troubles: list[str]) -> None:
-    renew_all(db, [lease], now, troubles)
-
-
-def renew_all(db: Connection, held: Collection[Lease], now: int, troubles: list[str]) -> None:
+def renew(db: Connection, held: Collection[Lease], now: int, troubles: list[str]) -> None:
     """Those that have been taken over stay as they are."""
     db.execute(_RENEW, {"held": [lease[:2] for lease in held], "seen_at": now, "troubles": troubles})
 

@@ -20,7 +20,7 @@ def held_by(rig, holder):
 
 def beat(rig, lease):
     with rig.database.write(lease) as db:
-        leases.renew(db, lease, rig.now, [])
+        leases.renew(db, [lease], rig.now, [])
 
 
 def leads(worker):

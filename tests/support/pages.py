@@ -25,7 +25,7 @@ def live(rig, troubles=()):
     with rig.database.write() as db:
         seen = leases.look(db, leases.LEADER)
         lease = seen if seen.holder else leases.take(db, seen, "worker")
-        leases.renew(db, lease, rig.now, list(troubles))
+        leases.renew(db, [lease], rig.now, list(troubles))
     return rig
 
 
