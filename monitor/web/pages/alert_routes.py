@@ -104,7 +104,16 @@ def _trend_around(view: View, alert: Alert) -> Trend | None:
     except NotFound:  # it is about the whole feed, or a model that never came or was rewound
         return None
     span = ranges.around(alert, view.evaluated_to or 0, view.config.step)
-    return Trend(track, span.start, span.end)
+    trend = Trend(track, span.start, span.end)
+    # A floor judges a whole window, which may have begun long before the alert.
+    return _holding(trend, alert.since["n"]) if alert.rule == Rule.FLOOR and alert.since else trend
+
+
+def _holding(trend: Trend, pairs: int) -> Trend:
+    born, _ = trend.track.extent() or (trend.start, trend.end)
+    while trend.total["n"] < pairs and trend.start > born:
+        trend = Trend(trend.track, max(2 * trend.start - trend.end, born), trend.end)
+    return trend
 
 
 def _end(alert: Alert, trend: Trend) -> int:

@@ -165,3 +165,5 @@ def test_a_report_needs_no_other_file(page, dropped, tmp_path):
     expect(page.locator(".timeline .line")).to_have_css("fill", "none")
     assert requested == [report.as_uri()]
     assert page.locator("script, a[href]").count() == 0
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert max(page.locator("tr:has(.judged)").evaluate_all("rows => rows.map(row => row.offsetHeight)")) < 80

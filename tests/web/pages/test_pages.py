@@ -198,3 +198,11 @@ def test_a_mistake_gets_a_page_that_explains_it(url, path, status, message):
     response = client(run(Rig(url, now=T), 1, shop())).get(path)
     assert response.status_code == status
     assert message in text(response.text)
+
+
+def test_the_chart_of_a_floor_covers_the_window_that_was_judged(url):
+    rig = Rig(url, now=T + DAY)
+    rig.send([event for hour in range(24) for event in pairs([4, 1, 1, 4], T + hour * HOUR)]).advance()
+    rig.restart(models={"m": {"floor": {"mcc": 0.99, "window": "24h"}}})
+    rig.advance(rig.now + 2 * MINUTE)
+    assert "2026-01-15 12:00 to 2026-01-16 12:" in text(client(rig).get("/alerts/1"))
