@@ -92,13 +92,13 @@ class Joiner:
             arrivals.reject(np.unique(completing[fresh]), why.name.lower(), detail)
 
     def _traffic(self, accepted_at: Ints, arrivals: Arrivals, now: int) -> list[Traffic]:
-        """A rejected event may have no time of its own, so it takes that of the batch's newest."""
+        """A rejected event may have no time of its own, so those of a batch are spread among the rest."""
         rejected = sum(arrivals.tally.rejected.values()) - arrivals.expected_rejects
-        at = now * MICROSECONDS if not len(accepted_at) else min(accepted_at.max(), now * MICROSECONDS)
-        return [
-            flow(Flow.ACCEPTED, accepted_at, self._step),
-            flow(Flow.REJECTED, np.array([at]), self._step, rejected),
-        ]
+        accepted = flow(Flow.ACCEPTED, accepted_at, self._step)
+        among = accepted or flow(Flow.ACCEPTED, np.array([now * MICROSECONDS]), self._step)
+        shares = np.diff(among.n.cumsum() * rejected // among.n.sum(), prepend=0)
+        spread = Traffic(np.minimum(among.at, now), np.full(len(among), Flow.REJECTED), shares)
+        return [accepted, spread.summed(self._step)]
 
 
 def number_ids(rows: Rows) -> Ints:

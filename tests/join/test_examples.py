@@ -275,3 +275,11 @@ def test_a_shadow_past_the_limit_on_versions_displaces_nothing(rig, monkeypatch)
 def test_many_models_may_share_an_id_with_an_outcome_each(rig):
     rig.send([prediction("monday", 1, model=f"shop {i}", actual=i % 2) for i in range(300)])
     assert [four(model["total"]) for model in rig.status()["models"]] == [[0, 0, 1, 0], [1, 0, 0, 0]] * 150
+
+
+@pytest.mark.parametrize(("every", "expected"), [(20, []), (2, [("rejects", "ticket")])])
+def test_a_backlogs_rejects_are_judged_as_they_would_have_been_live(rig, every, expected):
+    minutes = range(T - 2 * DAY, T, MINUTE)
+    rig.send(b"{" if i % every == 0 else pairs([1, 0, 0, 0], at)[0] for i, at in enumerate(minutes))
+    alerts = rig.advance(T + HOUR).status()["alerts"]
+    assert [(alert["rule"], alert["severity"]) for alert in alerts if alert["rule"] == "rejects"] == expected
