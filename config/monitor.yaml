@@ -31,7 +31,7 @@ horizon: 30d                            # how long a prediction waits for its ou
 #   fraud:
 #     threshold: 0.8
 #     labels: {chargeback: 1, settled: 0}
-#     settle: 60d                       # judge a prediction only when it is this old,
+#     settle: 21d                       # judge a prediction only when it is this old,
 #     default_outcome: 0                # with this label if none has come
 #     floor: {mcc: 0.4, window: 24h, for: 5m}
 #     tags: {team: risk}

@@ -40,7 +40,7 @@ def scenarios(broker, postgres, seed):
         "Topics made anew, longer": lambda: offsets.broken_offsets(broker, 3),
         "Offsets lost to retention": lambda: offsets.broken_offsets(broker, "retention"),
         # A tenth of the horizon must hold enough batches for their merged run to go to the cache.
-        "Soak of ten horizons": lambda: soak.soak(broker, seed, horizon=40, rate=20_000),
+        "Soak of ten horizons": lambda: soak.soak(broker, seed, horizon=60, rate=20_000),
     }
 
 

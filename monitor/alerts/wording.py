@@ -206,6 +206,8 @@ def _findings(case: Case) -> Iterator[str]:
         yield f"It takes class {change['class']} for class {change['taken_for']} more than it did."
     if "predicted_from" in facts:
         start, end = case.time(facts["predicted_from"]), case.time(facts["predicted_to"])
+        if len(start) > len(end):  # a bare time after a date would seem to be of that day
+            end = f"{datetime.fromisoformat(facts['predicted_to']):{_DATED}}"
         when = f"at about {start}" if start == end else f"between {start} and {end}"
         yield f"Most of these predictions were made {when}."
     if mostly := facts.get("mostly"):
@@ -224,6 +226,7 @@ def _split(total: float, mix: float) -> str:
     mix = min(max(mix, 0), total)
     if mix < 0.005:
         return "The loss is the model's own; the mix of classes plays no part."
+    total, mix = round(total, 2), round(mix, 2)  # so that the parts add up as shown
     return f"Of the {total:.2f} lost, {total - mix:.2f} is the model and {mix:.2f} the mix of classes."
 
 

@@ -46,7 +46,7 @@ class Worker:
         self.config = config
         # Its jobs queue for a locked file, and the one that pages must not wait long behind them.
         self.database = Database(config.database, lock_wait=1.5)
-        _check(config, self.database)
+        _check(config)
         self.health = Health()
         self.http: HttpServer | None = None
         self._leadership = Leadership(self.database)
@@ -173,7 +173,7 @@ class Worker:
         kept = {key: getattr(self.config, key) for key in _NEED_A_RESTART}
         try:
             config = load()
-            _check(config.model_copy(update=kept), self.database)
+            _check(config.model_copy(update=kept))
         except UsageError as error:
             log.error("Keeping the last good configuration. %s", error, extra={"action": "reload_refused"})
             return
@@ -185,24 +185,11 @@ class Worker:
         log.info("The configuration has been reloaded", extra={"action": "reloaded"})
 
 
-def _check(config: Config, database: Database) -> None:
+def _check(config: Config) -> None:
     """Refuses what would otherwise stop a running worker."""
     channels.build(config.channels)
     if config.kafka.tls:
         from monitor.ingest.kafka.security import tls_context
 
         tls_context(config.kafka)
-    if not config.partitioned:
-        return
-    if database.file:
-        raise UsageError(
-            "`partitioned: true` needs PostgreSQL, since SQLite has one writer on one machine. "
-            "Set `database: postgresql://...`, or `partitioned: false`"
-        )
-    if files := [source.file for source in config.sources if source.file]:
-        raise UsageError(
-            f"`partitioned: true` cannot read the files {files[0]}, whose rows belong to no partition. "
-            "Send them to a topic, keyed by id, or set `partitioned: false`"
-        )
-    if not config.kafka.group_id:
-        raise UsageError("`partitioned: true` shares the work through a consumer group; set kafka.group_id")
+    config.check_partitioning()

@@ -27,7 +27,7 @@ class Database:
         """Connects to nothing yet. A write waits so many seconds for another process's lock on SQLite."""
         self._url = _parse(url)
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
-        self.name = self._url.set(query={}).render_as_string(hide_password=True)
+        self.name = self._url.set(self._url.get_backend_name(), query={}).render_as_string(hide_password=True)
         self._reader, self._writer = _sqlite(self._url, lock_wait) if self.file else _postgresql(self._url)
         self._drivers: WeakSet[Any] = WeakSet()
         if not self.file:
