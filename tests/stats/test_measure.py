@@ -71,7 +71,7 @@ def test_agrees_with_scikit_learn(square):
     np.testing.assert_allclose(found, list(expected.values()), rtol=0, atol=1e-12)
 
     by_class = judge.precision_recall_fscore_support(
-        actual, predicted, labels=range(len(square)), zero_division=np.nan
+        actual, predicted, labels=range(len(square)), average=None, zero_division=np.nan
     )
     found = [
         [row[name] for row in result["per_class"].values()] for name in ("precision", "recall", "f1", "n")

@@ -102,7 +102,7 @@ def test_a_cap_or_a_fallback_score_is_a_tie_despite_strays_in_its_bin(pile):
 def test_calibration_error_is_that_of_ten_equal_bins():
     scores, positive = simulated(100_000, 0.3)
     scores = scores.astype(float) ** 2
-    observed, mean = calibration.calibration_curve(positive, scores, n_bins=10)
+    observed, mean = calibration.calibration_curve(positive, scores, n_bins=10, strategy="uniform")
     expected = np.average(abs(observed - mean), weights=np.histogram(scores, 10, (0, 1))[0])
     assert metrics_of(scores, positive)["ece"] == pytest.approx(expected, abs=1e-4)
     assert metrics_of([0.1, 0.2, 0.15], [1, 0, 0])["ece"] == pytest.approx((0.9 + 0.35) / 3, abs=1e-5)

@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from kafka.errors import KafkaConnectionError
 from kafka.net.manager import KafkaConnectionManager
@@ -35,7 +36,7 @@ class Client:
     def __init__(self, options: KafkaOptions):
         self._options = options
         context = tls_context(options)
-        self._net = NetworkSelector()
+        self._net = _Selector()
         self._manager = _Manager(
             self._net, **options.revealed(), ssl_context=context, receive_message_max_bytes=2**31 - 1
         )
@@ -106,12 +107,29 @@ class Client:
         return Unavailable(explain(error, address, advertised, self._options))
 
 
+class _Selector(NetworkSelector):  # type: ignore[misc]
+    """Closes the sockets of failed connections, which the library leaves to the garbage collector."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sockets: WeakSet[socket.socket] = WeakSet()
+
+    def register_event(self, fileobj: socket.socket, event: int, task: Any) -> None:
+        self._sockets.add(fileobj)
+        super().register_event(fileobj, event, task)
+
+    def close(self) -> None:
+        super().close()
+        for each in list(self._sockets):
+            each.close()
+
+
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         try:
             transport = await super()._build_transport(node, timeout_at)
         except BaseException as error:
-            # The library does not close the socket, and these frames would hold it until a full collection.
+            # A socket that failed at once never reached the selector. Only these frames hold it.
             for each in filter(None, [error, error.__context__]):
                 traceback.clear_frames(each.__traceback__)
             raise
