@@ -20,7 +20,7 @@ from monitor.store import counts
 from monitor.times import HOUR, rfc3339
 
 # A period has up to 2,300 rows of scores, and this many stay in the processor's cache.
-_PERIODS_AT_ONCE = 24
+_PERIODS_AT_ONCE = 64
 
 
 class Period(BoundedMeasure):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, distinct
+from monitor.columns import Floats, Ints, Mask, distinct, starts
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure, records
 from monitor.stats.scores import EDGES, OFF_SCALE, Scores32, all_equal, place, quantise
@@ -55,6 +55,7 @@ class Bins:
         if not (filled := n.any(axis=0)).all():
             first, n, excess = first[filled], n[:, filled], excess[:, filled]
         self.group, self.bin = histograms.group[first], histograms.bin[first]
+        self._starts = np.flatnonzero(starts(self.group))
         self.negative, self.positive = Side(self.bin, n[0], excess[0]), Side(self.bin, n[1], excess[1])
         self.n = self.negative.n + self.positive.n
         self.mean = (self.negative.n * self.negative.mean + self.positive.n * self.positive.mean) / self.n
@@ -62,7 +63,9 @@ class Bins:
 
     def total(self, values: Floats) -> Floats:
         """Sums a value of each bin over its group."""
-        return sums(self.group, values, self.count)
+        totals = np.zeros(self.count)
+        totals[self.group[self._starts]] = np.add.reduceat(values, self._starts)
+        return totals
 
     def above(self, values: Floats) -> Floats:
         """Sums a value over the higher bins of the same group."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
 
 from monitor.columns import ripe_for_merging
 from monitor.counts import Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
@@ -16,6 +16,11 @@ C = TypeVar("C", bound=Counts)
 
 EVER = 2**40
 _CHUNK_ROWS = 100_000
+_READ = select(chunks.c.counts).where(
+    chunks.c.ledger == bindparam("ledger"),
+    chunks.c.last >= bindparam("start"),
+    chunks.c.first < bindparam("end"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,8 @@ class Ledger(Generic[C]):
         """The counts of these times. A key may be in several rows."""
         if start >= end:
             return self.kind.empty()
-        query = select(chunks.c.counts).where(self._own, chunks.c.last >= start, chunks.c.first < end)
-        return self.kind.concat(self.kind.unpack(blob).between(start, end) for blob in db.scalars(query))
+        blobs = db.scalars(_READ, {"ledger": self.name, "start": start, "end": end})
+        return self.kind.concat(self.kind.unpack(blob).between(start, end) for blob in blobs)
 
     def take(self, db: Connection, end: int = EVER) -> C:
         """Removes the counts from before `end`, and returns them."""
