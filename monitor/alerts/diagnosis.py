@@ -83,9 +83,7 @@ class _Inquiry:
         if self.signal.rule in (Rule.PREDICTION_SHIFT, Rule.ESTIMATED_DROP):
             before = self.evidence.baseline(self.series, self.start)
             return facts | self._threshold(self.start), *self._measures(before, Cells.empty())
-        since = self._since()
-        before = self.evidence.baseline(self.series, self.start)
-        contrast = Contrast(before, since) if len(before) and len(since) else None
+        before, since, contrast = self._compared()
         if contrast:
             facts |= self._change(contrast)
         if self.series == self.model:
@@ -96,9 +94,13 @@ class _Inquiry:
         return facts, *self._measures(before, since)
 
     def figures(self) -> tuple[Json, Json | None, Json | None]:
-        before, since = self.evidence.baseline(self.series, self.start), self._since()
-        change = self._change(Contrast(before, since)) if len(before) and len(since) else {}
-        return change, *self._measures(before, since)
+        before, since, contrast = self._compared()
+        return self._change(contrast) if contrast else {}, *self._measures(before, since)
+
+    def _compared(self) -> tuple[Cells, Cells, Contrast | None]:
+        since = self._since()  # first: for a floor, it moves `start` back to the window's
+        before = self.evidence.baseline(self.series, self.start)
+        return before, since, Contrast(before, since) if len(before) and len(since) else None
 
     def _since(self) -> Cells:
         if not (self.signal.rule is Rule.FLOOR and self.settings.floor):

@@ -8,7 +8,6 @@ from monitor.alerts.alert import Json, Rule
 from monitor.alerts.signal import Raised
 from monitor.times import format_duration, moment
 
-_DATED = "%Y-%m-%d %H:%M UTC"
 _SCALE = "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing."
 
 
@@ -27,10 +26,10 @@ class Case(NamedTuple):
     def began(self) -> str:
         return self.time(moment(self.signal.began_at))
 
-    def time(self, when: datetime | str) -> str:
+    def time(self, when: datetime | str, *, dated: bool = False) -> str:
         when = datetime.fromisoformat(when) if isinstance(when, str) else when
         same_day = when.date() == moment(self.signal.at).date()
-        return when.strftime("%H:%M UTC" if same_day else _DATED)
+        return when.strftime("%H:%M UTC" if same_day and not dated else "%Y-%m-%d %H:%M UTC")
 
 
 def summary(case: Case) -> str:
@@ -86,7 +85,8 @@ def _fall(case: Case) -> str:
     few = f" on {case.since['n']} cases" if case.since and case.since["n"] < 200 else ""
     when = f"since {case.began}"
     if ended := case.facts.get("ended_at"):
-        when = f"from {moment(case.signal.began_at):{_DATED}} until {datetime.fromisoformat(ended):{_DATED}}"
+        began = case.time(moment(case.signal.began_at), dated=True)
+        when = f"from {began} until {case.time(ended, dated=True)}"
     return f"MCC {was} to {_mcc(case.since or case.facts)}{few} {when}"
 
 
@@ -207,7 +207,7 @@ def _findings(case: Case) -> Iterator[str]:
     if "predicted_from" in facts:
         start, end = case.time(facts["predicted_from"]), case.time(facts["predicted_to"])
         if len(start) > len(end):  # a bare time after a date would seem to be of that day
-            end = f"{datetime.fromisoformat(facts['predicted_to']):{_DATED}}"
+            end = case.time(facts["predicted_to"], dated=True)
         when = f"at about {start}" if start == end else f"between {start} and {end}"
         yield f"Most of these predictions were made {when}."
     if mostly := facts.get("mostly"):
