@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from statistics import median_high
 from tempfile import TemporaryDirectory
 
-from benchmarks.process import median, timed
+from benchmarks.process import timed
 from benchmarks.workload import PARTITIONS, Workload, produce
 from monitor.demo.broker import Broker
 from tests.support.daemon import COMMAND, Monitor
@@ -72,7 +73,7 @@ class Bench(ExitStack):
     def medians(self, *trials):
         """The median run of each. They take turns, so that a slow spell of the machine falls on all."""
         rounds = [[trial() for trial in trials] for _ in range(self.repeats)]
-        return [median(runs) for runs in zip(*rounds, strict=True)]
+        return [median_high(runs) for runs in zip(*rounds, strict=True)]
 
     def seconds(self, *arguments):
         """Of a command, from start to exit."""

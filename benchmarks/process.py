@@ -45,7 +45,3 @@ def timed(command, **options):
         if process.returncode:
             raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
         return Run(seconds, *peaks, output.read())
-
-
-def median(runs):
-    return sorted(runs)[len(runs) // 2]

@@ -21,9 +21,9 @@ _AT_ONCE = 200_000
 
 def remembered(bench):
     ids = 20 * bench.pairs
-    _, few = _trial(bench, ids // 10)
-    (monitor, expected), many = _trial(bench, ids)
-    few, many = bench.medians(few, many)
+    *_, on_few = _trial(bench, ids // 10)
+    monitor, expected, on_many = _trial(bench, ids)
+    few, many = bench.medians(on_few, on_many)
     share = few.seconds / many.seconds
     size = sum(path.stat().st_size for path in monitor.folder.glob("monitor.db*")) / (2 * expected[0])
     yield Row(
@@ -49,7 +49,7 @@ def _trial(bench, ids):
         shutil.copytree(before, monitor.folder)
         return bench.catch_up(monitor, expected)
 
-    return (monitor, expected), run
+    return monitor, expected, run
 
 
 def _remember(config, ids):

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 from functools import partial
+from statistics import median_high
 
 from benchmarks.faults.trial import PATIENCE, Trial
 from monitor.errors import MonitorError
@@ -32,9 +33,7 @@ def kills(broker, database, seed, *, events, times):
 
         trial.start()
         trial.suffer([kill_and_restart] * times)
-        return trial.judge(
-            f"leads again {sorted(resumed)[len(resumed) // 2]:.1f} s after it logs its start (median)"
-        )
+        return trial.judge(f"leads again {median_high(resumed):.1f} s after it logs its start (median)")
 
 
 def freezes(broker, database, seed, *, events, times):
