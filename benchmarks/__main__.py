@@ -5,7 +5,7 @@ import compileall
 import os
 from pathlib import Path
 
-import monitor.runtime
+import monitor.core.runtime
 from benchmarks import backlog, commands, live, queries, remembered
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
@@ -35,7 +35,7 @@ def main():
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"no group is called {', '.join(unknown)}")
     # As the command and an installed package have it.
-    monitor.runtime.tune()
+    monitor.core.runtime.tune()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)
     print(f"On {os.cpu_count()} cores, which the broker shares.\n\n{HEADER}")
     with Bench(options.events // 2, options.repeats) as bench:

@@ -13,7 +13,7 @@ from confluent_kafka import Producer
 
 from benchmarks.process import memory
 from benchmarks.table import Row, within
-from monitor.times import MINUTE
+from monitor.core.times import MINUTE
 from tests.support.kafka import eventually
 from tests.support.receiver import Receiver
 from tests.support.rig import Rig, T
@@ -104,7 +104,7 @@ def idle(bench):
     ]
     monitor = bench.monitor(sources=[bench.source(events), bench.source([])])
     with monitor.running() as daemon:
-        eventually(lambda: monitor.counts("m0"))
+        eventually(lambda: monitor.core.counts("m0"))
         time.sleep(5)
         process = psutil.Process(daemon.pid)
         process.cpu_percent()

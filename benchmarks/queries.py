@@ -17,10 +17,10 @@ from benchmarks.table import Row, within
 from monitor.backtest import replayed
 from monitor.config import Config
 from monitor.config.sources import Source
+from monitor.core.times import DAY, HOUR, YEAR, floor
 from monitor.daemon.http import HttpServer
-from monitor.ingest.files import read_frame
+from monitor.sources.files import read_frame
 from monitor.store.database import Database
-from monitor.times import DAY, HOUR, YEAR, floor
 from monitor.web.app import create_app
 from monitor.web.site import Site
 

@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.table import Row, within
 from monitor import intake
 from monitor.config.load import load
+from monitor.core.events import Batch, Coded, Events, Scope, Tally, Variant
+from monitor.core.times import DAY, MICROSECONDS
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
-from monitor.events import Batch, Coded, Events, Scope, Tally, Variant
 from monitor.store.database import Database
-from monitor.times import DAY, MICROSECONDS
 
 _AT_ONCE = 200_000
 

@@ -10,7 +10,7 @@ import fastavro
 import numpy as np
 from confluent_kafka import Producer
 
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE
 
 PARTITIONS = 4
 AVRO = {

@@ -13,15 +13,15 @@ from pydantic import ValidationError
 from monitor import intake
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.errors import MonitorError, UsageError
+from monitor.core.errors import MonitorError, UsageError
+from monitor.core.events import NO_TIME, Batch, Events, Position
+from monitor.core.times import MICROSECONDS, floor
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
-from monitor.events import NO_TIME, Batch, Events, Position
-from monitor.ingest.files import read_file, read_frame
 from monitor.query.status import status
+from monitor.sources.files import read_file, read_frame
 from monitor.store import leases
 from monitor.store.database import Connection, Database
-from monitor.times import MICROSECONDS, floor
 
 _ROWS_IN_A_BATCH = 400_000
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import xxhash
 
-from monitor.catalog import Catalog
 from monitor.config import Config
-from monitor.errors import MonitorError
-from monitor.events import Batch, Position
+from monitor.core.catalog import Catalog
+from monitor.core.errors import MonitorError
+from monitor.core.events import Batch, Position
 from monitor.join.cache import Cache
 from monitor.join.index import Index, Span, sweep
 from monitor.join.joiner import Joined, Joiner

@@ -8,8 +8,8 @@ import numpy as np
 
 from monitor import intake
 from monitor.config import Config
-from monitor.errors import UsageError
-from monitor.events import Batch, Position
+from monitor.core.errors import UsageError
+from monitor.core.events import Batch, Position
 from monitor.join.index import Index
 from monitor.store import names, progress, sharding, sightings
 from monitor.store.database import Database

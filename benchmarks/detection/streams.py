@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
 
 STEP = 60
 DAY = 1_440

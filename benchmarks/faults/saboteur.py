@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from sqlalchemy import event, exc
 
 from monitor.cli import main
-from monitor.errors import DatabaseAway
+from monitor.core.errors import DatabaseAway
 from monitor.store.database import Database
 
 _WRITES = re.compile(r"(INSERT INTO|UPDATE|DELETE FROM) \w+")

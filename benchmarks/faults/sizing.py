@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from monitor import intake
+from monitor.core.times import HOUR
 from monitor.evaluate.tidy import tidy
-from monitor.times import HOUR
 from tests.support.postgres import Postgres
 from tests.support.rig import Rig
 

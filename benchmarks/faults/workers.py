@@ -8,7 +8,7 @@ from functools import partial
 from statistics import median_high
 
 from benchmarks.faults.trial import PATIENCE, Trial
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 _TAKEOVER = 15  # seconds
 

@@ -8,13 +8,13 @@ from monitor.alerts.alert import Alert, Json, Subject, Transition
 from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.alerts.subjects import Subjects
 from monitor.config import Config
-from monitor.errors import UsageError
-from monitor.nearest import nearest
+from monitor.core.errors import UsageError
+from monitor.core.nearest import nearest
+from monitor.core.times import rfc3339
 from monitor.stats.mcc import Matrices, summarise
 from monitor.stats.measure import Measure
 from monitor.store import alerts, counts, names, requests
 from monitor.store.database import Connection
-from monitor.times import rfc3339
 
 
 def alert(db: Connection, number: int) -> Alert:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
-from monitor.times import rfc3339
+from monitor.core.times import rfc3339
 
 Json = dict[str, Any]
 Kind = Literal["model", "feed", "monitor"]

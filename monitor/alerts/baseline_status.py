@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
-from monitor.alerts.rules.all_rules import BASELINES, FEEDS, PINS, Pin
-from monitor.alerts.rules.memory import Memory
-from monitor.alerts.rules.stopped_feeds import Feeds
 from monitor.alerts.subjects import subject_of
-from monitor.catalog import Catalog
+from monitor.core.catalog import Catalog
+from monitor.core.times import format_duration, rfc3339
+from monitor.rules.all_rules import BASELINES, FEEDS, PINS, Pin
+from monitor.rules.memory import Memory
+from monitor.rules.stopped_feeds import Feeds
 from monitor.stats.drift import Detector, Stage, Status
 from monitor.store import memories, requests
 from monitor.store.database import Connection
-from monitor.times import format_duration, rfc3339
 
 State = Literal["learning", "armed", "frozen", "pinned", "retired"]
 

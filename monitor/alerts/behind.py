@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monitor.alerts.alert import Alert, Reason, Rule, Severity
 from monitor.alerts.message import new_key
-from monitor.times import MINUTE, format_duration
+from monitor.core.times import MINUTE, format_duration
 
 
 class Reading(NamedTuple):

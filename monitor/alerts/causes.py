@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints
-from monitor.counts import Cells, Predictions
+from monitor.core.columns import Floats, Ints
+from monitor.core.counts import Cells, Predictions
 from monitor.stats.mcc import sums
 from monitor.stats.scores import BAND_OF_BIN, EDGES
 

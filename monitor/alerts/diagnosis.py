@@ -10,11 +10,11 @@ from monitor.alerts.alert import Alert, Json, Rule
 from monitor.alerts.causes import Contrast
 from monitor.alerts.signal import Raised
 from monitor.alerts.subjects import Subjects
-from monitor.catalog import VERSION
-from monitor.counts import Cells, Clock, Delays, Predictions
+from monitor.core.catalog import VERSION
+from monitor.core.counts import Cells, Clock, Delays, Predictions
+from monitor.core.times import DAY, HOUR, rfc3339
 from monitor.stats.mcc import Matrices
 from monitor.stats.measure import Measure, measures
-from monitor.times import DAY, HOUR, rfc3339
 
 # A larger matrix is no use to a reader, and too much for a message.
 _CLASSES_SHOWN = 100

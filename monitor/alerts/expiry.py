@@ -3,7 +3,7 @@
 from monitor.alerts.alert import Alert, Reason, Rule, Subject
 from monitor.alerts.diagnosis import Evidence
 from monitor.alerts.subjects import Subjects
-from monitor.times import DAY
+from monitor.core.times import DAY
 
 _GAP_STAYS_OPEN = DAY
 _SEGMENT_HAS_ENDED = 7 * DAY

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.alerts.alert import Alert, Rule, Severity
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE
 
 # Segments have less traffic than their model, and take longer to show that they have recovered too.
 _STRAGGLERS = 6 * HOUR

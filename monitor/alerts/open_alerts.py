@@ -9,7 +9,7 @@ from monitor.alerts.diagnosis import Diagnosis
 from monitor.alerts.message import new_key
 from monitor.alerts.signal import Raised
 from monitor.alerts.subjects import Subjects
-from monitor.times import DAY
+from monitor.core.times import DAY
 
 STOPPED_FEEDS = (Rule.NO_PREDICTIONS, Rule.NO_OUTCOMES)
 LABELLED_RULES = (Rule.UNDEFINED, Rule.DROP, Rule.FLOOR, Rule.CLASS_MIX)

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 
 from monitor.alerts.alert import Alert, Json, Rule
-from monitor.errors import UsageError
-from monitor.times import YEAR, parse_duration, rfc3339
+from monitor.core.errors import UsageError
+from monitor.core.times import YEAR, parse_duration, rfc3339
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 
 from monitor.alerts.alert import Rule, Severity, Subject
-from monitor.catalog import NO_SERIES, Catalog, Series
 from monitor.config.channels import route
 from monitor.config.models import Model, is_pattern
 from monitor.config.root import Config
 from monitor.config.rules import RuleSettings, SegmentRule
-from monitor.counts import Clock
-from monitor.labels import positive_among
+from monitor.core.catalog import NO_SERIES, Catalog, Series
+from monitor.core.counts import Clock
+from monitor.core.labels import positive_among
 
 
 def subject_of(series: Series) -> Subject:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from monitor.alerts.alert import Alert, Reason, Rule, Transition
 from monitor.alerts.behind import Behind, Reading
 from monitor.alerts.message import Notice
-from monitor.alerts.sender import Sender, Write
 from monitor.config import Config
 from monitor.config.channels import LOG, route
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
+from monitor.notify.sender import Sender, Write
 from monitor.store import alerts, outbox
 from monitor.store.database import Connection, Database
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monitor.alerts.alert import Json, Rule
 from monitor.alerts.signal import Raised
-from monitor.times import format_duration, moment
+from monitor.core.times import format_duration, moment
 
 _SCALE = "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing."
 

@@ -12,8 +12,8 @@ from monitor.check.finding import Finding, Level
 from monitor.check.sample import Messages
 from monitor.check.setup import Setup, pairs
 from monitor.check.stream import Stream
-from monitor.events import NO_TIME
-from monitor.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
+from monitor.core.events import NO_TIME
+from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
 
 _NEWEST = 200  # records, so that a change to summer time long ago does not blur the offset
 _TOLERANCE = 5 * MINUTE

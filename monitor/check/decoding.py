@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from monitor.check.finding import Finding, Level
 from monitor.check.setup import Setup
 from monitor.check.stream import Event, Stream
-from monitor.events import NO_TIME
-from monitor.ingest.decode.scalars import listed
-from monitor.times import MICROSECONDS, rfc3339
+from monitor.core.events import NO_TIME
+from monitor.core.times import MICROSECONDS, rfc3339
+from monitor.decode.scalars import listed
 
 _MANY = 0.1  # the share of rejects that is a wrong setting rather than a few bad events
 

@@ -11,10 +11,10 @@ from monitor.check.setup import Setup
 from monitor.check.stream import Stream
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.errors import MonitorError
-from monitor.ingest.decode import Decoder
-from monitor.ingest.kafka.topics import DEFAULT_TOPICS
-from monitor.times import DAY, format_duration
+from monitor.core.errors import MonitorError
+from monitor.core.times import DAY, format_duration
+from monitor.decode import Decoder
+from monitor.sources.kafka.topics import DEFAULT_TOPICS
 
 
 class Report(NamedTuple):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from monitor import labels
 from monitor.check.finding import Finding, Level
 from monitor.check.setup import Setup, offered
 from monitor.check.stream import Stream
-from monitor.ingest.decode.scalars import blank, listed
-from monitor.ingest.guess import likely, side_of
-from monitor.labels import MAX_CLASSES
+from monitor.core import labels
+from monitor.core.labels import MAX_CLASSES
+from monitor.decode.guess import likely, side_of
+from monitor.decode.scalars import blank, listed
 
 _ROLES = ("prediction", "score", "actual")
 

@@ -14,16 +14,16 @@ from monitor.check.stream import Stream
 from monitor.config import Config
 from monitor.config.models import is_pattern
 from monitor.config.sources import Source
-from monitor.events import Events
-from monitor.ingest.decode import Decoder
-from monitor.ingest.decode.scalars import listed
-from monitor.ingest.files.content import BLOCK, BadFile, Content, name_of
-from monitor.ingest.files.listing import matching
-from monitor.ingest.files.piece import Origin
-from monitor.ingest.files.read import Kind, explained, json_records, kind_of, open_grid
+from monitor.core.events import Events
+from monitor.decode import Decoder
+from monitor.decode.scalars import listed
+from monitor.sources.files.content import BLOCK, BadFile, Content, name_of
+from monitor.sources.files.listing import matching
+from monitor.sources.files.piece import Origin
+from monitor.sources.files.read import Kind, explained, json_records, kind_of, open_grid
 
 if TYPE_CHECKING:
-    from monitor.ingest.files.grid import Grid
+    from monitor.sources.files.grid import Grid
 
 NEWEST_FILES = 5
 PIECES = 2  # of each file
@@ -35,14 +35,14 @@ class Table:
     origin: Origin
 
     def decode(self, source: Source, config: Config, now: float) -> list[Events]:
-        from monitor.ingest.files.table import read_table
+        from monitor.sources.files.table import read_table
 
         with explained(self.origin.name):
             pieces = read_table(self.grid, self.origin, source, config, now)
             return [piece.events for piece in islice(pieces, PIECES)]
 
     def values(self, source: Source, config: Config) -> Values:
-        from monitor.ingest.files.table import first_values
+        from monitor.sources.files.table import first_values
 
         with explained(self.origin.name):
             return first_values(self.grid, Decoder(source, config).paths, PIECES)

@@ -7,9 +7,9 @@ from monitor.check.finding import Finding, Level
 from monitor.check.sample import Messages, unwrapped
 from monitor.check.setup import Setup, offered
 from monitor.check.stream import Stream
-from monitor.ingest.formats import framing
-from monitor.ingest.formats.message import Document, Message
-from monitor.ingest.formats.stack import Stack
+from monitor.decode.formats import framing
+from monitor.decode.formats.message import Document, Message
+from monitor.decode.formats.stack import Stack
 
 # Each format, and keys that its documents have between them.
 _SIGNS = [

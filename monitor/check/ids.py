@@ -8,9 +8,9 @@ from monitor.check.finding import Finding, Level
 from monitor.check.id_forms import Ids
 from monitor.check.setup import Setup
 from monitor.check.stream import Stream
-from monitor.ingest.decode.ids import respelt
-from monitor.ingest.decode.scalars import listed
-from monitor.ingest.guess import likely
+from monitor.decode.guess import likely
+from monitor.decode.ids import respelt
+from monitor.decode.scalars import listed
 
 _ENOUGH = 20  # ids, to tell what they look like
 _MOST_PATHS = 20

@@ -15,8 +15,8 @@ from monitor.check.stream import Stream, stated
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
-from monitor.ingest.files.content import name_of
-from monitor.ingest.files.piece import Origin
+from monitor.sources.files.content import name_of
+from monitor.sources.files.piece import Origin
 
 _MOST_FILES = 10
 _EXAMINATIONS = (formats.examine, fields.examine, ids.examine, spelling.examine, decoding.examine)

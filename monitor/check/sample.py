@@ -10,12 +10,12 @@ import numpy as np
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.events import Events
-from monitor.ingest.decode import Decoder
-from monitor.ingest.decode.extractor import Extractor
-from monitor.ingest.formats.message import Document, Message, loads
-from monitor.ingest.formats.stack import Stack
-from monitor.ingest.records import Records, Refused
+from monitor.core.events import Events
+from monitor.decode import Decoder
+from monitor.decode.extractor import Extractor
+from monitor.decode.formats.message import Document, Message, loads
+from monitor.decode.formats.stack import Stack
+from monitor.decode.records import Records, Refused
 
 _LOOKED_AT = 500  # records, to learn which paths there are
 _MOST_PATHS = 200

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from monitor.alerts.channels import build
-from monitor.alerts.channels.trial import try_channels
 from monitor.check.finding import Finding, Level, lines
 from monitor.check.setup import Setup
 from monitor.config import Config
-from monitor.errors import MonitorError
-from monitor.ingest.decode.scalars import listed
+from monitor.core.errors import MonitorError
+from monitor.core.times import DAY, format_duration
+from monitor.decode.scalars import listed
+from monitor.notify.channels import build
+from monitor.notify.channels.trial import try_channels
 from monitor.store.database import Database
 from monitor.store.migrate import State
-from monitor.times import DAY, format_duration
 
 # Bytes for each remembered prediction or outcome, and for each of its segments.
 IN_DATABASE, IN_DATABASE_A_SEGMENT = 31, 2

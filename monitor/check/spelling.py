@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from monitor import labels
 from monitor.check.finding import Finding, Level, lines
 from monitor.check.setup import Setup, pairs
 from monitor.config import Model
-from monitor.events import Scope
-from monitor.ingest.decode.scalars import listed
-from monitor.ingest.guess import words
+from monitor.core import labels
+from monitor.core.events import Scope
+from monitor.decode.guess import words
+from monitor.decode.scalars import listed
 
 _YES = {"1", "yes", "y", "t", "positive", "pos"}
 _NO = {"0", "-1", "no", "n", "f", "negative", "neg", "not", "non"}

@@ -9,10 +9,10 @@ from monitor.check.sample import Sample, Values
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
-from monitor.errors import MonitorError
-from monitor.events import Events, Scope, Tally, Variant
-from monitor.ingest.decode import Decoder
-from monitor.ingest.decode.scalars import blank
+from monitor.core.errors import MonitorError
+from monitor.core.events import Events, Scope, Tally, Variant
+from monitor.decode import Decoder
+from monitor.decode.scalars import blank
 
 
 class Event(NamedTuple):

@@ -12,13 +12,13 @@ from monitor.check.sample import Messages
 from monitor.check.setup import Setup
 from monitor.check.stream import Stream
 from monitor.config.sources import Source
-from monitor.errors import MonitorError
-from monitor.ingest.decode.scalars import listed
-from monitor.ingest.guess import side_of
-from monitor.ingest.kafka.cluster import Cluster, Partition, Span
-from monitor.ingest.kafka.peek import read_spans
-from monitor.ingest.kafka.topics import DEFAULT_TOPICS
-from monitor.times import DAY, MICROSECONDS, MINUTE
+from monitor.core.errors import MonitorError
+from monitor.core.times import DAY, MICROSECONDS, MINUTE
+from monitor.decode.guess import side_of
+from monitor.decode.scalars import listed
+from monitor.sources.kafka.cluster import Cluster, Partition, Span
+from monitor.sources.kafka.peek import read_spans
+from monitor.sources.kafka.topics import DEFAULT_TOPICS
 
 # Of each source: the newest records, and as many again from all through its past, where late labels'
 # predictions are.

@@ -13,9 +13,9 @@ from monitor.alerts.requests import Silence, silence_seconds
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
-from monitor.errors import UsageError
-from monitor.labels import composed
-from monitor.times import rfc3339
+from monitor.core.errors import UsageError
+from monitor.core.labels import composed
+from monitor.core.times import rfc3339
 
 if TYPE_CHECKING:
     from monitor.stats.measure import Measure

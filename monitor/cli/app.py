@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from monitor import runtime
 from monitor.cli import alerts, baseline, calc, check, compare, demo, history, replay, rewind, run, status
 from monitor.cli.output import printable
-from monitor.errors import MonitorError, UsageError
+from monitor.core import runtime
+from monitor.core.errors import MonitorError, UsageError
 
 app = typer.Typer(
     add_completion=False,

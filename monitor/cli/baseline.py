@@ -10,8 +10,8 @@ from monitor.cli import measures
 from monitor.cli.alerts import Segment
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import print_json, say, table
-from monitor.errors import UsageError
-from monitor.labels import composed
+from monitor.core.errors import UsageError
+from monitor.core.labels import composed
 
 if TYPE_CHECKING:
     from monitor.config import Config

@@ -8,7 +8,7 @@ import typer
 from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl
 from monitor.cli.output import print_json, say, table
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 
 def calc(

@@ -7,7 +7,7 @@ import typer
 
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, configured
 from monitor.cli.output import print_json, say
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 if TYPE_CHECKING:
     from monitor.check.examine import Report

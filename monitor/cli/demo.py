@@ -16,9 +16,9 @@ from monitor.cli.run import on_stop
 
 if TYPE_CHECKING:
     from monitor.config import Config
+    from monitor.core.events import Batch
     from monitor.demo.story import Story
     from monitor.demo.transport import Transport
-    from monitor.events import Batch
 
 _SERVER_START = 10  # seconds
 

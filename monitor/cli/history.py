@@ -11,9 +11,9 @@ from monitor.cli import measures
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import Cell, print_json, say, table
 from monitor.cli.report_file import ReportFile, save
-from monitor.errors import UsageError
-from monitor.figures import percent
-from monitor.times import format_duration, rfc3339
+from monitor.core.errors import UsageError
+from monitor.core.figures import percent
+from monitor.core.times import format_duration, rfc3339
 
 if TYPE_CHECKING:
     from monitor.query.history import Period

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 if TYPE_CHECKING:
     from monitor.config import Config

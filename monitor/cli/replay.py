@@ -13,7 +13,7 @@ from monitor.cli.output import print_json, printable
 from monitor.cli.progress import Bar
 from monitor.cli.report import print_report
 from monitor.cli.report_file import ReportFile, save
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 
 def _text(metavar: str, help: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.output import printable
-from monitor.errors import MonitorError, UsageError
+from monitor.core.errors import MonitorError, UsageError
 
 
 def _checked(path: Path | None) -> Path | None:

@@ -7,7 +7,7 @@ import typer
 
 from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
 from monitor.cli.output import print_json, say
-from monitor.times import rfc3339
+from monitor.core.times import rfc3339
 
 
 def rewind(

@@ -13,7 +13,7 @@ from monitor.cli.options import ConfigFile, DatabaseUrl, JsonLogs, configured
 from monitor.cli.progress import Bar
 
 if TYPE_CHECKING:
-    from monitor.events import Batch
+    from monitor.core.events import Batch
 
 log = logging.getLogger(__name__)
 

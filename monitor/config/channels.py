@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator
 
-from monitor.config.values import OneOrMore, Settings
+from monitor.core.settings import OneOrMore, Settings
 
 LOG = "log"  # the channel that is always there
 

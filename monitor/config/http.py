@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
-from monitor.config.values import Settings
+from monitor.core.settings import Settings
 
 
 def is_loopback(host: str) -> bool:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, field_validator, model_validator
 
-from monitor.config.values import OneOrMore, Settings
-from monitor.nearest import nearest
+from monitor.core.nearest import nearest
+from monitor.core.settings import OneOrMore, Settings
 
 # What the monitor always does, and why.
 _LOCKED = {

@@ -16,7 +16,7 @@ from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.root import Config
 from monitor.config.rules import FEED_WIDE
 from monitor.config.schema import without_blanks
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 _MAX_SHOWN = 30
 

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config import schema
 from monitor.config.document import Document, Place
-from monitor.nearest import nearest
+from monitor.core.nearest import nearest
 
 _SECTION = "expected `key: value` entries here, indented or in braces"
 _WORDING = {

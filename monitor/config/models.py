@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from monitor.config.rules import Alerting
-from monitor.config.values import Duration, Label, OneOrMore, Settings, WindowSetting
-from monitor.nearest import nearest
+from monitor.core.nearest import nearest
+from monitor.core.settings import Duration, Label, OneOrMore, Settings, WindowSetting
 
 _WILDCARDS = "*?["
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
 from monitor.config.http import Token
-from monitor.config.values import Settings
+from monitor.core.settings import Settings
 
 
 class Registry(Settings):

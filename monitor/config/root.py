@@ -12,9 +12,9 @@ from monitor.config.http import Http
 from monitor.config.kafka import KafkaOptions
 from monitor.config.models import Model, matching, overlay
 from monitor.config.sources import LiveSource
-from monitor.config.values import Duration, Name, OneOrMore, Settings, Window, WindowSetting
-from monitor.errors import UsageError
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.errors import UsageError
+from monitor.core.settings import Duration, Name, OneOrMore, Settings, Window, WindowSetting
+from monitor.core.times import DAY, HOUR, MINUTE
 
 
 class Config(Settings):

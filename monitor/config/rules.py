@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.config.values import Duration, OneOrMore, Settings, WindowSetting
-from monitor.times import DAY, MINUTE, YEAR
+from monitor.core.settings import Duration, OneOrMore, Settings, WindowSetting
+from monitor.core.times import DAY, MINUTE, YEAR
 
 _PERIODS = {"year": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from monitor.config.registry import Registry
-from monitor.config.values import Name, OneOrMore, Settings
-from monitor.nearest import nearest
-from monitor.zones import zone_named
+from monitor.core.nearest import nearest
+from monitor.core.settings import Name, OneOrMore, Settings
+from monitor.core.zones import zone_named
 
 # Each is looked for under its own name, unless `fields` says otherwise.
 EVENT_FIELDS = ("id", "model", "ts", "prediction", "score", "actual", "version", "shadow", "segments")

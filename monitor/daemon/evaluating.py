@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from threading import Lock
 
 from monitor.config import Config
+from monitor.core.times import floor
 from monitor.daemon.leadership import Leadership
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
 from monitor.store import outbox, progress
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost
-from monitor.times import floor
 
 # Between steps, folding rests this many times as long as it took: several batches fold as cheaply as one.
 _REST = 10

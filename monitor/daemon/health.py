@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import NamedTuple
 
-from monitor.errors import DatabaseAway, MonitorError, Unavailable
+from monitor.core.errors import DatabaseAway, MonitorError, Unavailable
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from threading import RLock
 
-from monitor.errors import Unavailable
+from monitor.core.errors import Unavailable
 from monitor.store import leases
 from monitor.store.database import Connection, Database
 from monitor.store.leases import LEADER, SILENCE, Lease, LeaseLost, Process, this_worker

@@ -3,18 +3,18 @@
 import time
 from functools import partial
 
-from monitor.alerts import channels
-from monitor.alerts.channels.heartbeat import Heartbeat
-from monitor.alerts.sender import Sender
 from monitor.alerts.watchdog import Watchdog
 from monitor.config import Config
+from monitor.core.times import MINUTE
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import Leadership
 from monitor.daemon.pulse import Pulse
+from monitor.notify import channels
+from monitor.notify.channels.heartbeat import Heartbeat
+from monitor.notify.sender import Sender
 from monitor.store import outbox
 from monitor.store.database import Database
-from monitor.times import MINUTE
 
 _LAST_TRIES = 10  # seconds
 

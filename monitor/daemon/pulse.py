@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from monitor.alerts.behind import Reading
 from monitor.config import Config
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
+from monitor.core.times import floor, rfc3339
 from monitor.store import leases, progress
 from monitor.store.database import Connection, Database
-from monitor.times import floor, rfc3339
 
 
 class Pulse:

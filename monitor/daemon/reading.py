@@ -7,11 +7,11 @@ from typing import Protocol
 
 from monitor import intake
 from monitor.config import Config
+from monitor.core.errors import Unavailable
+from monitor.core.events import Batch, Position
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import HEARTBEAT, Leadership
-from monitor.errors import Unavailable
-from monitor.events import Batch, Position
 from monitor.store import progress, sharding
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost

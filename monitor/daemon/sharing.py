@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from monitor.config import Config
+from monitor.core.errors import Unavailable, UsageError
+from monitor.core.events import Batch
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import Leadership
 from monitor.daemon.reading import WAIT, next_batch
-from monitor.errors import Unavailable, UsageError
-from monitor.events import Batch
-from monitor.ingest.feed import Feed
-from monitor.ingest.kafka.group import Group, Share
 from monitor.join.index import Index
 from monitor.shards import Shards
+from monitor.sources.feed import Feed
+from monitor.sources.kafka.group import Group, Share
 from monitor.store import leases, progress, sharding
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost

@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from monitor import intake
-from monitor.alerts import channels
 from monitor.config import Config
+from monitor.core.errors import Unavailable, UsageError
+from monitor.core.events import Batch
+from monitor.core.times import MINUTE
 from monitor.daemon.evaluating import Evaluating
 from monitor.daemon.health import Health
 from monitor.daemon.http import HttpServer
@@ -16,13 +18,11 @@ from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import HEARTBEAT, Leadership
 from monitor.daemon.notifying import Notifying
 from monitor.daemon.reading import OpenFeed, Reading
-from monitor.errors import Unavailable, UsageError
-from monitor.events import Batch
-from monitor.ingest.feed import Feed
+from monitor.notify import channels
+from monitor.sources.feed import Feed
 from monitor.store import log as stored
 from monitor.store import progress
 from monitor.store.database import Database
-from monitor.times import MINUTE
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -189,7 +189,7 @@ def _check(config: Config) -> None:
     """Refuses what would otherwise stop a running worker."""
     channels.build(config.channels)
     if config.kafka.tls:
-        from monitor.ingest.kafka.security import tls_context
+        from monitor.sources.kafka.security import tls_context
 
         tls_context(config.kafka)
     config.check_partitioning()

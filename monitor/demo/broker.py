@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
+from monitor.core.errors import MonitorError
 from monitor.demo.jars import NoJava, fetch_jars, find_java
 from monitor.demo.server import Server, free_ports
-from monitor.errors import MonitorError
 
 __all__ = ["Broker", "Login", "NoJava"]
 

@@ -12,7 +12,7 @@ from tempfile import NamedTemporaryFile
 
 import httpx
 
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 # However the parent ends, its end of the pipe closes. A watcher then signals the server's process group.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s "$0" 0) & exec "$@"'

@@ -8,11 +8,11 @@ from typing import Any
 
 from monitor.backtest import replayed
 from monitor.config import Config
+from monitor.core.errors import MonitorError
 from monitor.demo.broker import Broker
 from monitor.demo.server import free_ports
 from monitor.demo.story import MODELS, Story
 from monitor.demo.transport import InProcess, Topics, Transport, decoded
-from monitor.errors import MonitorError
 
 
 def free_address(port: int) -> str:

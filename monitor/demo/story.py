@@ -5,8 +5,8 @@ from itertools import count
 from math import cos, tau
 from typing import NamedTuple
 
+from monitor.core.times import DAY, HOUR, MINUTE, floor
 from monitor.demo.traffic import Condition, Model, Sent, Traffic
-from monitor.times import DAY, HOUR, MINUTE, floor
 
 PAST = 10 * DAY
 _MOMENT_OF_THE_PAST = 10 * MINUTE

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.columns import Column, Mask
+from monitor.core.columns import Column, Mask
 
 _EVER_LABELLED = 0.94
 

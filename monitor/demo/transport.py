@@ -12,14 +12,14 @@ from kafka.errors import KafkaError
 
 from monitor.config import Config
 from monitor.config.sources import Source
+from monitor.core.errors import MonitorError
+from monitor.core.events import Batch, Events, Position
+from monitor.core.times import HOUR
 from monitor.daemon.reading import Batches
+from monitor.decode import Decoder
+from monitor.decode.records import Records
 from monitor.demo.traffic import Sent
-from monitor.errors import MonitorError
-from monitor.events import Batch, Events, Position
-from monitor.ingest.decode import Decoder
-from monitor.ingest.feed import Feed
-from monitor.ingest.records import Records
-from monitor.times import HOUR
+from monitor.sources.feed import Feed
 
 log = logging.getLogger(__name__)
 

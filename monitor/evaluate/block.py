@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from monitor.columns import Floats, Ints, Table
-from monitor.counts import Cells, Delays, Predictions, Traffic
+from monitor.core.columns import Floats, Ints, Table
+from monitor.core.counts import Cells, Delays, Predictions, Traffic
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from monitor.catalog import Catalog
 from monitor.config import Config
-from monitor.counts import Cells, Clock, Counts
+from monitor.core.catalog import Catalog
+from monitor.core.counts import Cells, Clock, Counts
+from monitor.core.times import HOUR, ceil, floor
 from monitor.evaluate.block import Block
 from monitor.evaluate.fold import add_to_counts, line_up
 from monitor.evaluate.judge import Judge
@@ -18,7 +19,6 @@ from monitor.evaluate.sliding import Sliding
 from monitor.store import counts, grain, ledgers, log, names, progress, savepoints
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
-from monitor.times import HOUR, ceil, floor
 
 C = TypeVar("C", bound=Counts)
 

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from monitor.alerts.rules.all_rules import AllRules
-from monitor.catalog import Catalog
-from monitor.columns import spread
-from monitor.counts import Cells, Clock, Delays, Predictions, Scores, steps_begin
+from monitor.core.catalog import Catalog
+from monitor.core.columns import spread
+from monitor.core.counts import Cells, Clock, Delays, Predictions, Scores, steps_begin
+from monitor.core.times import HOUR, ceil, floor
 from monitor.evaluate.block import Block
+from monitor.rules.all_rules import AllRules
 from monitor.store import counts, ledgers, scores
 from monitor.store.database import Connection
 from monitor.store.ledgers import Ledger
-from monitor.times import HOUR, ceil, floor
 
 C = TypeVar("C", Cells, Predictions, Delays)
 

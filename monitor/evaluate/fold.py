@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from monitor.counts import Cells, Clock, Deltas
-from monitor.events import NO_TIME
+from monitor.core.counts import Cells, Clock, Deltas
+from monitor.core.events import NO_TIME
 from monitor.store import counts, grain, ledgers
 from monitor.store.database import Connection
 

@@ -6,20 +6,20 @@ from monitor.alerts.alert import Reason, Rule, Subject
 from monitor.alerts.diagnosis import Evidence, describe
 from monitor.alerts.expiry import expiry
 from monitor.alerts.requests import BaselineRequest
-from monitor.alerts.rules.all_rules import AllRules
-from monitor.alerts.rules.memory import FEED, Memory
 from monitor.alerts.signal import Raised
 from monitor.alerts.subjects import Subjects
-from monitor.catalog import Catalog
 from monitor.config import Config
+from monitor.core.catalog import Catalog
+from monitor.core.events import Gap
+from monitor.core.times import DAY, ceil
 from monitor.evaluate.announcer import Announcer
 from monitor.evaluate.block import Block
 from monitor.evaluate.evidence import StoredEvidence, cells_of
 from monitor.evaluate.recorder import Recorder
-from monitor.events import Gap
+from monitor.rules.all_rules import AllRules
+from monitor.rules.memory import FEED, Memory
 from monitor.store import alerts, counts, memories, requests
 from monitor.store.database import Connection
-from monitor.times import DAY, ceil
 
 
 class Progress(Struct):

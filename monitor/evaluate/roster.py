@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from monitor.catalog import Catalog
-from monitor.columns import Ints
 from monitor.config import Config
-from monitor.config.values import Window
-from monitor.counts import UNLABELLED
-from monitor.labels import positive_among
+from monitor.core.catalog import Catalog
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED
+from monitor.core.labels import positive_among
+from monitor.core.settings import Window
 
 NO_POSITIVE = -1
 _POSITIVE_NOT_YET_SEEN = -2

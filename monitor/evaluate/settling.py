@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from monitor.columns import Ints, distinct
-from monitor.counts import UNLABELLED, Cells, Clock
+from monitor.core.columns import Ints, distinct
+from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.times import HOUR, floor
 from monitor.evaluate.roster import Roster
 from monitor.store import counts, ledgers, memories
 from monitor.store.database import Connection
-from monitor.times import HOUR, floor
 
 _MEMORY = "settled to"
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.columns import Ints, distinct
-from monitor.config.values import Window
-from monitor.counts import Cells, Clock
+from monitor.core.columns import Ints, distinct
+from monitor.core.counts import Cells, Clock
+from monitor.core.settings import Window
 from monitor.evaluate import snapshots
 from monitor.evaluate.block import Readings
 from monitor.evaluate.roster import Roster

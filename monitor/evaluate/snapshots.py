@@ -6,14 +6,14 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from monitor.catalog import Catalog
-from monitor.columns import Column, Ints, distinct
-from monitor.counts import STEPS_KEPT
+from monitor.core.catalog import Catalog
+from monitor.core.columns import Column, Ints, distinct
+from monitor.core.counts import STEPS_KEPT
+from monitor.core.times import DAY, HOUR, MINUTE, ceil
 from monitor.evaluate.roster import NO_POSITIVE, Roster
 from monitor.evaluate.timeline import Timeline
 from monitor.stats.mcc import REASONS, Matrices, summarise
 from monitor.store.snapshots import Snapshots
-from monitor.times import DAY, HOUR, MINUTE, ceil
 
 # Catching up matters more than its snapshots: with many models, it takes them less often.
 _MOST_CELLS_IN_A_BLOCK = 150_000

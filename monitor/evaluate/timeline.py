@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.columns import Ints, distinct, spread, starts
-from monitor.counts import Cells
+from monitor.core.columns import Ints, distinct, spread, starts
+from monitor.core.counts import Cells
 from monitor.stats.mcc import Matrices
 
 _TIME_BITS = 34  # five centuries of seconds

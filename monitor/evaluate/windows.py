@@ -4,11 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from monitor.columns import Ints, distinct, starts
-from monitor.config.values import Window
-from monitor.counts import STEPS_KEPT, Cells, steps_begin
+from monitor.core.columns import Ints, distinct, starts
+from monitor.core.counts import STEPS_KEPT, Cells, steps_begin
+from monitor.core.settings import Window
+from monitor.core.times import HOUR, floor
 from monitor.evaluate.timeline import Timeline
-from monitor.times import HOUR, floor
 
 
 class Past(Protocol):

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from monitor import catalog as limits
-from monitor.catalog import NO_SERIES, VERSION, Catalog, Labeller, Predictor, Series
-from monitor.columns import Column, Ints, distinct, starts
-from monitor.counts import UNLABELLED
-from monitor.events import Coded, Events, Scope, Variant
+from monitor.core import catalog as limits
+from monitor.core.catalog import NO_SERIES, VERSION, Catalog, Labeller, Predictor, Series
+from monitor.core.columns import Column, Ints, distinct, starts
+from monitor.core.counts import UNLABELLED
+from monitor.core.events import Coded, Events, Scope, Variant
 from monitor.join.arrivals import Arrivals
 from monitor.join.rows import Rows
 

@@ -5,9 +5,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from monitor import catalog as limits
-from monitor.columns import Ints, distinct
-from monitor.events import Events, Reject, Tally
+from monitor.core import catalog as limits
+from monitor.core.columns import Ints, distinct
+from monitor.core.events import Events, Reject, Tally
 
 _SAMPLES = 3
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from monitor.errors import Unavailable
+from monitor.core.errors import Unavailable
 from monitor.join.rows import Rows, side_by_side
 
 _File = BufferedRandom | BufferedReader

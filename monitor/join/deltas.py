@@ -4,9 +4,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from monitor.catalog import NO_SERIES
-from monitor.columns import Column, Ints
-from monitor.counts import (
+from monitor.core.catalog import NO_SERIES
+from monitor.core.columns import Column, Ints
+from monitor.core.counts import (
     UNLABELLED,
     Cells,
     Clock,
@@ -18,11 +18,11 @@ from monitor.counts import (
     Scores,
     Traffic,
 )
+from monitor.core.times import HOUR, MICROSECONDS
 from monitor.join.meanings import Meanings
 from monitor.join.pairing import Pairs, Resolution
 from monitor.join.rows import Rows
 from monitor.stats.scores import band, quantise
-from monitor.times import HOUR, MICROSECONDS
 
 C = TypeVar("C", bound=Counts)
 

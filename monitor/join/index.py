@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Column, ripe_for_merging, spread, starts
+from monitor.core.columns import Column, ripe_for_merging, spread, starts
 from monitor.join.cache import Cache
 from monitor.join.rows import Rows
 from monitor.join.search import places

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.catalog import Catalog
-from monitor.columns import Ints, Mask, starts
 from monitor.config import Config
-from monitor.counts import Deltas, Flow, Traffic
-from monitor.events import Events, Reject, Tally
+from monitor.core.catalog import Catalog
+from monitor.core.columns import Ints, Mask, starts
+from monitor.core.counts import Deltas, Flow, Traffic
+from monitor.core.events import Events, Reject, Tally
+from monitor.core.times import MICROSECONDS
 from monitor.join.admit import admit
 from monitor.join.arrivals import Arrivals
 from monitor.join.deltas import difference, flow
@@ -20,7 +21,6 @@ from monitor.join.index import Index
 from monitor.join.meanings import Meanings, Unusable, vocabularies
 from monitor.join.pairing import Refusals, resolve
 from monitor.join.rows import Rows
-from monitor.times import MICROSECONDS
 
 # In place of its arrival, a remembered row is marked by its generation.
 _OLDER, _CURRENT = -2, -1

@@ -7,11 +7,11 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from monitor.catalog import NO_SERIES, Catalog, Labeller
-from monitor.columns import Column, Ints, distinct
 from monitor.config import Config
 from monitor.config.models import Vocabulary, matching, overlay, specificity
-from monitor.counts import UNLABELLED
+from monitor.core.catalog import NO_SERIES, Catalog, Labeller
+from monitor.core.columns import Column, Ints, distinct
+from monitor.core.counts import UNLABELLED
 from monitor.join.admit import too_many_classes
 
 _UNKNOWN_MODEL = NO_SERIES - 1

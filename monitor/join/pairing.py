@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.catalog import NO_SERIES
-from monitor.columns import Column, Ints, Mask, Table, distinct, spread, starts
-from monitor.counts import UNLABELLED
+from monitor.core.catalog import NO_SERIES
+from monitor.core.columns import Column, Ints, Mask, Table, distinct, spread, starts
+from monitor.core.counts import UNLABELLED
 from monitor.join.meanings import Meanings, Unusable
 from monitor.join.rows import Rows
 

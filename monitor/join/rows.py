@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.catalog import NO_SERIES
-from monitor.columns import Column, Ints, Table
+from monitor.core.catalog import NO_SERIES
+from monitor.core.columns import Column, Ints, Table
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Column, Ints
+from monitor.core.columns import Column, Ints
 
 _LONG_RUN = 1_000_000
 _AT_ONCE = 8192

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from monitor.labels import composed
+from monitor.core.labels import composed
 from monitor.query.history import Period, overall
 from monitor.query.track import Scope
 from monitor.query.view import View

@@ -5,8 +5,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from monitor.columns import Ints, distinct
-from monitor.counts import UNLABELLED, Cells, Clock, Scores
+from monitor.core.columns import Ints, distinct
+from monitor.core.counts import UNLABELLED, Cells, Clock, Scores
 from monitor.query.track import Track
 from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
 from monitor.stats.mcc import sums

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Ints
-from monitor.counts import Flow, steps_begin
+from monitor.core.columns import Ints
+from monitor.core.counts import Flow, steps_begin
+from monitor.core.times import HOUR, MINUTE
 from monitor.query.periods import WIDTHS, edges_of
 from monitor.query.status import Daemon, daemon
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.store import counts, ledgers, outbox, progress
 from monitor.store.outbox import Health
-from monitor.times import HOUR, MINUTE
 
 _MOST_BARS, _STEPS_SHOWN = 100, 1_440
 

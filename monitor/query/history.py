@@ -6,9 +6,10 @@ from typing import Unpack, cast
 
 import numpy as np
 
-from monitor.columns import Ints
-from monitor.counts import UNLABELLED, Cells, Clock
-from monitor.errors import MonitorError
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.errors import MonitorError
+from monitor.core.times import HOUR, rfc3339
 from monitor.query.estimates import Estimate, Estimator
 from monitor.query.measuring import BoundedMeasure
 from monitor.query.periods import Calendar, When, hours_between, time_zone
@@ -17,7 +18,6 @@ from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.stats.score_metrics import add_score_metrics
 from monitor.store import counts
-from monitor.times import HOUR, rfc3339
 
 # A period has up to 2,300 rows of scores, and this many stay in the processor's cache.
 _PERIODS_AT_ONCE = 64

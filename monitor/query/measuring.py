@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from monitor.columns import distinct
 from monitor.config.models import Model
-from monitor.counts import UNLABELLED, Cells
+from monitor.core.columns import distinct
+from monitor.core.counts import UNLABELLED, Cells
 from monitor.query.view import View
 from monitor.stats import metrics
 from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
-from monitor.counts import UNLABELLED, Clock
-from monitor.labels import composed
+from monitor.core.counts import UNLABELLED, Clock
+from monitor.core.labels import composed
+from monitor.core.times import DAY, HOUR, floor
 from monitor.query.incidents import Incident, grouped
 from monitor.query.points import Point, points_of
 from monitor.query.sparklines import sparklines
 from monitor.query.view import View
 from monitor.store import counts, incidents
-from monitor.times import DAY, HOUR, floor
 
 # From worst to best.
 STATES = ("page", "ticket", "undefined", "quiet", "learning", "healthy", "retired")

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitor.columns import Ints
-from monitor.errors import UsageError
-from monitor.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
-from monitor.zones import zone_named
+from monitor.core.columns import Ints
+from monitor.core.errors import UsageError
+from monitor.core.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
+from monitor.core.zones import zone_named
 
 MAX_PERIODS = 10_000
 

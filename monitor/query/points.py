@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
 from monitor.query.estimates import Estimate
 from monitor.stats.mcc import REASONS, Matrices, summarise
 from monitor.stats.measure import records

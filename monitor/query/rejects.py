@@ -2,10 +2,10 @@
 
 from typing import TypedDict, cast
 
-from monitor.events import Reject
+from monitor.core.events import Reject
+from monitor.core.times import rfc3339
 from monitor.store import log, progress
 from monitor.store.database import Connection
-from monitor.times import rfc3339
 
 
 class Sample(TypedDict):

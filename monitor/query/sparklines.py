@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
+from monitor.core.times import DAY, HOUR, ceil
 from monitor.query.points import Point, is_steady, points_of
 from monitor.query.track import Track
 from monitor.query.view import View
 from monitor.store import counts, snapshots
-from monitor.times import DAY, HOUR, ceil
 
 SPAN = 7 * DAY
 

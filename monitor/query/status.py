@@ -7,9 +7,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
-from monitor.columns import Ints
 from monitor.config import Config
-from monitor.counts import UNLABELLED, Cells, Clock
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.times import HOUR, format_duration, rfc3339
 from monitor.evaluate.roster import Roster
 from monitor.evaluate.settling import settled_to, with_defaults
 from monitor.query.measuring import measured
@@ -20,7 +21,6 @@ from monitor.stats.measure import Measure, natural_order
 from monitor.stats.score_metrics import Histograms, add_score_metrics
 from monitor.store import alerts, counts, leases, outbox, progress, scores
 from monitor.store.database import Connection
-from monitor.times import HOUR, format_duration, rfc3339
 
 Json = dict[str, Any]
 

@@ -6,19 +6,19 @@ from typing import Self, TypedDict
 
 import numpy as np
 
-from monitor.columns import Ints
 from monitor.config.models import Model
-from monitor.counts import UNLABELLED, Cells, Clock, Scores
-from monitor.errors import UsageError
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED, Cells, Clock, Scores
+from monitor.core.errors import UsageError
+from monitor.core.labels import positive_among
+from monitor.core.times import HOUR
 from monitor.evaluate.settling import settled_to
-from monitor.labels import positive_among
 from monitor.query.measuring import BoundedMeasure, bounded
 from monitor.query.periods import When, hours_between, time_zone
 from monitor.query.view import View
 from monitor.stats.score_metrics import Histograms
 from monitor.store import counts, scores
 from monitor.store.ledgers import EVER
-from monitor.times import HOUR
 
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
 _CELLS_AT_ONCE = 2_000_000

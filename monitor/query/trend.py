@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.catalog import NO_SERIES
-from monitor.columns import Ints
-from monitor.counts import UNLABELLED, Cells, steps_begin
+from monitor.core.catalog import NO_SERIES
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED, Cells, steps_begin
+from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.query.estimates import estimates
 from monitor.query.periods import WIDTHS, edges_of
 from monitor.query.points import TELLING_PAIRS, Point, is_steady, points_of
@@ -17,7 +18,6 @@ from monitor.query.track import Track
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure
 from monitor.store import counts, ledgers
-from monitor.times import DAY, HOUR, ceil, floor
 
 _MOST_PERIODS, _FEWEST_PERIODS = 200, 24
 _MOST_STEP_ROWS = 3_000_000  # steps are filed for all series together, so all are read

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from monitor.catalog import Catalog, Series
-from monitor.columns import Ints
 from monitor.config import Config
-from monitor.counts import Cells
-from monitor.errors import UsageError
-from monitor.labels import MAX_LENGTH, composed
-from monitor.nearest import nearest
+from monitor.core.catalog import Catalog, Series
+from monitor.core.columns import Ints
+from monitor.core.counts import Cells
+from monitor.core.errors import UsageError
+from monitor.core.labels import MAX_LENGTH, composed
+from monitor.core.nearest import nearest
 from monitor.store import ledgers, names, progress
 from monitor.store.database import Connection
 

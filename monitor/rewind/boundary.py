@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from monitor.config import Config
-from monitor.events import Position
+from monitor.core.events import Position
 from monitor.store import log, progress, savepoints
 from monitor.store.database import Connection
 from monitor.store.progress import WHOLE, Checkpoint, Shard
@@ -70,10 +70,10 @@ def sources_now(config: Config, now: float) -> Serves:
     """Asks the configured sources what they still hold."""
     oldest: Mapping[str, Position] = {}
     if not config.sources or not all(source.file for source in config.sources):
-        from monitor.ingest.kafka.peek import oldest_positions
+        from monitor.sources.kafka.peek import oldest_positions
 
         oldest = oldest_positions(config)
-    from monitor.ingest.files.watch import still_holds
+    from monitor.sources.files.watch import still_holds
 
     files_hold = still_holds(config, now)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitor.counts import Deltas
+from monitor.core.counts import Deltas
 from monitor.join.deltas import difference
 from monitor.join.index import Run
 from monitor.join.joiner import number_ids

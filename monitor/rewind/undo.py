@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor import intake
-from monitor.catalog import Catalog
 from monitor.config import Config
-from monitor.errors import MonitorError
+from monitor.core.catalog import Catalog
+from monitor.core.errors import MonitorError
 from monitor.evaluate.fold import add_to_counts
 from monitor.evaluate.judge import Judge
 from monitor.join.index import Run

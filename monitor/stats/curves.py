@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Table
+from monitor.core.columns import Floats, Ints, Table
 from monitor.stats.mcc import sums
 from monitor.stats.metrics import binary_mcc
 from monitor.stats.score_metrics import Bins, Histograms

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Table
+from monitor.core.columns import Floats, Ints, Mask, Table
 from monitor.stats.curves import pooled
 from monitor.stats.mcc import Z95, sums
 from monitor.stats.metrics import binary_mcc

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.columns import Ints
-from monitor.errors import UsageError
-from monitor.labels import MAX_CLASSES, canonical
+from monitor.core.columns import Ints
+from monitor.core.errors import UsageError
+from monitor.core.labels import MAX_CLASSES, canonical
 
 MAX_PAIRS = 2**63 - 1
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.columns import Column, Floats, Ints, Table, distinct
+from monitor.core.columns import Column, Floats, Ints, Table, distinct
 
 REASONS: tuple[str | None, ...] = (
     None,

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.columns import Column, Floats, Ints
-from monitor.labels import positive_among
+from monitor.core.columns import Column, Floats, Ints
+from monitor.core.labels import positive_among
 from monitor.stats import given, metrics
 from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes
 

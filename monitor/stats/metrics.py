@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.core.columns import Floats
 from monitor.stats.mcc import Classes, sums
 
 

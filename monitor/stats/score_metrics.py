@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, distinct, starts
+from monitor.core.columns import Floats, Ints, Mask, distinct, starts
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure, records
 from monitor.stats.scores import EDGES, OFF_SCALE, Scores32, all_equal, place, quantise

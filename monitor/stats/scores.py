@@ -6,7 +6,7 @@ Bins and excesses are stored for good, so any change to them needs a migration.
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.core.columns import Floats, Ints, Mask
 
 Scores32 = NDArray[np.float32]
 Ints32 = NDArray[np.int32]

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, func, select, text
 from sqlalchemy.dialects import sqlite
 
-from monitor.columns import Ints
+from monitor.core.columns import Ints
 
 Condition = ColumnElement[bool]
 _Statements = Iterator[tuple[str, tuple[Any, ...]]]

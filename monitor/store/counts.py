@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
 
-from monitor.columns import Ints
-from monitor.counts import Cells, Clock, Delays, steps_begin
+from monitor.core.columns import Ints
+from monitor.core.counts import Cells, Clock, Delays, steps_begin
+from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.store import bulk, ledgers, progress
 from monitor.store.schema import counts
-from monitor.times import DAY, HOUR, ceil, floor
 
 DELAYS_KEPT = 7 * DAY
 _FEW_SERIES = 200

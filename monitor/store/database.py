@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
-from monitor.errors import DatabaseAway, MonitorError, UsageError
+from monitor.core.errors import DatabaseAway, MonitorError, UsageError
 from monitor.store import leases, migrate
 from monitor.store.leases import Lease
 

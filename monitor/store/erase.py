@@ -3,12 +3,12 @@
 import numpy as np
 from sqlalchemy import Connection, delete, update
 
-from monitor.catalog import Catalog
-from monitor.counts import Clock, steps_begin
+from monitor.core.catalog import Catalog
+from monitor.core.counts import Clock, steps_begin
+from monitor.core.times import HOUR
 from monitor.store import counts, grain, ledgers, names, progress, schema
 from monitor.store.alert_tables import memories
 from monitor.store.savepoints import hour_under_way
-from monitor.times import HOUR
 
 
 def everything_read(db: Connection) -> None:

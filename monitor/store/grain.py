@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, select
 
-from monitor.counts import Cells, Clock, steps_begin
+from monitor.core.counts import Cells, Clock, steps_begin
+from monitor.core.times import ceil
 from monitor.store import bulk, ledgers, progress
 from monitor.store.schema import grain
-from monitor.times import ceil
 
 _STEPS = ledgers.STEPS[Clock.LABEL]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, text, tuple_, update
 
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 from monitor.store import bulk
 from monitor.store.schema import leases
 

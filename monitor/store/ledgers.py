@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
 
-from monitor.columns import ripe_for_merging
-from monitor.counts import Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
+from monitor.core.columns import ripe_for_merging
+from monitor.core.counts import Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
 from monitor.store import bulk
 from monitor.store.schema import chunks
 

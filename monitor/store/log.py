@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from monitor.counts import Deltas, Scores
-from monitor.events import Gap, Reject
+from monitor.core.counts import Deltas, Scores
+from monitor.core.events import Gap, Reject
 from monitor.join.index import Run, Span
 from monitor.join.rows import Rows
 from monitor.store import bulk, ledgers

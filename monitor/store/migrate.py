@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 # The wheel holds the migrations here. A checkout has them at its top.
 _INSTALLED = Path(__file__).with_name("migrations")

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, exc, func, insert, select
 
-from monitor.catalog import Catalog, Class, Labeller, Names, Predictor, Series
+from monitor.core.catalog import Catalog, Class, Labeller, Names, Predictor, Series
 from monitor.store import schema
 
 

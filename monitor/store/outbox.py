@@ -8,9 +8,9 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from monitor.alerts.message import Message, Notice
 from monitor.config.channels import LOG
+from monitor.core.times import DAY, rfc3339
 from monitor.store import bulk
 from monitor.store.outbox_table import outbox
-from monitor.times import DAY, rfc3339
 
 KEPT = 7 * DAY
 _row = outbox.c

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
 
-from monitor.events import Position, Tally
+from monitor.core.events import Position, Tally
+from monitor.core.times import HOUR, MINUTE, floor
 from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
-from monitor.times import HOUR, MINUTE, floor
 
 # The one shard of a worker that reads every partition. Beside numbered shards, it is their common past.
 WHOLE = -1

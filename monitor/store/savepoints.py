@@ -6,11 +6,11 @@ import msgspec
 import zstandard
 from sqlalchemy import Connection, Integer, delete, func, insert, literal_column, select, true
 
-from monitor.counts import Cells, Clock
+from monitor.core.counts import Cells, Clock
+from monitor.core.times import DAY, HOUR, floor
 from monitor.store import counts, ledgers, progress
 from monitor.store.alert_tables import memories
 from monitor.store.schema import chunks, savepoints
-from monitor.times import DAY, HOUR, floor
 
 _NEWEST_KEPT = 10
 # In the middle of a backlog, so much waits for the rules that a copy would not be worth its size.

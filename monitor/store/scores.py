@@ -8,12 +8,12 @@ import numpy as np
 import zstandard
 from sqlalchemy import Connection, delete, select
 
-from monitor.columns import Ints, starts
-from monitor.counts import Clock, Scores
+from monitor.core.columns import Ints, starts
+from monitor.core.counts import Clock, Scores
+from monitor.core.times import DAY, HOUR
 from monitor.store import bulk, ledgers
 from monitor.store.ledgers import EVER
 from monitor.store.schema import scores
-from monitor.times import DAY, HOUR
 
 _BINS_AT_ONCE = 400_000
 _MODELS_AT_ONCE = 200

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
+from monitor.core.times import rfc3339
 from monitor.store import leases, log, progress, sightings
 from monitor.store.progress import WHOLE, Checkpoint, Shard
 from monitor.store.schema import checkpoints, runs, shards
-from monitor.times import rfc3339
 
 
 def number_of(source: str) -> int | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection, delete, select, update
 
-from monitor.columns import Column, Floats, Ints, Table
+from monitor.core.columns import Column, Floats, Ints, Table
+from monitor.core.times import HOUR
 from monitor.store import bulk
 from monitor.store.schema import evaluation, snapshots
-from monitor.times import HOUR
 
 
 @dataclass(frozen=True)

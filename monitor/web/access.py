@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from monitor.config.http import Http, is_loopback
-from monitor.times import DAY
+from monitor.core.times import DAY
 
 COOKIE = "mcc_monitor_session"
 SESSION_SECONDS = 30 * DAY

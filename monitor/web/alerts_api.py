@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from monitor.alerts import actions
 from monitor.alerts.alert import Alert, Rule
 from monitor.alerts.requests import Silence, silence_seconds
-from monitor.errors import UsageError
-from monitor.labels import UNSTORABLE, composed
+from monitor.core.errors import UsageError
+from monitor.core.labels import UNSTORABLE, composed
 from monitor.query.incidents import listed_alerts
 from monitor.query.view import NotFound, View
 from monitor.store import alerts, requests

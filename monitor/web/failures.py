@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from monitor.errors import MonitorError, Unavailable, UsageError
+from monitor.core.errors import MonitorError, Unavailable, UsageError
 from monitor.query.view import NotFound
 from monitor.web.pages.frame import error_page
 

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import PROCESS_COLLECTOR, core, generate_latest
 
-from monitor.counts import UNLABELLED
-from monitor.errors import Unavailable
+from monitor.core.counts import UNLABELLED
+from monitor.core.errors import Unavailable
 from monitor.query.measuring import bounded
 from monitor.query.view import View
 from monitor.stats.mcc import sums

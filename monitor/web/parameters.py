@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
 
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 
 async def only_known(request: Request) -> None:

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 from monitor.store import progress
 from monitor.web import shapes
 from monitor.web.answers import answer, answers

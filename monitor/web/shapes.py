@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict, get_type_hints
 
 from monitor.alerts import alert, requests
 from monitor.alerts.alert import Kind, Reason
-from monitor.events import Tally
+from monitor.core.events import Tally
 from monitor.query.rejects import Rejects
 from monitor.query.status import Daemon, ModelStatus
 from monitor.stats.measure import Measure

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
-from monitor.catalog import Catalog
 from monitor.config import Config
-from monitor.errors import DatabaseAway
+from monitor.core.catalog import Catalog
+from monitor.core.errors import DatabaseAway
 from monitor.query.view import View
 from monitor.store import leases, names
 from monitor.store.database import Connection, Database

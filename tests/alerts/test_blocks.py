@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monitor.times import DAY, HOUR
+from monitor.core.times import DAY, HOUR
 from tests.support.alerting import BAD, COLLAPSED, GOOD, Monitor
 
 SETTINGS = {

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from monitor.cli.app import main
-from monitor.times import DAY, HOUR, MINUTE, rfc3339
+from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
 from tests.support.alerting import BAD, GOOD, START, Monitor
 
 

@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 from monitor.alerts import actions
-from monitor.alerts.channels.text import headline
 from monitor.alerts.message import Notice
+from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
+from monitor.notify.channels.text import headline
 from monitor.store import alerts
-from monitor.times import DAY, HOUR, MINUTE, rfc3339
 from tests.support.alerting import BAD, GOOD, START, Monitor
 
 MISSING = [55, 45, 15, 85]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from monitor.events import Gap
-from monitor.times import DAY, HOUR, MINUTE, YEAR
+from monitor.core.events import Gap
+from monitor.core.times import DAY, HOUR, MINUTE, YEAR
 from tests.support.alerting import COLLAPSED, GOOD, START, Monitor
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.alerts import actions
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE
 from tests.support.alerting import START, Monitor
 
 

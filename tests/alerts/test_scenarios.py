@@ -19,7 +19,7 @@ import yaml
 from monitor.alerts import actions
 from monitor.alerts.alert import Rule
 from monitor.alerts.requests import Silence
-from monitor.times import parse_duration
+from monitor.core.times import parse_duration
 from tests.support.alerting import START, Monitor, name
 
 SCENARIOS = {

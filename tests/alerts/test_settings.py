@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.load import load
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 
 from monitor.check import topics
 from monitor.config.load import load
+from monitor.core.times import DAY
 from monitor.daemon.worker import Worker
 from monitor.store.database import Database
-from monitor.times import DAY
 
 
 def renamed(**names):

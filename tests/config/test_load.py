@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from monitor.config import Config
 from monitor.config.load import load
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 CLEAN = """\
 step: 10s

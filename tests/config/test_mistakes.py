@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config.load import load
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 
 TABLE = [
     case.split("\n=> ")

@@ -4,12 +4,12 @@ import signal
 import time
 from contextlib import closing
 
+from monitor.core.events import Batch
+from monitor.core.times import DAY, MINUTE
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.pulse import Pulse
-from monitor.events import Batch
 from monitor.store.database import Database
-from monitor.times import DAY, MINUTE
 from tests.support.kafka import eventually
 from tests.support.rig import B_COUNTS, base_set, pairs
 
@@ -36,7 +36,7 @@ def test_a_paused_daemon_evaluates_the_steps_that_it_missed(monitor, kafka, topi
     monitor.configure(step="1s", windows=["1h"])
     kafka.send(topics[0], pairs(B_COUNTS, time.time()))
     with monitor.running() as daemon:
-        eventually(lambda: monitor.counts() and steps())
+        eventually(lambda: monitor.core.counts() and steps())
         daemon.send_signal(signal.SIGSTOP)
         time.sleep(3)
         daemon.send_signal(signal.SIGCONT)

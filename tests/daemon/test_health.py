@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from monitor.core.errors import DatabaseAway, Unavailable
 from monitor.daemon.health import Health
-from monitor.errors import DatabaseAway, Unavailable
 from monitor.store.database import Database
 from tests.support.kafka import eventually
 

@@ -9,19 +9,19 @@ from hypothesis import strategies as st
 
 from monitor import intake
 from monitor.config.sources import Source
-from monitor.errors import MonitorError, UsageError
+from monitor.core.errors import MonitorError, UsageError
+from monitor.core.events import Batch, Position
+from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE
+from monitor.decode import Decoder
+from monitor.decode.records import Records
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.tidy import tidy
-from monitor.events import Batch, Position
-from monitor.ingest.decode import Decoder
-from monitor.ingest.kafka.group import share_out
-from monitor.ingest.records import Records
 from monitor.join import index
 from monitor.rewind import rewind
 from monitor.shards import Shards
+from monitor.sources.kafka.group import share_out
 from monitor.store import leases, progress, sharding
 from monitor.store.leases import LeaseLost
-from monitor.times import DAY, HOUR, MICROSECONDS, MINUTE
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, encoded
 

@@ -10,14 +10,14 @@ import pytest
 from sqlalchemy import event, exc
 
 from monitor import intake
-from monitor.errors import DatabaseAway
+from monitor.core.errors import DatabaseAway
+from monitor.core.times import HOUR, MINUTE
 from monitor.evaluate.tidy import tidy
 from monitor.join import index
 from monitor.join.cache import Cache
 from monitor.store import outbox
 from monitor.store.leases import LeaseLost
 from monitor.store.tables import metadata
-from monitor.times import HOUR, MINUTE
 from tests.support.judge import stored_counts
 from tests.support.postgres import find_postgres
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, pairs

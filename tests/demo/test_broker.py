@@ -8,10 +8,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from monitor.core.errors import MonitorError
 from monitor.demo.broker import Broker, NoJava
 from monitor.demo.jars import fetch_jars
 from monitor.demo.server import Server
-from monitor.errors import MonitorError
 from tests.support.kafka import eventually
 from tests.support.processes import ended
 

@@ -10,11 +10,11 @@ import httpx
 import pytest
 
 from monitor import intake
+from monitor.core.errors import MonitorError
+from monitor.core.events import Batch
 from monitor.demo import stage, transport
 from monitor.demo.story import Story
-from monitor.errors import MonitorError
 from monitor.evaluate.evaluator import Evaluator
-from monitor.events import Batch
 from monitor.store import alerts
 from monitor.store.database import Database
 from tests.support.kafka import eventually

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import replay
-from monitor.counts import Cells
+from monitor.core.counts import Cells
+from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.evaluate import evaluator
 from monitor.evaluate.tidy import tidy
 from monitor.evaluate.windows import PairWindow
 from monitor.store import ledgers
-from monitor.times import DAY, HOUR, MINUTE
 from tests.support.rig import B_COUNTS, T, b_predictions, base_set, cells, four, outcome, pairs, prediction
 
 

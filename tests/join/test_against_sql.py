@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import intake
+from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.join import index
 from monitor.join.rows import Rows
-from monitor.times import DAY, HOUR, MINUTE
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.rig import Rig, T, cells
 

@@ -5,8 +5,8 @@ import math
 
 import pytest
 
-from monitor import catalog
-from monitor.times import DAY, HOUR, MINUTE, rfc3339
+from monitor.core import catalog
+from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
 from tests.support.rig import (
     B_COUNTS,
     B,

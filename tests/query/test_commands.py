@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.times import DAY
+from monitor.core.times import DAY
 from tests.support.rig import Rig, T, pairs
 
 NAMES = ["<script>", "=1+1", "a/b", "'; --", "不正検知", "[red]x", "a;@b"]

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from pytest import approx
 
+from monitor.core.times import DAY
 from monitor.query.history import history, overall
-from monitor.times import DAY
 from tests.support.rig import Rig, T, pairs, prediction
 from tests.support.web import viewing
 

@@ -9,13 +9,13 @@ from sklearn.metrics import matthews_corrcoef
 
 from monitor import replay
 from monitor.config import Config
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
+from monitor.core.times import DAY, HOUR
 from monitor.query.compare import compare
 from monitor.query.curves import curves
 from monitor.query.history import history, overall
 from monitor.query.view import NotFound, View
 from monitor.store.database import Database
-from monitor.times import DAY, HOUR
 from tests.support.history import assert_agrees
 from tests.support.rig import Rig, T, b_outcomes, b_predictions, four, outcome, pairs, prediction
 from tests.support.web import viewing

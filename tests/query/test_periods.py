@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
+from monitor.core.times import DAY, HOUR, YEAR, rfc3339
 from monitor.query.periods import Calendar, hours_between, instant, time_zone
-from monitor.times import DAY, HOUR, YEAR, rfc3339
 
 NOW = datetime(2026, 3, 10, 12, 30, tzinfo=UTC).timestamp()
 

@@ -6,10 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.core.times import DAY
 from monitor.query.compare import compare
 from monitor.query.curves import curves
 from monitor.query.history import history, overall
-from monitor.times import DAY
 from monitor.web.pages.report import history_report
 from tests.support.pages import text
 from tests.support.rig import Rig, T, four, outcome, prediction

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
 from monitor.stats.drift import Detector
 from tests.support.drift import story
 

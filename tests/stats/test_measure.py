@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as judge
 
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 from monitor.stats.mcc import Matrices
 from monitor.stats.measure import measure, measures, natural_order
 from tests.support.matrices import pairs_of, squares

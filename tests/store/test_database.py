@@ -11,8 +11,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from monitor.counts import Cells, Clock
-from monitor.errors import MonitorError, UsageError
+from monitor.core.counts import Cells, Clock
+from monitor.core.errors import MonitorError, UsageError
 from monitor.store import counts, leases, ledgers, migrate
 from monitor.store.database import Database
 from monitor.store.tables import whole_schema

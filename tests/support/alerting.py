@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from monitor.catalog import NO_SERIES, VERSION, Predictor, Series
 from monitor.config import Config
-from monitor.counts import UNLABELLED, Cells, Clock, Delays, Deltas, Flow, Predictions, Scores, Traffic
+from monitor.core.catalog import NO_SERIES, VERSION, Predictor, Series
+from monitor.core.counts import UNLABELLED, Cells, Clock, Delays, Deltas, Flow, Predictions, Scores, Traffic
+from monitor.core.times import HOUR
 from monitor.evaluate.evaluator import Evaluator
 from monitor.stats import scores
 from monitor.store import alerts, log, names
 from monitor.store.database import Database
 from monitor.store.outbox_table import outbox
-from monitor.times import HOUR
 
 # A Monday, at midnight.
 START = 1_767_571_200

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
 from monitor.stats.drift import Detector
 
 START = 1_767_225_600

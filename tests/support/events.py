@@ -4,9 +4,9 @@ from collections import Counter
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.events import Variant
-from monitor.ingest.decode import Decoder
-from monitor.ingest.records import Records
+from monitor.core.events import Variant
+from monitor.decode import Decoder
+from monitor.decode.records import Records
 from tests.support.rig import T, encoded
 
 NOW = T + 1800

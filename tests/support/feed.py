@@ -4,9 +4,9 @@ import time
 from contextlib import closing
 from types import SimpleNamespace
 
-from monitor.errors import Unavailable
-from monitor.events import Tally
-from monitor.ingest.feed import Feed
+from monitor.core.errors import Unavailable
+from monitor.core.events import Tally
+from monitor.sources.feed import Feed
 
 
 def predictions(count):

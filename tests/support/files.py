@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.events import Tally
-from monitor.ingest.files import read_file
+from monitor.core.events import Tally
+from monitor.sources.files import read_file
 from tests.support.events import NOW, column, ids, segments
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from hypothesis import strategies as st
 
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE
 from tests.support.rig import T
 
 # Few times, so that many events tie, on both sides of the edges of steps, hours and windows.

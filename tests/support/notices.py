@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from monitor.alerts.alert import Alert, Rule
-from monitor.alerts.channels import build
 from monitor.alerts.message import Message, Notice, new_key
-from monitor.alerts.sender import Sender
 from monitor.config import Config
+from monitor.notify.channels import build
+from monitor.notify.sender import Sender
 from monitor.store import outbox
 
 T = 1_772_366_400

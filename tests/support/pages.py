@@ -3,8 +3,8 @@
 import html
 import re
 
+from monitor.core.times import MINUTE
 from monitor.store import leases
-from monitor.times import MINUTE
 from tests.support.rig import Rig, T, pairs
 
 WELL, POORLY, STUCK = [16, 4, 4, 26], [4, 16, 4, 26], [0, 20, 0, 30]

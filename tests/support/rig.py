@@ -8,13 +8,13 @@ from itertools import count
 from monitor import intake
 from monitor.config import Config
 from monitor.config.sources import Source
+from monitor.core.events import Batch, Position
+from monitor.core.times import MICROSECONDS
+from monitor.decode import Decoder
+from monitor.decode.records import Records
 from monitor.evaluate.evaluator import Evaluator
-from monitor.events import Batch, Position
-from monitor.ingest.decode import Decoder
-from monitor.ingest.records import Records
 from monitor.query.status import status
 from monitor.store.database import Database
-from monitor.times import MICROSECONDS
 
 T = int(datetime(2026, 1, 15, 12, tzinfo=UTC).timestamp())
 # Ten pairs as (prediction, actual), giving [TP, FN, FP, TN] = [4, 1, 2, 3].

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from monitor.config.http import Http
-from monitor.times import DAY
+from monitor.core.times import DAY
 from tests.support.rig import Rig
 from tests.support.web import client
 

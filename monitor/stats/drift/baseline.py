@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.core.columns import Floats
 from monitor.stats.drift.state import ACTUAL, HITS, PREDICTED
 
 TINY = 1e-12  # keeps a series that has seen one class finite; it is not armed

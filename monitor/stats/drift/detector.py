@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.columns import Ints, starts
-from monitor.counts import Cells
-from monitor.errors import UsageError
+from monitor.core.columns import Ints, starts
+from monitor.core.counts import Cells
+from monitor.core.errors import UsageError
 from monitor.stats.drift import learning, windows
 from monitor.stats.drift.baseline import mcc_of
 from monitor.stats.drift.findings import Finding

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask
+from monitor.core.columns import Column, Floats, Ints, Mask
 from monitor.stats.drift.baseline import ratio
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step, climb, latest, previous, running

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints
+from monitor.core.columns import Column, Floats, Ints
 from monitor.stats.drift.baseline import TINY, Baseline
 from monitor.stats.drift.state import LIVES, MIX, MODEL, State
 from monitor.stats.drift.windows import Windows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Ints
+from monitor.core.columns import Ints
 from monitor.stats.drift import learning, windows
 from monitor.stats.drift.drop import DropRule
 from monitor.stats.drift.findings import Finding

@@ -6,12 +6,12 @@ steps between can be judged at once, and come out the same however they are cut 
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.core.columns import Floats, Ints, Mask
+from monitor.core.times import DAY
 from monitor.stats.drift.baseline import Baseline, ratio
 from monitor.stats.drift.scans import at_step, previous
 from monitor.stats.drift.state import LIVES, MEASURED, MODEL, State
 from monitor.stats.drift.stretch import Stretch
-from monitor.times import DAY
 
 ARMING_STEPS = 5
 ARMING_SPAN = 30  # steps' worth of time

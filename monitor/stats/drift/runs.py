@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.core.columns import Floats, Ints, Mask
 from monitor.stats.drift.scans import at_step, latest, previous, running, summed_since
 from monitor.stats.drift.state import ACTUAL, HITS, PREDICTIONS, State
 from monitor.stats.drift.steps import Steps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask
+from monitor.core.columns import Column, Floats, Ints, Mask
 
 
 def running(operation: np.ufunc, values: Column, carried: Column) -> Column:

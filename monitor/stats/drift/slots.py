@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitor.columns import Ints, Mask, distinct
-from monitor.counts import Cells
+from monitor.core.columns import Ints, Mask, distinct
+from monitor.core.counts import Cells
 from monitor.stats.drift.state import State, slots_for
 
 

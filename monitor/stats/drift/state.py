@@ -8,8 +8,8 @@ from typing import Annotated, Self, get_args
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask
-from monitor.errors import MonitorError
+from monitor.core.columns import Column, Floats, Ints, Mask
+from monitor.core.errors import MonitorError
 
 VERSION = 1
 LIVES = 4.0 ** np.arange(8)  # of the fading windows, in steps

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, spread, starts
-from monitor.counts import Cells
+from monitor.core.columns import Floats, Ints, Mask, spread, starts
+from monitor.core.counts import Cells
 from monitor.stats.drift.scans import running
 from monitor.stats.drift.state import State
 

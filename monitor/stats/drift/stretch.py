@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Table
+from monitor.core.columns import Floats, Ints, Table
+from monitor.core.times import YEAR
 from monitor.stats.drift.baseline import Baseline, mcc_of
 from monitor.stats.drift.evidence import Noise, noise_of, weigh
 from monitor.stats.drift.runs import Runs, runs_of
 from monitor.stats.drift.state import OUTCOMES, State
 from monitor.stats.drift.steps import Steps
 from monitor.stats.drift.windows import Windows, slide
-from monitor.times import YEAR
 
 _MARGIN = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.core.columns import Floats, Ints, Mask
 from monitor.stats.drift.baseline import TINY, ratio
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step

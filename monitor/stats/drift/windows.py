@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.core.columns import Floats, Ints, Mask
 from monitor.stats.drift.baseline import Baseline, Shares, dot, ratio
 from monitor.stats.drift.scans import at_step, faded
 from monitor.stats.drift.state import ACTUAL, LIVES, MIX, State

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from monitor.alerts.alert import Alert, Rule
-from monitor.errors import UsageError
+from monitor.core.errors import UsageError
 from monitor.query.incidents import grouped, incidents
 from monitor.query.track import Track
 from monitor.query.trend import Trend

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Ints
+from monitor.core.columns import Ints
 from monitor.stats.measure import ClassMeasure, Measure
 
 _MOST_CLASSES = 10

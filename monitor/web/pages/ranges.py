@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from monitor.alerts.alert import Alert
-from monitor.counts import Clock
-from monitor.errors import UsageError
+from monitor.core.counts import Clock
+from monitor.core.errors import UsageError
+from monitor.core.times import DAY, HOUR, ceil, floor, parse_duration, rfc3339
 from monitor.query.periods import UTC, instant
 from monitor.query.track import Track
-from monitor.times import DAY, HOUR, ceil, floor, parse_duration, rfc3339
 
 _RANGES = {name: parse_duration(name) for name in ("5m", "1h", "6h", "24h", "7d", "30d", "90d", "1y")}
 _FEWEST_STEPS = 30

@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from monitor import figures
-from monitor.times import rfc3339
+from monitor.core import figures
+from monitor.core.times import rfc3339
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
 

@@ -6,7 +6,8 @@ from typing import Unpack
 from zoneinfo import ZoneInfo
 
 from monitor.config import Config
-from monitor.counts import Clock
+from monitor.core.counts import Clock
+from monitor.core.times import DAY
 from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
 from monitor.query.periods import UTC, WIDTHS, Calendar, time_zone
@@ -17,7 +18,6 @@ from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
 from monitor.store.database import Connection
-from monitor.times import DAY
 from monitor.web.pages.charts.marking import alerts_during
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render

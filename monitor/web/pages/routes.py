@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from monitor.counts import Clock
+from monitor.core.counts import Clock
+from monitor.core.times import HOUR
 from monitor.query import feed, sparklines
 from monitor.query.incidents import incidents
 from monitor.query.overview import STATES, add_details, overview
@@ -17,7 +18,6 @@ from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound
 from monitor.store import progress
-from monitor.times import HOUR
 from monitor.web.pages import alert_routes, ranges
 from monitor.web.pages.charts.inflow import inflow_chart
 from monitor.web.pages.charts.marking import model_timeline

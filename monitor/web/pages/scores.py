@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from monitor.core.times import HOUR, ceil, floor
 from monitor.query.curves import thresholds
 from monitor.query.track import Track
 from monitor.stats.curves import calibration_curve
 from monitor.stats.measure import Measure, records
 from monitor.stats.score_metrics import score_metrics
-from monitor.times import HOUR, ceil, floor
 from monitor.web.pages.charts import curves
 from monitor.web.pages.charts.curves import Choice, Curve
 

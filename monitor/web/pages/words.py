@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 from markupsafe import Markup
 
-from monitor.figures import counted, figure
+from monitor.core.figures import counted, figure
+from monitor.core.times import DAY, HOUR, MINUTE, format_duration
 from monitor.query.periods import UTC, WIDTHS
 from monitor.query.points import Point
-from monitor.times import DAY, HOUR, MINUTE, format_duration
 
 WHY_UNDEFINED = {
     "no_data": "no pairs",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
-from monitor.counts import Cells
+from monitor.core.counts import Cells
 from monitor.stats.drift import Detector
 from tests.support.drift import START, cells, draw, model, steps_to, story, stuck, watch
 

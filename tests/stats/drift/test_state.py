@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.counts import Cells
-from monitor.errors import MonitorError, UsageError
+from monitor.core.counts import Cells
+from monitor.core.errors import MonitorError, UsageError
 from monitor.stats.drift import Detector, Stage, read_status
 from tests.support.drift import START, cells, draw, model, story, stuck
 

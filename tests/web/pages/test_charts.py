@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
-from monitor.figures import percent
+from monitor.core.figures import percent
+from monitor.core.times import DAY, HOUR, MINUTE, YEAR
 from monitor.query.periods import UTC
 from monitor.query.points import Point
 from monitor.query.sparklines import sparklines
 from monitor.query.track import Track
 from monitor.query.trend import Trend
-from monitor.times import DAY, HOUR, MINUTE, YEAR
 from monitor.web.pages.charts.axes import Scale, time_ticks
 from monitor.web.pages.charts.timeline import Timeline
 from tests.support.pages import POORLY, run, shop

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from monitor.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.web.pages.words import link
 from tests.support.pages import POORLY, STUCK, WELL, links, live, paged, run, shop, text, with_a_drop
 from tests.support.rig import Rig, T, outcome, pairs, prediction

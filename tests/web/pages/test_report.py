@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.times import DAY
+from monitor.core.times import DAY
 from monitor.web.pages.report import history_report
 from tests.support.pages import HOSTILE, POORLY, STUCK, WELL, text
 from tests.support.rig import Rig, T, pairs

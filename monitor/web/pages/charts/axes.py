@@ -7,8 +7,8 @@ from math import ceil, floor, log10
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from monitor.core.times import DAY, HOUR, MINUTE, YEAR
 from monitor.query.periods import WIDTHS, edges_of
-from monitor.times import DAY, HOUR, MINUTE, YEAR
 
 _MOST_TICKS = 8
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns import Floats
-from monitor.figures import counted, figure, number, percent
+from monitor.core.columns import Floats
+from monitor.core.figures import counted, figure, number, percent
 from monitor.stats.curves import Reliability, Thresholds
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values
 

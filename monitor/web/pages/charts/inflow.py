@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from monitor.columns import Ints
-from monitor.figures import compact, counted
+from monitor.core.columns import Ints
+from monitor.core.figures import compact, counted
 from monitor.query.feed import Inflow
 from monitor.query.periods import UTC
 from monitor.web.pages import words

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import baseline_statuses
-from monitor.counts import Clock
+from monitor.core.counts import Clock
 from monitor.query.overview import watched_mcc
 from monitor.query.track import Track
 from monitor.query.trend import Trend

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.alerts.alert import Alert
-from monitor.figures import counted, figure
+from monitor.core.figures import counted, figure
 from monitor.query.estimates import Estimate
 from monitor.query.periods import UTC
 from monitor.query.points import TELLING_PAIRS, Point

@@ -1,0 +1,1 @@
+"""What every layer shares: columns, events, counts, names, times and errors."""

@@ -1,0 +1,166 @@
+"""Labels and scores, and the class that each stands for under its model's settings."""
+
+import struct
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from monitor.config import Config, Model
+from monitor.core import labels
+from monitor.core.columns import Floats, Mask
+from monitor.core.events import Coded
+from monitor.decode.coding import code, each, zipped
+from monitor.decode.records import Refused
+from monitor.decode.scalars import ABSENT, blank, missing, quoted
+from monitor.decode.unchecked import Unchecked
+
+_DEFAULT_THRESHOLD = 0.5
+_LARGEST_SCORE = np.finfo(np.float32).max
+_EMPTY_PREDICTION = "`prediction` is empty or NaN, and there is no score; send one of them"
+_UNUSABLE_SCORE = "`score` is not a finite number; map it to one that is, or send a `prediction` with it"
+
+
+def read_labels(rows: Unchecked, column: Coded[Any], field: str) -> Coded[str | None]:
+    """Canonical labels, with None for a blank."""
+
+    def read(value: object) -> str | None:
+        try:
+            return None if blank(value) else labels.canonical(value)
+        except labels.FractionError as error:
+            raise Refused("score_as_label", f"`{field}`: {error}") from None
+        except ValueError as error:
+            raise Refused("bad_label", f"`{field}`: {error}; map it to a field with the class") from None
+
+    # Scores sent as labels all differ, and to raise an error for each would be slow.
+    fractions = [type(value) is float and value % 1 > 0 for value in column.values]
+    if any(fractions):
+        rows.reject(
+            np.take(fractions, column.codes),
+            "score_as_label",
+            lambda row: f"`{field}`: {labels.FractionError(column.values[column.codes[row]])}",
+        )
+        rest = [None if fraction else value for value, fraction in zip(column.values, fractions, strict=True)]
+        column = Coded(column.codes, rest)
+    return rows.read(column, read, rows.kept)
+
+
+def read_scores(values: list[Any]) -> tuple[Floats, Mask]:
+    """Each score, NaN unless it is a finite number; and which rows have a score at all."""
+    try:
+        scores, given = _floats(values), np.ones(len(values), bool)
+    except (struct.error, OverflowError):
+        if missing(values[0]) and len(code(values).values) == 1:
+            return np.full(len(values), nan), np.zeros(len(values), bool)
+        scores = _floats([v if type(v) is float else nan if v is ABSENT else _score(v) for v in values])
+        given = np.frombuffer(bytes([v is not ABSENT and v is not None for v in values]), bool)
+    return np.where(np.abs(scores) <= _LARGEST_SCORE, scores, nan), given
+
+
+def _floats(numbers: list[Any]) -> Floats:
+    # Unlike NumPy, this takes nothing but numbers, and in half the time.
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
+def _score(value: Any) -> float:
+    try:
+        return nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
+class Classes:
+    """Applies each model's `labels`, `classes`, `positive` and `threshold`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._accepted: dict[int, frozenset[str]] = {}
+
+    def predicted(
+        self, rows: Unchecked, model: Coded[str], raw: Coded[Any], scores: Floats, among: Mask
+    ) -> Coded[Any]:
+        """Each row's predicted class: the one it states, or else the one that its score implies."""
+        stated = self.of_labels(rows, model, read_labels(rows, raw, "prediction"), among)
+        unstated = among & each(raw, blank)
+        if not unstated.any():
+            return stated
+        unusable = unstated & np.isnan(scores)
+        rows.reject(unusable & ~each(raw, missing), "bad_label", lambda _: _EMPTY_PREDICTION)
+        rows.reject(unusable, "bad_score", lambda _: _UNUSABLE_SCORE)
+        implied = self._of_scores(rows, model, scores, unstated)
+        codes = np.where(unstated, implied.codes + len(stated.values), stated.codes)
+        return Coded(codes, stated.values + implied.values)
+
+    def of_labels(self, rows: Unchecked, model: Coded[str], label: Coded[Any], among: Mask) -> Coded[Any]:
+        """The class of each label. A row with no model or no label keeps what it has."""
+        if not self._config.models:
+            return label
+        pairs = zipped(model, label)
+        refused = each(pairs, self._refuses)
+        rows.reject(refused & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
+        meant = [self._meant(name, text) for name, text in pairs.values]
+        return Coded(pairs.codes, meant)
+
+    def _of_scores(self, rows: Unchecked, model: Coded[str], scores: Floats, among: Mask) -> Coded[Any]:
+        """The class on each score's side of its model's threshold."""
+        stated = each(model, lambda name: self.settings(name).threshold, float)
+        unstated = np.isnan(stated)
+        rows.reject(
+            among & unstated & ((scores < 0) | (scores > 1)),
+            "bad_score",
+            lambda row: (
+                f"the score {scores[row]} is not a probability; send a `prediction` with it, "
+                "or state the model's `threshold`"
+            ),
+        )
+        sides = rows.read(model, lambda name: _negative_and_positive(self.settings(name)), among)
+        positive = scores >= np.where(unstated, _DEFAULT_THRESHOLD, stated)
+        return Coded(
+            2 * sides.codes + positive, [side for two in sides.values for side in two or (None, None)]
+        )
+
+    def settings(self, name: str | None) -> Model:
+        return self._config.model(name if name and self._config.models else "")
+
+    def _meant(self, name: str, label: str | None) -> str | None:
+        if not name or label is None or self._refuses((name, label)):
+            return label
+        return self.settings(name).read(label)
+
+    def _refuses(self, pair: tuple[str, str | None]) -> bool:
+        """Whether `Model.read` would refuse, without its search for the nearest name, which is slow."""
+        name, label = pair
+        if not name or label is None or not (model := self.settings(name)).classes:
+            return False
+        if id(model) not in self._accepted:
+            known = (*model.classes, *model.labels)
+            self._accepted[id(model)] = frozenset(k for k in known if not _refusal(model, k))
+        return label not in self._accepted[id(model)]
+
+    def _why(self, name: str, label: str) -> str:
+        return f"model {quoted(name)}: {_refusal(self.settings(name), label)}"
+
+
+def _refusal(model: Model, label: str) -> str:
+    try:
+        model.read(label)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _negative_and_positive(model: Model) -> tuple[str, str]:
+    known = set(model.classes or model.labels.values())
+    positive = labels.positive_among(known, model.positive) or model.labels.get("1", "1")
+    # Without `classes`, `labels` may name only some of a model's classes.
+    others = known - {positive}
+    sure = len(others) == 1 and bool(model.classes or labels.positive_among(known))
+    usual = labels.opposite(positive) or ("0" if model.labels.get("1") == positive else None)
+    negative = others.pop() if sure else usual and model.labels.get(usual, usual)
+    if not negative or negative == positive or (model.classes and known != {negative, positive}):
+        raise Refused(
+            "no_classes",
+            "a score alone does not say which two classes it lies between; send a `prediction` with it, "
+            "or give the model `positive` and two `classes`",
+        )
+    return negative, positive

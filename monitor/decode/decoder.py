@@ -1,0 +1,81 @@
+"""The two ways in: records of bytes, and the cells of a table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.core.columns import Ints
+from monitor.core.events import Events
+from monitor.decode.extractor import Extractor
+from monitor.decode.fates import Fates
+from monitor.decode.formats.stack import Stack
+from monitor.decode.interpreter import Interpreter
+from monitor.decode.records import Records
+from monitor.decode.scalars import quoted
+from monitor.decode.unchecked import Unchecked
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows of a table or data frame. An empty `actual` there is a label that has not come yet."""
+
+    source: str
+    identity: str  # as for `Records`
+    offset: Ints
+    at: Ints
+    columns: Mapping[str, list[Any]]  # for each of `Decoder.paths` that the table has; None is an empty cell
+
+
+class Decoder:
+    """Decodes the events of one source. The same piece always gives the same events."""
+
+    def __init__(self, source: Source, config: Config, placing: Callable[[], None] = lambda: None) -> None:
+        """`placing` is called before rows that have no id are named by their place."""
+        stack = Stack(source)
+        self.fields = stack.fields  # where each field is, with the defaults and the format's presets
+        self._interpreter = Interpreter(
+            source.model_copy(update={"fields": stack.fields, "where": stack.where}), config, placing
+        )
+        self.paths = self._interpreter.paths
+        self._extractor = Extractor(stack, self.paths)
+
+    def decode(self, records: Records, now: float) -> Events:
+        """Raises `Unavailable` while a schema registry is away; the piece can then be given again."""
+        return self._interpreter.events(self._extractor.read(records), now)
+
+    def decode_table(self, cells: Cells, now: float) -> Events:
+        rows = Unchecked(
+            Fates(cells.source, cells.offset, partial(excerpt, cells.columns)),
+            cells.identity,
+            np.arange(len(cells.offset)),
+            cells.at,
+            cells.columns,
+            awaiting=True,
+            numbers_as_text=True,
+        )
+        return self._interpreter.events(rows, now)
+
+
+def excerpt(columns: Mapping[str, Any], row: int) -> str:
+    return ", ".join(f"{path}={quoted(values[row], 60)}" for path, values in columns.items())
+
+
+def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> list[Events]:
+    """The events of each source that reads one topic. Between them, their tallies count a record once."""
+    if len(decoders) < 2:
+        return [decoder.decode(records, now) for decoder in decoders]
+    pieces, all_fates = [], []
+    for decoder in decoders:
+        rows = decoder._extractor.read(records)
+        pieces.append(decoder._interpreter.events(rows, now))
+        all_fates.append(rows.fates)
+    speaker = np.argmax([fates.weights() for fates in all_fates], axis=0)
+    return [
+        replace(piece, tally=fates.tally(speaker == n), rejects=fates.samples_of(speaker == n))
+        for n, (piece, fates) in enumerate(zip(pieces, all_fates, strict=True))
+    ]

@@ -1,0 +1,104 @@
+"""Kafka Connect's JSON: a `payload` beside the `schema` that says how its decimals and dates are written."""
+
+from base64 import b64decode
+from collections.abc import Callable
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from monitor.config.sources import Source
+from monitor.decode.formats.message import FAULTS, Document, Message
+
+_DECIMAL = "org.apache.kafka.connect.data.Decimal"
+_DATES = ("org.apache.kafka.connect.data.Date", "io.debezium.time.Date")
+_MAX_DIGITS = 1000  # as in PostgreSQL
+
+Reader = Callable[[Any], Any]
+
+
+class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
+    schema: msgspec.Raw  # most of each message, and the same in each, so parsed once
+    payload: Any
+
+
+class _Schema(msgspec.Struct):
+    field: str = ""
+    name: str | None = None
+    fields: list["_Schema"] = []
+    parameters: dict[str, Any] | None = None
+
+
+_envelope = msgspec.json.Decoder(_Envelope).decode
+
+
+def unwrap(message: Message) -> None:
+    """Leaves the payload. A message with no envelope passes as it is."""
+    try:
+        envelope = _envelope(message.value)
+        schema, payload = bytes(envelope.schema), envelope.payload
+    except (*FAULTS, TypeError):
+        value = message.parsed()
+        if not isinstance(value, dict) or value.keys() != {"schema", "payload"}:
+            return
+        schema, payload = msgspec.json.encode(value["schema"]), value["payload"]
+    read = _reader_of(schema)
+    message.value = read(payload) if read else payload
+
+
+def events(source: Source, message: Message) -> list[Document]:
+    return [with_decimals(source, message.document())]
+
+
+def with_decimals(source: Source, row: Document) -> Document:
+    """Reads the decimals that no schema explains: those with a scale of their own, or one in `scales`."""
+    for column, value in row.items():
+        if type(value) is dict and value.keys() == {"scale", "value"}:
+            row[column] = decimal(value["scale"], value["value"])
+    for column, scale in source.scales.items():
+        if column in row:
+            row[column] = decimal(scale, row[column])
+    return row
+
+
+def decimal(scale: object, value: object) -> object:
+    """A big-endian two's-complement integer times 10 ** -scale. Anything else is left as it is."""
+    try:
+        data = b64decode(value, validate=True) if isinstance(value, str) else value
+        places = int(str(scale))
+    except ValueError:
+        return value
+    if not isinstance(data, bytes) or not data or max(len(data), abs(places)) > _MAX_DIGITS:
+        return value
+    return Decimal(f"{int.from_bytes(data, signed=True)}e{-places}")
+
+
+@lru_cache(maxsize=32)
+def _reader_of(schema: bytes) -> Reader | None:
+    parsed: _Schema | None = msgspec.json.decode(schema, type=_Schema | None)
+    return _reader(parsed) if parsed else None
+
+
+def _reader(schema: _Schema) -> Reader | None:
+    """What turns a value of this schema into a plain one; None if it already is."""
+    if schema.name == _DECIMAL:
+        return partial(decimal, (schema.parameters or {}).get("scale"))
+    if schema.name in _DATES:
+        return _day
+    readers = {field.field: read for field in schema.fields if (read := _reader(field))}
+    return partial(_struct, readers) if readers else None
+
+
+def _struct(readers: dict[str, Reader], value: object) -> object:
+    if isinstance(value, dict):
+        value.update({field: read(value[field]) for field, read in readers.items() if field in value})
+    return value
+
+
+def _day(days: object) -> object:
+    try:
+        return date(1970, 1, 1) + timedelta(days) if isinstance(days, int) else days
+    except OverflowError:  # PostgreSQL's infinity
+        return days

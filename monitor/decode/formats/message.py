@@ -1,0 +1,72 @@
+"""A record on its way through the layers, and JSON as producers really write it."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from monitor.decode.records import Refused
+
+Document = dict[str, Any]
+
+# What Python and JavaScript write but JSON forbids: bare NaN and Infinity, half an emoji, a byte-order mark.
+BEYOND_JSON = re.compile(rb"NaN|Infinity|\\u[dD]|\xef\xbb\xbf")
+FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class Message(msgspec.Struct, gc=False):
+    """Each layer replaces `value` with what it holds, and notes what its wrapping said."""
+
+    value: Any  # bytes, until a layer parses them
+    headers: dict[bytes, bytes]
+    envelope: Document = {}  # what `$envelope` paths read
+    ts: Any = None  # the time of events that state none
+    awaiting: bool = False  # a null `actual` is a label that has not come yet
+    deleted: bool = False  # whatever it holds, it withdraws its id's label
+
+    def parsed(self) -> Any:
+        if isinstance(self.value, bytes):
+            self.value = loads(self.value)
+        return self.value
+
+    def document(self) -> Document:
+        return self.value if type(self.value) is dict else as_object(self.parsed())
+
+
+def loads(data: bytes) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except msgspec.DecodeError as error:
+            if not isinstance(error, msgspec.ValidationError) and not BEYOND_JSON.search(data):
+                raise
+        return json.loads(data.decode("utf-8-sig"))
+    except FAULTS as error:
+        raise not_json(data, error) from None
+
+
+def loads_lines(data: bytes) -> list[Any]:
+    """One JSON value, or one on each line."""
+    try:
+        return [loads(data)]
+    except Refused:
+        if not data.strip():
+            raise
+    return [loads(line) for line in data.splitlines() if line.strip()]
+
+
+def not_json(data: bytes, error: Exception) -> Refused:
+    if data.startswith(b"\0") and len(data) > 5:
+        hint = "it looks framed for a Schema Registry, so set `format` to avro, protobuf or json_schema"
+    else:
+        hint = "send one JSON object, or set the source's `format`"
+    cause = "nested too deeply" if isinstance(error, RecursionError) else error
+    return Refused("bad_json", f"the value is not JSON ({cause}); {hint}")
+
+
+def as_object(value: object) -> Document:
+    if not isinstance(value, dict):
+        kind = "null" if value is None else f"of type {type(value).__name__}"
+        raise Refused("bad_json", f"the value is {kind}, not an object; send one object for each event")
+    return value

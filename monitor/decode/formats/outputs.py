@@ -1,0 +1,89 @@
+"""A model server's outputs do not say which is the label and which the score. This tells them apart."""
+
+from typing import Any
+
+from monitor.config.sources import Source, steps
+from monitor.decode.formats.message import Document
+
+_NAMES = {
+    "prediction": ("prediction", "predicted_label", "output_label", "label", "class"),
+    "score": ("score", "probability", "proba"),
+    "probabilities": ("probabilities", "predict_proba", "output_probability", "scores"),
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names}
+SOLE = "output"  # the name of an output that has none
+
+
+def names_a_role(name: object) -> bool:
+    return isinstance(name, str) and name.lower() in _ROLES
+
+
+def named(rows: list[Any]) -> list[Document]:
+    """Each row's outputs by name."""
+    return [row if type(row) is dict else {SOLE: single(row)} for row in rows]
+
+
+def single(cell: Any) -> Any:
+    return cell[0] if type(cell) is list and len(cell) == 1 else cell
+
+
+class Outputs:
+    """Makes a prediction of each row of outputs."""
+
+    def __init__(self, source: Source) -> None:
+        paths = map(steps, source.paths)
+        self._taken = {path[1] for path in paths if len(path) > 1 and path[0] == "outputs"}
+        # A guess could only contradict a score or probabilities that the source has mapped itself.
+        self._guesses = source.fields.get("score") is None and source.fields.get("probabilities") is None
+
+    def predictions(self, rows: list[Document], **shared: Any) -> list[Document]:
+        roles = self._roles(rows) if rows else {}
+        events = [{**shared, "row": n, "outputs": row} for n, row in enumerate(rows)]
+        for role, name in roles.items():
+            for event, row in zip(events, rows, strict=True):
+                event[role] = row.get(name)
+        return events
+
+    def _roles(self, rows: list[Document]) -> dict[str, str]:
+        """The output for each role: one named for it, or else the only one whose values fit it."""
+        roles: dict[str, str] = {}
+        fitting: dict[str, list[str]] = {"prediction": [], "whole": [], "score": [], "probabilities": []}
+        for name in rows[0]:
+            if name in self._taken or not (kind := _kind(rows, name)):
+                continue
+            if role := _ROLES.get(name.lower()):
+                roles.setdefault(_fitted(role, kind), name)
+            elif self._guesses:
+                fitting[kind].append(name)
+        # 1.0 is a label, unless there is a label already.
+        whole = fitting.pop("whole")
+        if whole and "prediction" not in roles and not fitting["prediction"]:
+            fitting["prediction"].append(whole.pop(0))
+        fitting["score"] += whole
+        if "score" in roles or fitting["score"]:  # then a list is something else, such as an embedding
+            del fitting["probabilities"]
+        return {role: names[0] for role, names in fitting.items() if len(names) == 1} | roles
+
+
+def _fitted(role: str, kind: str) -> str:
+    """Names are used loosely: a `prediction` may hold a score, and `scores` a single one."""
+    if kind in ("score", "probabilities"):
+        return kind
+    return "prediction" if role == "prediction" else "score"
+
+
+def _kind(rows: list[Document], name: str) -> str | None:
+    first = rows[0][name]
+    if isinstance(first, list | dict):
+        return "probabilities"
+    if not isinstance(first, int | float):
+        return None if first is None else "prediction"
+    kind = "prediction"
+    for row in rows:
+        if name not in row:
+            break
+        if type(value := row[name]) is float:
+            if not value.is_integer():
+                return "score"
+            kind = "whole"
+    return kind

@@ -1,0 +1,93 @@
+"""Which layers a source's `format` stands for, and the fields that they preset."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from monitor.config.sources import EVENT_FIELDS, Source
+from monitor.decode.formats import cloudevents, connect, debezium, framing, kserve, sagemaker, seldon
+from monitor.decode.formats.message import FAULTS, Document, Message
+from monitor.decode.formats.outputs import Outputs
+from monitor.decode.records import Refused
+
+_SERVERS = {"kserve": kserve.events, "seldon": seldon.events, "sagemaker": sagemaker.events}
+
+
+class Stack:
+    """Wrappings that come off one by one, then a layer that gives the events, if the rest is not one."""
+
+    def __init__(self, source: Source) -> None:
+        formats = set(source.format)
+        self._name = " and ".join(source.format)
+        self._connect = bool(formats & {"connect", "debezium"})
+        self._framing = framing.Framing(source) if formats & framing.FORMATS else None
+        self._wrappings: list[Callable[[Message], None]] = []
+        self._events: Callable[[Message], list[Document]] = _itself
+        self.fields: dict[str, Any] = {field: field for field in EVENT_FIELDS} | source.fields
+        self.where = dict(source.where)
+        self.wrappers: set[str] = set()  # the keys under which the layers hold the event
+        self.reads_headers = self._framing is not None
+        self.is_plain = formats == {"json"}
+        self.is_binary = bool(formats & {"avro", "protobuf"})
+        # Each change to a row is a record of its own, so a record's place cannot name the row.
+        self.needs_ids = "debezium" in formats
+
+        if formats & {"cloudevents", "kserve", "seldon"}:
+            self._wrappings.append(cloudevents.unwrap)
+            self.wrappers.add("data")
+            self.reads_headers = True
+        if self._framing:
+            self._wrappings.append(self._framing.unwrap)
+        if self._connect:
+            self._wrappings.append(connect.unwrap)
+            self.wrappers.add("payload")
+        if "debezium" in formats:
+            self._events = partial(debezium.events, source)
+            self.wrappers.add("after")
+        elif self._connect:
+            self._events = partial(connect.events, source)
+        for name in formats & _SERVERS.keys():
+            self._events = partial(_SERVERS[name], Outputs(source))
+            self.fields = _served(self.fields)
+        if "kserve" in formats:
+            self.where = kserve.WHERE | self.where
+
+    def begin_piece(self) -> None:
+        if self._framing:
+            self._framing.forget_faults()
+
+    def events(self, message: Message) -> list[Document]:
+        """The events of a message: none if it carries nothing to count."""
+        try:
+            for unwrap in self._wrappings:
+                unwrap(message)
+                if message.value is None:
+                    return []
+            return self._events(message)
+        except Refused:
+            raise
+        except FAULTS as error:
+            detail = f"the message is not {self._name} ({error}); check the source's `format`"
+            raise Refused("bad_format", detail) from None
+
+    def key(self, key: bytes, headers: dict[bytes, bytes]) -> Any:
+        """What a key holds, if it is wrapped as the values are; or else its bytes."""
+        message = Message(key, headers)
+        try:
+            if self._framing:
+                self._framing.unwrap(message, framing.KEY_HEADER)
+            elif self._connect and key.startswith((b"{", b'"')):
+                connect.unwrap(message)
+        except FAULTS:
+            return key
+        return message.value
+
+
+def _itself(message: Message) -> list[Document]:
+    return [message.document()]
+
+
+def _served(fields: dict[str, Any]) -> dict[str, Any]:
+    """A model server answers many rows under one id, unless one of its outputs gives each its own."""
+    own_ids = str(fields["id"]).startswith("outputs.")
+    return {"probabilities": "probabilities", "row": None if own_ids else "row"} | fields

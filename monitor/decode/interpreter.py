@@ -1,0 +1,146 @@
+"""What makes a row a prediction, an outcome, both or neither."""
+
+from collections.abc import Callable
+from datetime import UTC
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.config import Config
+from monitor.config.sources import Source, steps
+from monitor.core.catalog import VERSION
+from monitor.core.columns import Mask
+from monitor.core.events import Coded, Events, Scope, Variant
+from monitor.decode import probabilities, segments
+from monitor.decode.classes import Classes, read_labels, read_scores
+from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
+from monitor.decode.event_times import TimeReader, event_times
+from monitor.decode.ids import hashed_ids
+from monitor.decode.records import Refused
+from monitor.decode.scalars import ABSENT, blank, loosely, missing, name, quoted
+from monitor.decode.segments import Segments
+from monitor.decode.unchecked import Unchecked
+
+DEFAULT_MODEL = "default"
+_NOTHING = (
+    "the event has no `prediction`, `score` or `actual`; say where they are, as in "
+    "`fields: {actual: result.label}`, or leave such events out with `where`"
+)
+
+
+class Interpreter:
+    """Turns rows of plain values into events, by the settings of a source that places every field."""
+
+    def __init__(self, source: Source, config: Config, placing: Callable[[], None]) -> None:
+        self._source, self._fields, self._placing = source, source.fields, placing
+        self._where = {path: set(map(loosely, values)) for path, values in source.where.items()}
+        self._anyone = Scope(pattern=source.applies_to)
+        self._time_reader = TimeReader(
+            UTC if source.timezone == "UTC" else ZoneInfo(source.timezone), source.date_format
+        )
+        self._classes = Classes(config)
+        self.paths = source.paths
+
+    def events(self, rows: Unchecked, now: float) -> Events:
+        for path, wanted in self._where.items():
+            rows.skip(~each(code(rows.column(path)), lambda value: loosely(value) in wanted))  # noqa: B023
+        named = rows.read(code_exactly(self._column(rows, "model")), _model, rows.kept)
+        model = Coded(named.codes, [value or DEFAULT_MODEL for value in named.values])
+
+        predicted, raw_scores, actual = self._labels(rows, model)
+        scores, scored = read_scores(raw_scores)
+        predicts, labelled = _roles(rows, predicted, scored, actual)
+        joined = predicts & each(actual, lambda value: value is not ABSENT)
+        hashes = hashed_ids(rows, self._source, joined, self._placing)
+        at = event_times(rows, self._column(rows, "ts"), self._time_reader, now)
+
+        prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
+        truth = read_labels(rows, actual, "actual")
+        # The join maps an outcome's label. Here it is only refused, by a model that the outcome names.
+        self._classes.of_labels(rows, named, truth, labelled)
+        variant, slices = self._variants(rows, model, predicts)
+        scope = Coded(named.codes, [Scope(value) if value else self._anyone for value in named.values])
+
+        rows.close()
+        (first,), (second,) = (predicts & rows.kept).nonzero(), (labelled & rows.kept).nonzero()
+        both = np.concatenate([first, second])
+        segment_row, segment = segments.of_rows(slices, predicts & rows.kept)
+        return Events(
+            source=rows.fates.source,
+            offset=rows.offset.take(both),
+            high=hashes[:, 0].take(both),
+            low=hashes[:, 1].take(both),
+            at=at.take(both),
+            origin=gather((variant, first), (scope, second)),
+            label=gather((prediction, first), (truth, second)),
+            score=np.concatenate([scores.take(first), np.full(len(second), np.nan)], dtype=np.float32),
+            segment_row=segment_row,
+            segment=segment,
+            tally=rows.fates.tally(),
+            rejects=rows.fates.samples,
+        )
+
+    def _column(self, rows: Unchecked, field: str) -> list[Any]:
+        return rows.column(self._fields[field])
+
+    def _labels(self, rows: Unchecked, model: Coded[str]) -> tuple[Coded[Any], list[Any], Coded[Any]]:
+        """Each row's `prediction`, `score` and `actual`."""
+        predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
+        if self._fields.get("probabilities"):
+            vectors, models = self._column(rows, "probabilities"), [model.values[n] for n in model.codes.data]
+            predicted, scores = probabilities.fill_in(
+                vectors, models, predicted, scores, self._classes.settings
+            )
+        if rows.deleted is not None and rows.deleted.any():
+            gone = rows.deleted.tolist()
+            predicted, scores, actual = (
+                [None if deleted else value for value, deleted in zip(values, gone, strict=True)]
+                for values in (predicted, scores, actual)
+            )
+        return code(predicted), scores, code(actual)
+
+    def _variants(
+        self, rows: Unchecked, model: Coded[str], predicts: Mask
+    ) -> tuple[Coded[Any], list[Segments]]:
+        """What made each prediction, and its segments, of which its version is one."""
+        if not predicts.any():
+            return constant(None, len(rows)), []
+        shadow = rows.read(code(self._column(rows, "shadow")), _shadow, predicts)
+        kept = predicts & rows.kept
+        slices = segments.from_columns(rows, {VERSION: self._column(rows, "version")}, kept)
+        if isinstance(place := self._fields["segments"], dict):
+            slices += segments.from_columns(rows, {key: rows.column(at) for key, at in place.items()}, kept)
+        elif place:
+            slices += segments.from_objects(rows, rows.column(place), steps(place)[-1], kept)
+        parts = zipped(model, segments.versions(len(rows), slices), shadow)
+        return Coded(parts.codes, [Variant(*values) for values in parts.values]), slices
+
+
+def _roles(rows: Unchecked, predicted: Coded[Any], scored: Mask, actual: Coded[Any]) -> tuple[Mask, Mask]:
+    """Which rows are predictions, and which outcomes. Those that are neither are set aside."""
+    predicts = scored | ~each(predicted, missing)
+    labelled = ~each(actual, blank)
+    neither = ~(predicts | labelled)
+    if not neither.any():
+        return predicts, labelled
+    null = neither & each(actual, lambda value: value is None)
+    rows.skip(null & rows.awaiting)
+    rows.reject(neither & each(actual, lambda value: value is ABSENT), "no_label", lambda _: _NOTHING)
+    detail = "`actual` is empty or NaN; send a label, or null to withdraw one"
+    rows.reject(neither & ~null, "bad_label", lambda _: detail)
+    return predicts, labelled | null
+
+
+def _model(value: object) -> str:
+    try:
+        return name(value)
+    except ValueError as error:
+        raise Refused("bad_model", f"`model` {error}; map it to a field that holds a name") from None
+
+
+def _shadow(value: object) -> bool:
+    word = loosely(value)
+    if word not in ("1", "yes", "0", "no", ""):
+        raise Refused("bad_shadow", f"`shadow` is {quoted(value)}; send true or false, or map it to null")
+    return word in ("1", "yes")

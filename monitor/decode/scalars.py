@@ -1,0 +1,80 @@
+"""Single values as they arrive: missing, blank, a name, or something to quote in a message."""
+
+import reprlib
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from monitor.core.labels import MAX_LENGTH, UNSTORABLE, canonical, composed
+
+# A field that is not there. Unlike a null, it never withdraws a label.
+ABSENT: Any = msgspec.UNSET
+
+
+def missing(value: object) -> bool:
+    return value is None or value is ABSENT
+
+
+def blank(value: object) -> bool:
+    """Whether this is one of the ways in which an empty cell gets written."""
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or value is ABSENT or value != value
+
+
+def spelt(value: object) -> str:
+    """A scalar as text: `7`, `7.0` and `" 7"` are all `"7"`. Empty for a blank."""
+    if isinstance(value, str):
+        return value.strip()
+    if blank(value):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float | Decimal) and -1e300 < value < 1e300 and value == int(value):
+        return str(int(value))
+    if isinstance(value, int | float | Decimal | UUID) or hasattr(value, "isoformat"):
+        return str(value)
+    raise ValueError(f"is {quoted(value)}, not text or a number")
+
+
+def name(value: object) -> str:
+    """The name of a model, version or segment, fit for any database. Empty for a blank."""
+    text = composed(spelt(value))
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"is {len(text):,} characters long, and the limit is {MAX_LENGTH}")
+    if UNSTORABLE.search(text):
+        raise ValueError(f"is {quoted(text)}, which has a character that cannot be stored")
+    return text
+
+
+def loosely(value: object) -> str | None:
+    """A spelling under which values are equal as labels are, but for fractions and blanks too."""
+    for rule in (canonical, spelt):
+        try:
+            return rule(value)
+        except ValueError:
+            continue
+    return None
+
+
+def quoted(value: object, length: int = 50) -> str:
+    """A value in about so many characters, however large or deep it is."""
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = short.maxlong = length
+    short.maxdict = short.maxlist = length // 10
+    short.maxlevel = 3
+    return short.repr(value)
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    texts = [str(name)[:60] for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def storable(text: str, limit: int) -> str:
+    """Any text, cut short and with escapes for what a database would refuse."""
+    safe = UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], text[: limit + 1])
+    return safe if len(safe) <= limit else safe[: limit - 1] + "…"

@@ -1,1 +1,0 @@
-"""Kafka and files in, columns of events out."""

@@ -1,0 +1,1 @@
+"""Takes notifications from the outbox to their channels. It knows nothing of rules."""

@@ -1,0 +1,99 @@
+"""All sources as one stream of batches: what the daemon reads."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from monitor.config import Config
+from monitor.core.errors import Unavailable
+from monitor.core.events import Batch, Position
+from monitor.sources.source import Source
+
+if TYPE_CHECKING:
+    from monitor.sources.kafka.group import Share
+
+
+class Feed:
+    """Reads from the given positions on. A `share` restricts Kafka to some partitions of every topic.
+
+    Between backlogs it looks at the sources as each second of the wall clock begins. Steps end on whole
+    seconds, so `complete_to` passes a step's end as soon as the step's events have been read.
+    """
+
+    def __init__(self, config: Config, positions: Mapping[str, Position], share: "Share | None" = None):
+        self._sources = _open(config, positions, share)
+        self._positions = dict(positions)
+        self._complete_to: dict[Source, float] = {}
+        self._announced: float | None = None
+        self._parts: dict[Source, Batch] = {}  # kept while a later source is away
+        self._due = 0.0
+        self._problem: str | None = None
+
+    def next(self, timeout: float) -> Batch | None:
+        """The next batch, or None if none is due in time. While something is away, it raises Unavailable."""
+        wait = self._due - time.time()
+        if 0 < wait <= 1:  # any longer, and the clock was set back
+            time.sleep(min(wait, timeout))
+            if wait > timeout and self._problem:
+                raise Unavailable(self._problem)
+            if wait > timeout:
+                return None
+        self._due = math.floor(time.time()) + 1
+        try:
+            for source in self._sources:
+                if source not in self._parts:
+                    self._parts[source] = source.read()
+        except Unavailable as error:
+            self._problem = str(error)
+            raise
+        self._problem = None
+        parts, self._parts = self._parts, {}
+        batch = self._merge(parts)
+        if batch.lag:
+            self._due = 0
+        return batch
+
+    def committed(self, batch: Batch) -> None:
+        for source in self._sources:
+            source.committed(batch)
+
+    def close(self) -> None:
+        for source in self._sources:
+            source.close()
+
+    def _merge(self, parts: Mapping[Source, Batch]) -> Batch:
+        for source, part in parts.items():
+            self._positions |= part.positions
+            for name in part.dropped:
+                self._positions.pop(name, None)
+            if part.complete_to is not None:
+                self._complete_to[source] = part.complete_to
+        return Batch(
+            pieces=[piece for part in parts.values() for piece in part.pieces],
+            positions=dict(self._positions),
+            complete_to=self._newly_complete(),
+            lag=sum(part.lag for part in parts.values()),
+            gaps=[gap for part in parts.values() for gap in part.gaps],
+            dropped=[name for part in parts.values() for name in part.dropped],
+        )
+
+    def _newly_complete(self) -> float | None:
+        if len(self._complete_to) < len(self._sources) or min(self._complete_to.values()) == self._announced:
+            return None
+        self._announced = min(self._complete_to.values())
+        return self._announced
+
+
+def _open(config: Config, positions: Mapping[str, Position], share: "Share | None") -> list[Source]:
+    """Imports only the kinds of source that are used."""
+    sources: list[Source] = []
+    if not config.sources or not all(source.file for source in config.sources):
+        from monitor.sources.kafka.source import KafkaSource
+
+        sources.append(KafkaSource(config, positions, share))
+    if any(source.file for source in config.sources):
+        from monitor.sources.files.watch import FileSource
+
+        sources.append(FileSource(config, positions))
+    return sources

@@ -1,0 +1,157 @@
+"""A file's bytes or text, unpacked as they are read, and the limits on them."""
+
+import gzip
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import xxhash
+
+from monitor.core.errors import MonitorError
+
+MB = 1_000_000
+MAX_SIZE = 100_000 * MB
+MAX_LINE = 16 * MB
+MAX_RATIO = 500  # real exports unpack 5 to 50 times
+BLOCK = MB
+_OPENING = 2**14
+
+
+class BadFile(MonitorError):
+    """What is wrong with a file, and the way out."""
+
+
+class CutShort(BadFile):
+    """It may only be half written."""
+
+
+def name_of(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def setting(key: str, value: str) -> str:
+    """A source's setting, as it is written in each of the two places that take one."""
+    return f"`{key}: \"{value}\"` (for replay, --{key.replace('_', '-')} '{value}')"
+
+
+def utf8(text: str, rows_before: int = 0) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        row = rows_before + 1 + text.count("\n", 0, error.start)
+        raise BadFile(
+            f"row {row} is not UTF-8 text; save it as UTF-8, or state how it was saved, "
+            f"such as utf-16 or {setting('encoding', 'cp1252')}"
+        ) from None
+
+
+def check_size(packed: int, unpacked: int, limit: int = MAX_SIZE) -> None:
+    if unpacked > limit:
+        raise BadFile(f"it holds more than the limit of {limit // (1000 * MB)} GB; split it")
+    if unpacked > max(MAX_LINE, MAX_RATIO * packed):
+        raise BadFile(f"it unpacks to over {MAX_RATIO} times its size; if that is right, unpack it first")
+
+
+class Stream(io.RawIOBase):
+    """The bytes of a file, or of the file inside it if it is gzipped. What is added meanwhile is left."""
+
+    def __init__(self, stored: io.BufferedReader, size: int) -> None:
+        self._stored, self._size, self._unpacked = stored, size, 0
+        self.gzipped = stored.peek(2).startswith(b"\x1f\x8b")
+        self._inner = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
+        check_size(size, size)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        room = len(buffer) if self.gzipped else min(len(buffer), self._size - self._unpacked)
+        count = self._inner.readinto(memoryview(buffer)[:room])
+        if room and not count and not self.gzipped:
+            raise CutShort("it became shorter while it was read; try again once it is written")
+        self._unpacked += count
+        check_size(self._stored.tell(), self._unpacked)
+        return count
+
+    @property
+    def done(self) -> float:
+        return min(1, self._stored.tell() / max(1, self._size))
+
+
+class Text:
+    """Text whose lines all end in `\\n`. A byte that is not text is kept, so it spoils only its own line."""
+
+    def __init__(self, stream: Stream, encoding: str) -> None:
+        self.stream = stream
+        self._text = io.TextIOWrapper(io.BufferedReader(stream, _OPENING), encoding, "surrogateescape")
+
+    def read(self, size: int = 0) -> str:
+        return self._text.read(size or BLOCK)
+
+    def line(self) -> str:
+        line = self._text.readline(MAX_LINE)
+        if len(line) == MAX_LINE:
+            raise BadFile(f"a line is over the limit of {MAX_LINE // MB} MB; give each event its own line")
+        return line
+
+    def block(self) -> str:
+        """Some whole lines; "" at the end."""
+        return self.read() + self.line()
+
+
+@dataclass(frozen=True)
+class Content:
+    """Can be opened many times over, since some spellings are judged over a whole column."""
+
+    path: Path
+    encoding: str
+    size: int | None = None  # how much of a growing file to read
+
+    @contextmanager
+    def stream(self) -> Iterator[Stream]:
+        with self.path.open("rb") as stored:
+            yield Stream(stored, self.path.stat().st_size if self.size is None else self.size)
+
+    @contextmanager
+    def text(self) -> Iterator[Text]:
+        with self.stream() as stream:
+            yield Text(stream, self.encoding)
+
+    def opening(self) -> str:
+        with self.text() as text:
+            return text.read(_OPENING)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Path]:
+        """For the formats that are read from their end."""
+        with self.stream() as stream:
+            if not stream.gzipped:
+                yield self.path
+                return
+            with copied(stream) as copy:
+                yield copy
+
+
+@contextmanager
+def copied(stream: IO[bytes] | Stream) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "copy")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy, BLOCK)
+        yield path
+
+
+def digest(path: Path, size: int) -> str:
+    """Of the file's first so many bytes."""
+    check_size(size, size)
+    hashed = xxhash.xxh3_128()
+    with path.open("rb") as stored:
+        while block := stored.read(min(BLOCK, size - stored.tell())):
+            hashed.update(block)
+    return hashed.hexdigest()

@@ -1,0 +1,100 @@
+"""Which of a table's columns holds each field that a source reads."""
+
+import shlex
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from monitor.config.sources import Source, steps
+from monitor.decode.guess import likely
+from monitor.decode.scalars import listed
+from monitor.sources.files.content import BadFile
+from monitor.sources.files.grid import plain
+
+_PREDICTION = {"prediction", "score"}
+_SHOWN = 30  # columns, in a message
+
+
+def with_segment_columns(source: Source, header: list[str]) -> Source:
+    """Columns named `segments.country` stand for an object of segments."""
+    place = source.fields.get("segments", "segments")
+    prefix = f"{plain(place)}." if isinstance(place, str) else None
+    named = {name.partition(".")[2]: name for name in header if prefix and plain(name).startswith(prefix)}
+    return source.model_copy(update={"fields": source.fields | {"segments": named}}) if named else source
+
+
+def locate(paths: list[str], header: list[str]) -> dict[str, int]:
+    """The index of each path's column, for those that the table has."""
+    found, loose = {}, list(map(plain, header))
+    for path in paths:
+        exact = [index for index, name in enumerate(header) if name == path]
+        indexes = exact or [index for index, name in enumerate(loose) if name == plain(".".join(steps(path)))]
+        if len(indexes) > 1:
+            first, second = (index + 1 for index in indexes[:2])
+            raise BadFile(f"columns {first} and {second} are both named {path}; rename or remove one")
+        if indexes:
+            found[path] = indexes[0]
+    return found
+
+
+def require(
+    source: Source, fields: Mapping[str, Any], header: list[str], found: Mapping[str, int], needs_id: bool
+) -> list[str]:
+    """Refuses a table that lacks a column it needs, and names the stated columns that it can do without."""
+    has = {field for field, place in fields.items() if isinstance(place, dict) or place in found}
+    spare = [name for index, name in enumerate(header) if name and index not in found.values()]
+    absent = {field: place for field, place in _stated(source).items() if place not in found}
+    lacking = _lacking(has, needs_id)
+    # One source may read a table of predictions and another of outcomes, each with only its own columns.
+    needed = {
+        field: place
+        for field, place in absent.items()
+        if lacking
+        or field.startswith("where.")
+        or field == "id"
+        or (has & _PREDICTION and field != "actual")
+        or _near(place, spare)
+    } or {field: field for field in lacking}
+    if needed:
+        there = listed(filter(None, header), _SHOWN)
+        said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
+        raise BadFile(f"{said}. {_way_out(needed, has, spare, needs_id)}")
+    return list(absent.values())
+
+
+def _lacking(has: set[str], needs_id: bool) -> list[str]:
+    """The fields of which a table needs one more, before its rows can count."""
+    predicts, labels = bool(has & _PREDICTION), "actual" in has
+    if not (predicts or labels):
+        return ["prediction", "score", "actual"]
+    if "id" in has or (predicts and labels and not needs_id):
+        return []
+    return ["id"] if needs_id else ["id", "actual"] if predicts else ["id", "prediction", "score"]
+
+
+def _stated(source: Source) -> dict[str, str]:
+    """The paths that the user named, each by its field."""
+    segments = source.fields.get("segments")
+    named = {f"segments.{name}": at for name, at in segments.items()} if isinstance(segments, dict) else {}
+    places = source.fields | named | {f"where.{path}": path for path in source.where}
+    return {field: place for field, place in places.items() if isinstance(place, str)}
+
+
+def _near(path: str, spare: list[str]) -> list[str]:
+    names = {plain(name): name for name in spare}
+    return [names[name] for name in get_close_matches(plain(path), names, cutoff=0.8)]
+
+
+def _way_out(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:
+    fields = [field for field in needed if "." not in field]
+    if not fields:
+        return "Mend the name under the source's `segments` or `where`"
+    mends: dict[str, str] = {}
+    for field in dict.fromkeys([*fields, *(["actual", "id", "ts"] if _lacking(has, needs_id) else [])]):
+        left = [name for name in spare if name not in mends.values()]
+        if field not in has and (names := _near(needed.get(field, field), left) or likely(field, left)):
+            mends[field] = names[0]
+    if not mends.keys() & needed.keys():
+        mends[fields[0]] = "COLUMN"
+    options = " ".join(f"--field {shlex.quote(f'{field}={name}')}" for field, name in mends.items())
+    return f"Say which is which under the source's `fields`, or for replay as in {options}"

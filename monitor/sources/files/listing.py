@@ -1,0 +1,109 @@
+"""Which files the sources name, and which of them have changed and then come to rest."""
+
+import glob
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.config.sources import Source
+from monitor.core.times import MICROSECONDS
+from monitor.sources.files.content import name_of
+from monitor.sources.files.piece import Origin
+
+QUIET = 2  # seconds without a change, after which a file counts as written
+_SHARE_OF_TIME = 0.02  # that listing may take, so that a folder of many files is listed less often
+# Lock files of spreadsheets, and what editors and downloads write before the real name.
+_TEMPORARY = re.compile(
+    r"(?i)^[~.#]|^_success$|(~|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|bak))$"
+)
+
+
+class Stamp(NamedTuple):
+    """Changes whenever the file does."""
+
+    size: int
+    saved: int  # nanoseconds
+    touched: int  # a copy may keep the time of saving, but not this
+
+    def origin(self, name: str, now: float, after: int = 0) -> Origin:
+        """Rows that state no time take that of the saving."""
+        return Origin(name, "", min(self.saved // 1000, int(now * MICROSECONDS)), after)
+
+
+class File(NamedTuple):
+    name: str
+    path: Path
+    source: Source
+    stamp: Stamp
+    still_since: float
+
+
+def stamp(path: Path) -> Stamp | None:
+    with suppress(OSError):
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):
+            return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return None
+
+
+def matching(pattern: str) -> Iterator[tuple[Path, Stamp]]:
+    """The files that a glob, a folder or a plain name stands for."""
+    whole = Path(pattern).expanduser()
+    if stamp(whole):
+        pattern = glob.escape(str(whole))
+    else:
+        pattern = f"{glob.escape(str(whole))}/*" if whole.is_dir() else str(whole)
+    for path in map(Path, glob.iglob(pattern, recursive=True)):  # noqa: PTH207
+        if not _TEMPORARY.search(path.name) and (found := stamp(path)):
+            yield path, found
+
+
+class Listing:
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._sources = [source for source in sources if source.file]
+        self.files: dict[str, File] = {}
+        self.at = 0.0  # when they were listed
+        self._pause = 0.0
+        self._done: set[str] = set()
+        self._waiting_since: dict[str, float] = {}
+
+    def refresh(self, now: float) -> None:
+        if self.at <= now < self.at + self._pause:
+            return
+        began, before, self.files = time.monotonic(), self.files, {}
+        for source in self._sources:
+            for path, found in matching(source.name):
+                name = name_of(path)
+                while name in self.files:  # several sources read it, and each has its own position
+                    name += "+"
+                if (known := before.get(name)) and known.stamp == found:
+                    self.files[name] = known
+                else:
+                    self.files[name] = File(name, path, source, found, min(now, found.touched / 1e9))
+        self._done = {name for name in self._done if self.files.get(name) is before[name]}
+        self._waiting_since = {
+            name: self._waiting_since.get(name, now) for name in self.files.keys() - self._done
+        }
+        self.at, self._pause = now, int((time.monotonic() - began) / _SHARE_OF_TIME)
+
+    def pending(self) -> list[File]:
+        """The files to read, the oldest first so that a later export corrects an earlier one."""
+        files = (file for name, file in self.files.items() if name not in self._done)
+        return sorted(files, key=lambda file: (file.stamp.saved, file.name))
+
+    def still_for(self, file: File) -> float:
+        return self.at - file.still_since
+
+    def waiting_for(self, file: File) -> float:
+        return self.at - self._waiting_since[file.name]
+
+    def wait_anew(self, file: File) -> None:
+        self._waiting_since[file.name] = self.at
+
+    def done(self, file: File) -> None:
+        self._done.add(file.name)
+        del self._waiting_since[file.name]

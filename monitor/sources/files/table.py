@@ -1,0 +1,110 @@
+"""From a table's cells to events."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.config import Config
+from monitor.config.sources import Source
+from monitor.core.events import Events
+from monitor.decode import Cells, Decoder
+from monitor.decode.decoder import excerpt
+from monitor.decode.fates import Fates
+from monitor.sources.files import cells
+from monitor.sources.files.date_column import DateColumn, stated_order
+from monitor.sources.files.grid import FAULT, ROW, Chunk, Grid
+from monitor.sources.files.header import locate, require, with_segment_columns
+from monitor.sources.files.label_column import LabelColumn
+from monitor.sources.files.piece import Origin, Piece
+from monitor.sources.files.score_column import ScoreColumn
+
+log = logging.getLogger(__name__)
+
+_MOST_SAMPLED = 100  # columns
+
+
+def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[Piece]:
+    if not any(grid.header):
+        return
+    table = _Table(grid, origin, source, config)
+    for rows, following in pairwise(chain(table.rows(), [None])):
+        assert rows
+        frame = rows.cells if following or not grid.handmade else cells.mark_totals(rows.cells)
+        if (fresh := frame.filter(pl.col(ROW) > origin.after)).height:
+            yield Piece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
+
+
+def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
+    """The first cells of the columns, each under the path that finds it, or else under its own name."""
+    found = {index: path for path, index in locate(paths, grid.header).items()}
+    names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
+    parts = [cells.tidy(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
+    return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
+
+
+class _Table:
+    def __init__(self, grid: Grid, origin: Origin, source: Source, config: Config) -> None:
+        self._grid, self._origin = grid, origin
+        order = stated_order(source.date_format)
+        plainer = source if order is None else source.model_copy(update={"date_format": None})
+        self._decoder = Decoder(with_segment_columns(plainer, grid.header), config, origin.placing)
+        self._found = locate(self._decoder.paths, grid.header)
+        fields = self._decoder.fields
+        for name in require(source, fields, grid.header, self._found, not origin.identity):
+            message = "%s has no column %s, and is read without it"
+            log.info(message, origin.name, name, extra={"action": "column_absent"})
+        self._paths = {f: path for f, path in fields.items() if isinstance(path, str) and path in self._found}
+        self._respell: dict[str, Callable[[pl.Series], pl.Series]] = {
+            path: LabelColumn(partial(self._whole, path))
+            for field, path in self._paths.items()
+            if field in ("prediction", "actual")
+        }
+        if path := self._paths.get("id"):
+            self._respell[path] = cells.ids
+        if path := self._paths.get("score"):
+            self._respell[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
+        if (path := self._paths.get("ts")) and not plainer.date_format:
+            self._respell[path] = DateColumn(path, partial(self._whole, path), order)
+
+    def rows(self) -> Iterator[Chunk]:
+        """Those that hold something. The first column comes too, since it names a row of totals."""
+        first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.handmade
+        wanted = sorted({*self._found.values(), *first})
+        header = {str(index): self._grid.header[index] for index in wanted}
+        for rows in self._grid.read(wanted):
+            frame = cells.filled(cells.tidy(rows.cells), header if self._grid.handmade else None)
+            if frame.height:
+                yield Chunk(frame, rows.done)
+
+    def decode(self, frame: pl.DataFrame, now: float) -> Events:
+        names = {path: str(index) for path, index in self._found.items()}
+        frame = cells.mark_faults(frame, names, self._paths)
+        good, bad = frame.filter(pl.col(FAULT).is_null()), frame.filter(pl.col(FAULT).is_not_null())
+        values = {path: self._respelt(path, good[name]).to_list() for path, name in names.items()}
+        origin, at = self._origin, np.full(good.height, self._origin.at)
+        events = self._decoder.decode_table(
+            Cells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
+        )
+        fates = Fates(
+            origin.name, bad[ROW].to_numpy(), lambda n: excerpt({p: bad[c] for p, c in names.items()}, n)
+        )
+        fates.report("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
+        events.tally.add(fates.tally())
+        events.rejects.extend(fates.samples)
+        return events
+
+    def _respelt(self, path: str, column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        if path != self._paths.get("score"):  # a score of NaN is a model's fault, and is rejected
+            column = column.set(column == "NaN", None)
+        return self._respell[path](column) if path in self._respell else column
+
+    def _whole(self, path: str) -> Iterator[pl.Series]:
+        columns = (rows.cells[str(self._found[path])] for rows in self.rows())
+        return (column.set(column.eq_missing("NaN"), None) for column in columns)

@@ -1,0 +1,67 @@
+"""Fetches spans and decodes them. A reader keeps no position, so any process can read any span."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from monitor.config import Config
+from monitor.core.errors import Unavailable
+from monitor.core.events import Events
+from monitor.sources.kafka.batches import unpack
+from monitor.sources.kafka.cluster import Cluster, Fetched, Partition, Span
+from monitor.sources.kafka.decoders import Decoders
+
+# One reading stops here, whatever its records hold, and leaves the rest.
+MOST_SECONDS = 1.0
+MOST_ROWS = 100_000
+
+
+@dataclass
+class Reading:
+    spans: list[Span]
+    pieces: list[Events] = field(default_factory=list)
+    reached: dict[Partition, int] = field(default_factory=dict)
+    rows: int = 0
+    problem: str | None = None  # what stopped it; all that came before is good
+
+    def rest(self) -> list[Span]:
+        spans = (span._replace(start=self.reached.get(span.partition, span.start)) for span in self.spans)
+        return [span for span in spans if span.size]
+
+
+class Reader:
+    def __init__(self, config: Config):
+        self._config = config
+        self._decoders = Decoders(config)
+        self.cluster = Cluster(config.kafka)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self._config,)  # another process makes its own connections
+
+    def __call__(self, spans: list[Span]) -> Reading:
+        """Reads the spans, which are of different partitions, or as much of them as the limits allow."""
+        reading, deadline = Reading(spans), time.monotonic() + MOST_SECONDS
+        try:
+            while rest := reading.rest():
+                for fetched in self.cluster.fetch(rest):
+                    if not self._decode(fetched, reading, deadline):
+                        return reading
+                if time.monotonic() > deadline:
+                    break
+        except Unavailable as error:
+            self.cluster.close()
+            reading.problem = str(error)
+        return reading
+
+    def _decode(self, fetched: Fetched, reading: Reading, deadline: float) -> bool:
+        """Returns whether there is room for more."""
+        partition = fetched.span.partition
+        for contents, reached in unpack(fetched):
+            pieces = [events for each in contents for events in self._decoders.decode(partition, each)]
+            reading.pieces += pieces
+            reading.rows += sum(len(events.offset) for events in pieces)
+            if reached > fetched.span.start:
+                reading.reached[partition] = reached
+                if reading.rows >= MOST_ROWS or time.monotonic() > deadline:
+                    return False
+        return True

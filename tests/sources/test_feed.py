@@ -1,0 +1,94 @@
+"""How the feed combines its sources, and when it asks them."""
+
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from monitor.config import Config
+from monitor.core.errors import Unavailable
+from monitor.core.events import Batch, Gap, Position
+from monitor.sources import feed as feed_module
+from monitor.sources.feed import Feed
+from tests.support.feed import catch_up, predictions, reading
+
+
+class Scripted:
+    def __init__(self, *answers):
+        self._answers = iter(answers)
+
+    def read(self):
+        if isinstance(answer := next(self._answers), Exception):
+            raise answer
+        return answer
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    def sleep(seconds):
+        clock.now += seconds
+
+    clock = SimpleNamespace(now=100.25, time=lambda: clock.now, sleep=sleep)
+    monkeypatch.setattr(feed_module, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def feed_of(monkeypatch, clock):
+    def make(*sources, positions=None):
+        monkeypatch.setattr(feed_module, "_open", lambda *_: sources)
+        return Feed(Config(), positions or {})
+
+    return make
+
+
+def complete(at):
+    return Batch([], {}, complete_to=at)
+
+
+def test_waits_for_the_next_second_unless_there_is_a_lag(feed_of, clock):
+    feed = feed_of(Scripted(Batch([], {}, lag=5), complete(100), complete(101), complete(50)))
+    assert (feed.next(1).lag, feed.next(1).complete_to, clock.now) == (5, 100, 100.25)
+    assert (feed.next(0.5), clock.now) == (None, 100.75)
+    assert (feed.next(0.5).complete_to, clock.now) == (101, 101)
+    clock.now = 50
+    assert feed.next(0).complete_to == 50
+
+
+def test_is_complete_as_far_as_its_slowest_source(feed_of):
+    slow = Scripted(complete(None), complete(1), complete(None), complete(9))
+    feed = feed_of(Scripted(*map(complete, [2, 3, 4, 5])), slow)
+    assert [feed.next(1).complete_to for _ in range(4)] == [None, 1, None, 5]
+
+
+def test_keeps_what_one_source_gave_while_another_is_away(feed_of):
+    moved, old = Position("id", 7), Position("id", 1)
+    first = Batch(["piece"], {"a": moved}, 1, gaps=[Gap("a", 3)])
+    second = Scripted(Unavailable("away"), Batch([], {}, 2, dropped=["gone"]))
+    feed = feed_of(Scripted(first), second, positions={"a": old, "b": old, "gone": old})
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="away"):
+            feed.next(0)
+    assert feed.next(1) == Batch(["piece"], {"a": moved, "b": old}, 1, gaps=first.gaps, dropped=["gone"])
+
+
+@pytest.fixture
+def labels(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("id,actual\n0,1\n1,0\n")
+    os.utime(path, (1_700_000_000, 1_700_000_000))
+    return {"file": str(path)}
+
+
+def test_files_alone_need_no_broker(labels, monkeypatch):
+    monkeypatch.delattr("monitor.sources.kafka.source.KafkaSource")
+    with reading(Config(sources=[labels])) as feed:
+        assert catch_up(feed).tally.read == 2
+
+
+def test_a_topic_and_a_file_together(kafka, labels):
+    topic = kafka.topic()
+    kafka.send(topic, predictions(3))
+    with reading(Config(kafka=kafka.options, sources=[{"topic": topic}, labels])) as feed:
+        found = catch_up(feed)
+    assert (found.tally.read, len(found.positions)) == (5, 2)
