@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.table import Row, within
 from monitor import intake
 from monitor.config.load import load
-from monitor.core.events import Batch, Coded, Events, Scope, Tally, Variant
+from monitor.core.events import Batch, DictionaryColumn, Events, IngestCounters, Scope, Variant
 from monitor.core.times import DAY, MICROSECONDS
 from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.store.database import Database
 
 _AT_ONCE = 200_000
@@ -69,24 +69,24 @@ def _remember(config, ids):
             )
             actual, score = chance.integers(2, size=n, dtype=np.int32), chance.random(n, np.float32)
             predicted = np.where(score < 0.8, actual, 1 - actual)
-            models = Coded(
+            models = DictionaryColumn(
                 chance.integers(10, size=n, dtype=np.int32), [Variant(f"older-{i}") for i in range(10)]
             )
-            outcomes = Coded(np.zeros(n, np.int32), [Scope()])
+            outcomes = DictionaryColumn(np.zeros(n, np.int32), [Scope()])
             pieces = [
                 _events(high, low, at, models, predicted, score),
                 _events(high, low, at, outcomes, actual, score * np.nan),
             ]
             counter.count(Batch(pieces, {}), now)
-            evaluator.fold(now)
+            evaluator.apply_deltas(now)
             true_positives += int((actual & predicted).sum())
         evaluator.advance(now - DAY // 2)
         with database.write() as db:
-            tidy(db, config, now)
+            apply_retention(db, config, now)
     return ids, true_positives
 
 
 def _events(high, low, at, origin, labels, score):
     none = np.empty(0, np.int32)
-    columns = np.arange(len(at)), high, low, at, origin, Coded(labels, ["0", "1"]), score
-    return Events("earlier", *columns, none, Coded(none, []), Tally(read=len(at)), [])
+    columns = np.arange(len(at)), high, low, at, origin, DictionaryColumn(labels, ["0", "1"]), score
+    return Events("earlier", *columns, none, DictionaryColumn(none, []), IngestCounters(read=len(at)), [])

@@ -17,7 +17,7 @@ from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import NO_TIME, Batch, Events, Position
 from monitor.core.times import MICROSECONDS, floor
 from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.query.status import status
 from monitor.sources.files import read_file, read_frame
 from monitor.store import leases
@@ -128,14 +128,14 @@ def _count(
         counter.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
     evaluator = Evaluator(database, lease, config, lasting=lasting)
-    evaluator.fold(now)
+    evaluator.apply_deltas(now)
     if newest != NO_TIME:
         end = floor(newest // MICROSECONDS, config.step) + config.step
         counter.declare_complete(end)
         evaluator.finish(end, replay=True)
     if lasting:
         with database.write(lease) as db:
-            tidy(db, config, now)
+            apply_retention(db, config, now)
 
 
 def _batches(pieces: Iterable[Events]) -> Iterator[list[Events]]:

@@ -106,9 +106,9 @@ class Intake:
             if batch.gaps:
                 log.add_gaps(db, batch.gaps)
             self._move_on(db, batch, joined, now)
-            if batch.complete_to is not None:
-                self._shard.complete_to = int(batch.complete_to)
-                self._forget(db, self._shard.complete_to - self._config.horizon)
+            if batch.watermark is not None:
+                self._shard.watermark = int(batch.watermark)
+                self._forget(db, self._shard.watermark - self._config.horizon)
             self._shard.lag = batch.lag
             progress.save_shard(db, self._shard)
         if joined:
@@ -116,12 +116,12 @@ class Intake:
 
     def declare_complete(self, to: int) -> None:
         """For a replay, which forgets nothing."""
-        self._shard.complete_to = max(to, self._shard.complete_to or 0)
+        self._shard.watermark = max(to, self._shard.watermark or 0)
         with self._database.write(self._lease) as db:
             progress.save_shard(db, self._shard)
 
     def _mend_cache(self) -> None:
-        if self._index.is_spoilt():
+        if self._index.is_stale():
             said = "Files in the cache folder were deleted or changed; making them again from the database"
             logging.getLogger(__name__).warning(said, extra={"action": "cache_rebuilt"})
             with self._database.read() as db:
@@ -150,7 +150,7 @@ class Intake:
             last, batch=last.batch + 1, at=now, positions=positions, catalog_sizes=sizes
         )
         if joined:
-            self._checkpoint.tally.add(joined.tally)
+            self._checkpoint.counters.add(joined.counters)
         progress.save_checkpoint(db, self._checkpoint)
 
     def _forget(self, db: Connection, before: int) -> None:

@@ -83,7 +83,7 @@ def _part(batch: Batch, number: int) -> Batch:
     return Batch(
         pieces=[piece for piece in batch.pieces if is_own(piece.source)],
         positions={source: at for source, at in batch.positions.items() if is_own(source)},
-        complete_to=batch.complete_to,
+        watermark=batch.watermark,
         gaps=[gap for gap in batch.gaps if is_own(gap.source)],
     )
 

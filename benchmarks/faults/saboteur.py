@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from sqlalchemy import event, exc
 
 from monitor.cli import main
-from monitor.core.errors import DatabaseAway
+from monitor.core.errors import DatabaseUnavailable
 from monitor.store.database import Database
 
 _WRITES = re.compile(r"(INSERT INTO|UPDATE|DELETE FROM) \w+")
@@ -42,9 +42,9 @@ def _sabotaged(database, lease=None):
         # The commits that carry a page, or the record of one, are steps of their own.
         kind = work, *sorted(each for each in written if each and each.endswith(("alerts", "outbox", "runs")))
         if _is_new(*kind, "COMMIT"):
-            raise DatabaseAway("The database cannot be used: sabotage")
+            raise DatabaseUnavailable("The database cannot be used: sabotage")
     if _is_new(*kind, "the answer to COMMIT"):
-        raise DatabaseAway("The database cannot be used: sabotage")
+        raise DatabaseUnavailable("The database cannot be used: sabotage")
 
 
 if __name__ == "__main__":

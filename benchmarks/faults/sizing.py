@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor import intake
 from monitor.core.times import HOUR
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from tests.support.postgres import Postgres
 from tests.support.rig import Rig
 
@@ -33,7 +33,7 @@ def measure(url, folder):
             outcomes = [_OUTCOME % row for row in zip(ids, at, chance.random(len(ids)) < score, strict=True)]
             rig.send(predictions + outcomes).advance()
         with rig.database.write() as db:
-            tidy(db, rig.config, rig.now)
+            apply_retention(db, rig.config, rig.now)
 
         def size(table):
             return rig.sql(_BYTES[url.partition(":")[0]].format(table))[0][0]

@@ -134,13 +134,13 @@ class Trial(ExitStack):
         keys = [request.headers["webhook-id"] for request in self.pager.accepted]
         return Result(self.traffic.sent, pages, len(keys) - len(set(keys)), note, self.mistakes)
 
-    def _judge_counts(self, tally, expected):
+    def _judge_counts(self, counters, expected):
         rows = self.sql("SELECT clock, hour, model, value, actual, predicted, n FROM mcc_counts")
         stored = Counter({(clock, _epoch(hour), *cell): n for clock, hour, *cell, n in rows})
         lost, extra = (expected - stored).total(), (stored - expected).total()
         self.expect(stored == expected, f"{lost} counts are lost, and {extra} are too many")
-        read = tally["read"], tally["rejected"], tally["unmatched_outcomes"]
-        self.expect(read == (self.traffic.sent, {}, 0), f"{self.traffic.sent} were sent, but {tally}")
+        read = counters["read"], counters["rejected"], counters["unmatched_outcomes"]
+        self.expect(read == (self.traffic.sent, {}, 0), f"{self.traffic.sent} were sent, but {counters}")
 
     def _judge_alerts(self, alerts, expected):
         stored = Counter((alert["model"], alert["state"]) for alert in alerts)

@@ -48,7 +48,7 @@ def freezes(broker, database, seed, *, events, times):
             freeze(trial, leader, in_transaction=bool(database))
             frozen = time.time()
             trial.wait(lambda: _leader(trial) == standby.pid)
-            trial.wait(lambda: trial.sql("SELECT complete_to FROM shards")[0][0] > frozen + 1)
+            trial.wait(lambda: trial.sql("SELECT watermark FROM shards")[0][0] > frozen + 1)
             takeovers.append(time.time() - frozen)
             leader.send_signal(signal.SIGCONT)
             trial.wait(lambda: leader.log.count("taken over") > (len(takeovers) - 1) // 2)

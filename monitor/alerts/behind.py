@@ -11,7 +11,7 @@ from monitor.core.times import MINUTE, format_duration
 
 class Reading(NamedTuple):
     now: float
-    complete_to: float | None  # None until the counts have first been complete
+    watermark: float | None  # None until the counts have first been complete
     lag: int  # events that wait to be read
     trouble: str | None  # what stops the monitor, if it knows
 
@@ -28,13 +28,13 @@ class Behind:
     def observe(self, reading: Reading) -> Alert | None:
         """The alert, if it fires or resolves with this reading."""
         self._remember(reading)
-        now, complete_to = reading.now, reading.complete_to
+        now, watermark = reading.now, reading.watermark
         # Half the limit, so that a monitor which hovers at the limit does not page again and again.
-        if self.open and complete_to is not None and now - complete_to <= self._limit / 2:
+        if self.open and watermark is not None and now - watermark <= self._limit / 2:
             ended, self.open = self.open, None
             return _resolved(ended, int(now))
         if not self.open and self._severity and self.is_stuck():
-            self.open = _fired(reading, self._severity, complete_to or self._watching_since)
+            self.open = _fired(reading, self._severity, watermark or self._watching_since)
             return self.open
         return None
 
@@ -44,8 +44,8 @@ class Behind:
 
     def is_stuck(self) -> bool:
         """A backlog is gaining, however large, while its lag stays under the peak of the last minutes."""
-        now, complete_to, lag, _ = self._recent[-1]
-        overdue = now - max(complete_to or 0, self._watching_since) > self._limit
+        now, watermark, lag, _ = self._recent[-1]
+        overdue = now - max(watermark or 0, self._watching_since) > self._limit
         return overdue and lag >= max(reading.lag for reading in self._recent)
 
     def _remember(self, reading: Reading) -> None:

@@ -118,7 +118,7 @@ class _Inquiry:
         return cells
 
     def _measures(self, before: Cells, since: Cells) -> tuple[Json | None, Json | None]:
-        periods = (cells.but(series=np.full(len(cells), i)) for i, cells in enumerate((before, since)))
+        periods = (cells.replace(series=np.full(len(cells), i)) for i, cells in enumerate((before, since)))
         both = Cells.concat(periods).total()
         matrices = Matrices(2, both.series, both.actual, both.predicted, both.n)
         costs = (self.settings.costs.fp, self.settings.costs.fn) if self.settings.costs else None

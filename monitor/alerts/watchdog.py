@@ -30,10 +30,10 @@ class Watchdog:
         self._rule = Behind(None if severity == "off" else severity, settings.after)
         self._unrecorded: list[tuple[Alert, Notice]] = []
 
-    def check(self, now: float, complete_to: float | None, lag: int, trouble: str | None) -> bool:
+    def check(self, now: float, watermark: float | None, lag: int, trouble: str | None) -> bool:
         """Call every few seconds. True while the monitor is keeping up, or gaining."""
         self._recall(now)
-        if alert := self._rule.observe(Reading(now, complete_to, lag, trouble)):
+        if alert := self._rule.observe(Reading(now, watermark, lag, trouble)):
             self._unrecorded.append(_with_notice(alert))
         if self._unrecorded and not self._record(now) and alert:
             for name in (LOG, *self._channels(alert)):

@@ -32,7 +32,7 @@ def examine_zones(setup: Setup) -> Iterator[Finding]:
             continue
         how = f"its times are {abs(ahead) / HOUR:g} h {'ahead of' if ahead > 0 else 'behind'} their records'"
         zone = _zone(stream, ahead)
-        if zone and _ahead(stream.but(timezone=zone)) == 0:
+        if zone and _ahead(stream.replace(timezone=zone)) == 0:
             text = f"{how}, so they are local times: of {zone}, or a zone with the same offset"
             yield Finding(
                 Level.PROBLEM, "timezone", stream.name, text, setup.mend_source(index, timezone=zone)

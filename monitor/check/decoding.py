@@ -18,15 +18,15 @@ def examine(setup: Setup) -> Iterator[Finding]:
             yield Finding(Level.PROBLEM, "unreadable", stream.name, refusal)
         if stream.predictions or stream.outcomes:
             yield Finding(Level.OK, "events", stream.name, _summary(stream))
-        elif stream.samples and not (stream.refusals or stream.tally.rejected):
+        elif stream.samples and not (stream.refusals or stream.counters.rejected):
             yield _nothing(stream)
         yield from _rejects(stream)
-    if all(stream.tally.read for stream in setup.streams):
+    if all(stream.counters.read for stream in setup.streams):
         yield from _one_sided(setup)
 
 
 def _summary(stream: Stream) -> str:
-    parts = [f"{'Mended, ' * bool(stream.changes)}{stream.tally.read:,} sampled events give:"]
+    parts = [f"{'Mended, ' * bool(stream.changes)}{stream.counters.read:,} sampled events give:"]
     if said := stream.predictions:
         models = listed(sorted({event.origin.model for event in said}), 5)
         parts.append(f"{len(said):,} predictions by {models}, {_labels_and_time(said)}")
@@ -44,7 +44,7 @@ def _labels_and_time(events: list[Event]) -> str:
 
 
 def _nothing(stream: Stream) -> Finding:
-    if not (stream.tally.skipped and stream.source.where):
+    if not (stream.counters.skipped and stream.source.where):
         return Finding(Level.WARNING, "empty", stream.name, "it holds no event to count yet")
     seen = {
         path: listed(dict.fromkeys(map(str, stream.values.get(path, []))), 6) for path in stream.source.where
@@ -55,13 +55,13 @@ def _nothing(stream: Stream) -> Finding:
 
 def _rejects(stream: Stream) -> Iterator[Finding]:
     examples = {reject.reason: reject for piece in stream.pieces for reject in piece.rejects}
-    for reason, count in stream.tally.rejected.items():
+    for reason, count in stream.counters.rejected.items():
         example = examples[reason]
         text = (
-            f"{count:,} of {stream.tally.read:,} events are rejected as {reason}: {example.detail}\n"
+            f"{count:,} of {stream.counters.read:,} events are rejected as {reason}: {example.detail}\n"
             f"{example.source} at {example.offset}: {example.excerpt}"
         )
-        many = count >= _MANY * (stream.tally.read - stream.tally.skipped - stream.tally.tombstones)
+        many = count >= _MANY * (stream.counters.read - stream.counters.skipped - stream.counters.tombstones)
         yield Finding(Level.PROBLEM if many else Level.WARNING, "rejects", stream.name, text)
 
 

@@ -39,8 +39,8 @@ def examine_times(setup: Setup) -> Iterator[Finding]:
         ):
             continue
         for path in likely("ts", stream.spare)[:3]:
-            tried = stream.but(fields={"ts": path})
-            if tried.tally.rejected != stream.tally.rejected:
+            tried = stream.replace(fields={"ts": path})
+            if tried.counters.rejected != stream.counters.rejected:
                 continue
             if (tried.predictions, tried.outcomes) != (stream.predictions, stream.outcomes):
                 sent = "file" if stream.source.file else "record"
@@ -63,7 +63,7 @@ def examine_stated(setup: Setup) -> Iterator[Finding]:
 
 
 def _is_refused(stream: Stream) -> bool:
-    return bool(stream.refusals or stream.tally.rejected.get("no_label"))
+    return bool(stream.refusals or stream.counters.rejected.get("no_label"))
 
 
 def _score_as_label(stream: Stream, _: Setup) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _SIGNS = [
 
 def examine(setup: Setup) -> Iterator[Finding]:
     for index, stream in enumerate(setup.streams):
-        if 2 * sum(stream.tally.rejected.values()) <= stream.tally.read - stream.tally.tombstones:
+        if 2 * sum(stream.counters.rejected.values()) <= stream.counters.read - stream.counters.tombstones:
             continue
         tried = stream
         while (layer := _outermost(tried)) and layer not in tried.source.format:
@@ -39,7 +39,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
                 yield _needs_registry(stream, layer)
                 break
             try:
-                tried = tried.but(format=[*formats, layer])
+                tried = tried.replace(format=[*formats, layer])
             except ValueError:  # two formats that exclude each other
                 break
         if tried is not stream:

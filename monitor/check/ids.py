@@ -30,7 +30,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
 
 
 def _lacks_ids(stream: Stream) -> bool:
-    return not stream.rows_with("id") and bool(stream.refusals or stream.tally.rejected.get("no_id"))
+    return not stream.rows_with("id") and bool(stream.refusals or stream.counters.rejected.get("no_id"))
 
 
 def _met(setup: Setup, n: int) -> tuple[int, int]:

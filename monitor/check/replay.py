@@ -47,7 +47,7 @@ def _way_out(setup: Setup, before: list[Stream]) -> list[str]:
     if not setup.mended():
         return []
     changes = overlay(stream.changes for stream in setup.streams)
-    alike = [stream.but(**changes) for stream in before]
+    alike = [stream.replace(**changes) for stream in before]
     options = _options(changes)
     as_good = len(pairs(alike)) >= len(pairs(setup.streams)) and not any(stream.refusals for stream in alike)
     if options and as_good and not setup.changes:

@@ -18,7 +18,7 @@ class Setup:
 
     def mend_source(self, index: int, **changes: Any) -> str:
         """Applies the changes, and gives their lines."""
-        stream = self.streams[index] = self.streams[index].but(**changes)
+        stream = self.streams[index] = self.streams[index].replace(**changes)
         return offered(stream, **changes)
 
     def mend(self, **changes: Any) -> str:

@@ -10,7 +10,7 @@ from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
-from monitor.core.events import Events, Scope, Tally, Variant
+from monitor.core.events import Events, IngestCounters, Scope, Variant
 from monitor.decode import Decoder
 from monitor.decode.scalars import blank
 
@@ -38,7 +38,7 @@ class Stream:
     def name(self) -> str:
         return self.source.name
 
-    def but(self, **changes: Any) -> "Stream":
+    def replace(self, **changes: Any) -> "Stream":
         source = Source.model_validate(overlay([stated(self.source), changes]))
         return replace(self, source=source, changes=overlay([self.changes, changes]))
 
@@ -62,11 +62,11 @@ class Stream:
         return self._decoded[1]
 
     @cached_property
-    def tally(self) -> Tally:
-        tally = Tally()
+    def counters(self) -> IngestCounters:
+        counters = IngestCounters()
         for piece in self.pieces:
-            tally.add(piece.tally)
-        return tally
+            counters.add(piece.counters)
+        return counters
 
     @cached_property
     def predictions(self) -> list[Event]:

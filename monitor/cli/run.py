@@ -41,7 +41,7 @@ def run(
 
         def show(batch: "Batch") -> None:
             bar.advance(
-                sum(piece.tally.read for piece in batch.pieces), 0 if batch.complete_to else batch.lag
+                sum(piece.counters.read for piece in batch.pieces), 0 if batch.watermark else batch.lag
             )
 
         worker = Worker(configured(config, db), on_batch=show)

@@ -1,7 +1,7 @@
 """Tables held as NumPy columns: the one form in which bulk data moves and is stored."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -51,8 +51,8 @@ class Table:
             return self
         return type(self)(*(column.take(chosen, axis=0) for column in self.columns()))
 
-    def but(self, **columns: Column) -> Self:
-        return replace(self, **columns)
+    def replace(self, **columns: Column) -> Self:
+        return type(self)(**vars(self) | columns)
 
     def cut(self, size: int) -> Iterator[Self]:
         return (self[start : start + size] for start in range(0, len(self), size))

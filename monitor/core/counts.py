@@ -57,7 +57,7 @@ class Counts(Table):
 
     def total(self) -> Self:
         """Summed over all time."""
-        return self.but(at=np.zeros_like(self.at)).summed()
+        return self.replace(at=np.zeros_like(self.at)).summed()
 
     def between(self, start: int, end: int) -> Self:
         return self[(self.at >= start) & (self.at < end)]

@@ -13,5 +13,5 @@ class Unavailable(MonitorError):
     """A broker, registry or database is away. Nothing is lost by waiting for it."""
 
 
-class DatabaseAway(Unavailable):
+class DatabaseUnavailable(Unavailable):
     """The database is out of reach, locked or full."""

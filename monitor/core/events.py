@@ -28,7 +28,7 @@ class Scope(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coded(Generic[T]):
+class DictionaryColumn(Generic[T]):
     """A column of few distinct values: row i holds `values[codes[i]]`. Each value is used."""
 
     codes: NDArray[np.int32]
@@ -46,7 +46,7 @@ class Reject(NamedTuple):
 
 
 @dataclass
-class Tally:
+class IngestCounters:
     """What became of the events that were read."""
 
     read: int = 0
@@ -57,7 +57,7 @@ class Tally:
     segment_overflow: int = 0  # segments past a limit, whose pairs count for their model only
     rejected: dict[str, int] = field(default_factory=dict)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "IngestCounters") -> None:
         self.read += other.read
         self.tombstones += other.tombstones
         self.skipped += other.skipped
@@ -80,15 +80,15 @@ class Events:
     high: NDArray[np.uint64]  # the two halves of the id's 128-bit hash
     low: NDArray[np.uint64]
     at: NDArray[np.int64]  # microseconds
-    origin: Coded[Variant | Scope]
+    origin: DictionaryColumn[Variant | Scope]
     # A prediction's label has been through its model's `labels` and `classes`. An outcome's is only
     # canonical, since its model is not known before the join. None withdraws a label.
-    label: Coded[str | None]
+    label: DictionaryColumn[str | None]
     score: NDArray[np.float32]  # NaN where there is none
     # Row `segment_row[i]` is in the segment `segment[i]`, a name and a value. `version` is not among them.
     segment_row: NDArray[np.int32]
-    segment: Coded[tuple[str, str]]
-    tally: Tally
+    segment: DictionaryColumn[tuple[str, str]]
+    counters: IngestCounters
     rejects: list[Reject]  # a few for each reason
     read_before: bool = False  # from a file read again, whose old rows are expected to be too late
 
@@ -113,7 +113,7 @@ class Batch:
 
     pieces: list[Events]
     positions: dict[str, Position]  # by source, once these pieces are counted
-    complete_to: float | None = None  # all that the sources held at this wall time has now been read
+    watermark: float | None = None  # all that the sources held at this wall time has now been read
     lag: int = 0  # events known to be still unread
     gaps: list[Gap] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # sources that are gone, and need no position

@@ -9,7 +9,7 @@ from monitor.config import Config
 from monitor.core.times import floor
 from monitor.daemon.leadership import Leadership
 from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.store import outbox, progress
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost
@@ -25,42 +25,42 @@ class Evaluating:
         self._rested_at = 0.0
         self._turn = Lock()
 
-    def is_due(self, complete_to: float | None) -> bool:
+    def is_due(self, watermark: float | None) -> bool:
         """Whether a step has ended that is not evaluated yet."""
         opened = self._open
         evaluated_to = opened[1].evaluated_to if opened else None
-        return complete_to is not None and floor(complete_to, self._config.step) > (evaluated_to or 0)
+        return watermark is not None and floor(watermark, self._config.step) > (evaluated_to or 0)
 
     def run(self, stopped: Callable[[], bool], evaluated: Callable[[], None]) -> None:
         if lease := self._leadership.lease:
             with self._turn, self._evaluator(lease) as evaluator:
                 while not stopped() and self.is_due(self._complete_to()):
-                    evaluator.advance(evaluator.fold(int(time.time())) or 0, stopped=stopped)
+                    evaluator.advance(evaluator.apply_deltas(int(time.time())) or 0, stopped=stopped)
                     evaluated()
                     self._rested_at = time.monotonic() + 1
                 if (started := time.monotonic()) >= self._rested_at:
-                    evaluator.fold(int(time.time()))
+                    evaluator.apply_deltas(int(time.time()))
                     self._rested_at = time.monotonic() + _REST * (time.monotonic() - started)
 
     def finish(self, *, caught_up: bool) -> None:
         """Before the daemon exits, so that what it has read shows in `status`."""
         if lease := self._leadership.lease:
             with self._turn, self._evaluator(lease) as evaluator:
-                complete_to = evaluator.fold(int(time.time()))
-                if caught_up and complete_to is not None:
-                    evaluator.finish(complete_to)
+                watermark = evaluator.apply_deltas(int(time.time()))
+                if caught_up and watermark is not None:
+                    evaluator.finish(watermark)
                 else:
                     evaluator.save()
 
-    def tidy(self) -> None:
+    def apply_retention(self) -> None:
         if self._leadership.lease:
             with suppress(LeaseLost), self._turn, self._leadership.write() as db:
-                tidy(db, self._config, int(time.time()))
+                apply_retention(db, self._config, int(time.time()))
                 outbox.prune(db, self._config.channels, time.time())
 
     def _complete_to(self) -> int | None:
         with self._database.read() as db:
-            return progress.complete_to(db)
+            return progress.watermark(db)
 
     @contextmanager
     def _evaluator(self, lease: Lease) -> Iterator[Evaluator]:

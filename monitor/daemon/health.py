@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import NamedTuple
 
-from monitor.core.errors import DatabaseAway, MonitorError, Unavailable
+from monitor.core.errors import DatabaseUnavailable, MonitorError, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Health:
         self._lock = Lock()
 
     @property
-    def troubles(self) -> list[str]:
+    def errors(self) -> list[str]:
         with self._lock:
             return list({trouble.subject: trouble.text for trouble in self._by_job.values()}.values())
 
@@ -37,7 +37,7 @@ class Health:
     def misses_the_database(self) -> bool:
         return _DATABASE in self._said
 
-    def ails(self, job: str) -> bool:
+    def is_failing(self, job: str) -> bool:
         return job in self._by_job
 
     @contextmanager
@@ -83,6 +83,6 @@ class Health:
 
 
 def _subject(job: str, error: Exception) -> str:
-    if isinstance(error, DatabaseAway):
+    if isinstance(error, DatabaseUnavailable):
         return _DATABASE
     return _READING if job in ("read", "group") else f"The job {job!r}"

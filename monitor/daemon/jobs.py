@@ -38,7 +38,7 @@ class Jobs:
         def run() -> None:
             with self._health.watching(name):
                 work()
-            if self._health.ails(name):
+            if self._health.is_failing(name):
                 self.wake(name, after=_RETRY_SECONDS)
 
         trigger = IntervalTrigger(seconds=seconds, timezone=UTC)

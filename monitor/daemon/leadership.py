@@ -73,13 +73,13 @@ class Leadership:
             return False
         return not leader.is_abandoned and leader.process is not Process.FROZEN
 
-    def keep_up(self, troubles: list[str]) -> None:
+    def keep_up(self, errors: list[str]) -> None:
         """Renews the leases that it holds, and takes those that it wants if they are free."""
         with self._turn:
             self._look()
             if held := list(self.held.values()):
                 with self._database.write_briefly() as db:
-                    leases.renew(db, held, int(time.time()), troubles)
+                    leases.renew(db, held, int(time.time()), errors)
             for name in sorted(self._wanted - self.held.keys()):
                 self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
 

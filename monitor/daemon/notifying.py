@@ -76,9 +76,9 @@ class Notifying:
         if self._leadership.standing_by or was_paused:
             self._watchdog.stand_down(time.time())
         else:
-            now, complete_to, lag, stall = self._pulse.take()
-            trouble = next(iter(self._health.troubles), stall)
-            self._healthy = self._watchdog.check(now, complete_to, lag, trouble)
+            now, watermark, lag, stall = self._pulse.take()
+            trouble = next(iter(self._health.errors), stall)
+            self._healthy = self._watchdog.check(now, watermark, lag, trouble)
         self._watched_at = time.monotonic()
         if self.owes or self._healthy != was_healthy:
             self.wake(jobs)

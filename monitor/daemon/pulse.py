@@ -26,24 +26,24 @@ class Pulse:
         return self._last._replace(now=time.time())
 
     def _look(self, db: Connection, now: float) -> Reading:
-        complete_to, evaluated_to = progress.complete_to(db), progress.evaluated_to(db)
+        watermark, evaluated_to = progress.watermark(db), progress.evaluated_to(db)
         if evaluated_to and evaluated_to > now + self._step + self._patience:
             return Reading(
                 now, None, 0, f"the clock was set back, and nothing is judged before {rfc3339(evaluated_to)}"
             )
-        is_due = complete_to is not None and floor(complete_to, self._step) > (evaluated_to or 0)
+        is_due = watermark is not None and floor(watermark, self._step) > (evaluated_to or 0)
         if not is_due or evaluated_to != self._evaluated_to:
             self._evaluated_to, self._evaluation_moved_at = evaluated_to, now
         if now - self._evaluation_moved_at > self._patience:
             return Reading(now, self._evaluation_moved_at, 0, "evaluation has stalled")
-        return Reading(now, complete_to, progress.lag(db), self._unread_shard(db, now))
+        return Reading(now, watermark, progress.lag(db), self._unread_shard(db, now))
 
     def _unread_shard(self, db: Connection, now: float) -> str | None:
         for shard in progress.numbered(db):
-            if now - (shard.complete_to or 0) > self._patience:
+            if now - (shard.watermark or 0) > self._patience:
                 lease = leases.look(db, leases.of_shard(shard.shard))
                 if not lease.is_alive(now):
                     return f"no worker reads the shard {shard.shard}"
-                if lease.troubles:
-                    return f"on {lease.holder}, {lease.troubles[0]}"
+                if lease.errors:
+                    return f"on {lease.holder}, {lease.errors[0]}"
         return None

@@ -65,7 +65,7 @@ class Sharing:
     def _count_next(self, shards: Shards, feed: Feed) -> Batch | None:
         batch = next_batch(feed, self._health)
         # Also swept away, once every shard has forgotten it.
-        if shards.indexes[WHOLE].is_spoilt():
+        if shards.indexes[WHOLE].is_stale():
             self._shut()
             return None
         if batch:

@@ -54,7 +54,7 @@ class Worker:
         self._started = time.time()
         self._prepared = self._stopping = self._caught_up = False
         self._back_off = 0.0
-        self._unfolded: set[int] | None = None
+        self._unapplied: set[int] | None = None
         self._load: Callable[[], Config] | None = None
 
     def stop(self) -> None:
@@ -78,7 +78,7 @@ class Worker:
         from monitor.web.app import create_app
         from monitor.web.site import Site
 
-        return create_app(Site(lambda: self.config, self.database, lambda: self.health.troubles))
+        return create_app(Site(lambda: self.config, self.database, lambda: self.health.errors))
 
     def _serve(self, until_caught_up: bool) -> None:
         """Until it is time to stop, or the configuration changes."""
@@ -95,7 +95,7 @@ class Worker:
             heart.every(HEARTBEAT, "hang up", self._leadership.hang_up_if_unanswered)
             with closing(reading), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
-                jobs.every(tidy_every, "tidy", evaluating.tidy)
+                jobs.every(tidy_every, "tidy", evaluating.apply_retention)
                 jobs.every(tidy_every, "sweep", self._sweep)
                 notifying.schedule(jobs)
                 reading.schedule(jobs)
@@ -103,7 +103,7 @@ class Worker:
                     with self._patience():
                         batch = self._read(reading)
                         self._caught_up = until_caught_up and self._has_caught_up(batch)
-                        if batch and not self._caught_up and evaluating.is_due(batch.complete_to):
+                        if batch and not self._caught_up and evaluating.is_due(batch.watermark):
                             jobs.wake("evaluate")
                     heart.mind_the_clock()
                     jobs.mind_the_clock()
@@ -115,7 +115,7 @@ class Worker:
         while self._caught_up and not self._stopping:
             with self._patience():
                 evaluating.finish(caught_up=True)
-                evaluating.tidy()
+                evaluating.apply_retention()
                 notifying.finish()
                 return
         with self.health.watching("evaluate", Unavailable):
@@ -133,7 +133,9 @@ class Worker:
         """Rests, a little longer each time, when the work inside finds the database or the disk away."""
         with self.health.watching("count", Unavailable):
             yield
-        self._back_off = min(max(2 * self._back_off, 0.5), _LONGEST_BACK_OFF) * self.health.ails("count")
+        self._back_off = min(max(2 * self._back_off, 0.5), _LONGEST_BACK_OFF) * self.health.is_failing(
+            "count"
+        )
         until = time.monotonic() + self._back_off
         while not self._stopping and time.monotonic() < until:
             time.sleep(0.1)
@@ -149,7 +151,7 @@ class Worker:
 
     def _keep_up(self) -> None:
         if self._prepared:
-            self._leadership.keep_up(self.health.troubles)
+            self._leadership.keep_up(self.health.errors)
 
     def _sweep(self) -> None:
         if self._prepared:
@@ -157,14 +159,14 @@ class Worker:
 
     def _has_caught_up(self, batch: Batch | None) -> bool:
         if self._leadership.lease and not self.config.partitioned:
-            return batch is not None and batch.complete_to is not None
+            return batch is not None and batch.watermark is not None
         with self.database.read() as db:
-            if (progress.complete_to(db) or 0) < self._started:
+            if (progress.watermark(db) or 0) < self._started:
                 return False
             waiting = {number for portion in stored.waiting_deltas(db) for number in portion}
         # Others have read some of it, and unless this worker leads, another has yet to fold it.
-        self._unfolded = waiting if self._unfolded is None else self._unfolded & waiting
-        return bool(self._leadership.lease) or not self._unfolded
+        self._unapplied = waiting if self._unapplied is None else self._unapplied & waiting
+        return bool(self._leadership.lease) or not self._unapplied
 
     def _reload_if_asked(self) -> None:
         load, self._load = self._load, None

@@ -9,11 +9,11 @@ import numpy as np
 from monitor.config import Config, Model
 from monitor.core import labels
 from monitor.core.columns import Floats, Mask
-from monitor.core.events import Coded
+from monitor.core.events import DictionaryColumn
 from monitor.decode.coding import code, each, zipped
+from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Refused
 from monitor.decode.scalars import ABSENT, blank, missing, quoted
-from monitor.decode.unchecked import Unchecked
 
 _DEFAULT_THRESHOLD = 0.5
 _LARGEST_SCORE = np.finfo(np.float32).max
@@ -21,7 +21,7 @@ _EMPTY_PREDICTION = "`prediction` is empty or NaN, and there is no score; send o
 _UNUSABLE_SCORE = "`score` is not a finite number; map it to one that is, or send a `prediction` with it"
 
 
-def read_labels(rows: Unchecked, column: Coded[Any], field: str) -> Coded[str | None]:
+def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> DictionaryColumn[str | None]:
     """Canonical labels, with None for a blank."""
 
     def read(value: object) -> str | None:
@@ -41,7 +41,7 @@ def read_labels(rows: Unchecked, column: Coded[Any], field: str) -> Coded[str | 
             lambda row: f"`{field}`: {labels.FractionError(column.values[column.codes[row]])}",
         )
         rest = [None if fraction else value for value, fraction in zip(column.values, fractions, strict=True)]
-        column = Coded(column.codes, rest)
+        column = DictionaryColumn(column.codes, rest)
     return rows.read(column, read, rows.kept)
 
 
@@ -77,8 +77,13 @@ class Classes:
         self._accepted: dict[int, frozenset[str]] = {}
 
     def predicted(
-        self, rows: Unchecked, model: Coded[str], raw: Coded[Any], scores: Floats, among: Mask
-    ) -> Coded[Any]:
+        self,
+        rows: RawRows,
+        model: DictionaryColumn[str],
+        raw: DictionaryColumn[Any],
+        scores: Floats,
+        among: Mask,
+    ) -> DictionaryColumn[Any]:
         """Each row's predicted class: the one it states, or else the one that its score implies."""
         stated = self.of_labels(rows, model, read_labels(rows, raw, "prediction"), among)
         unstated = among & each(raw, blank)
@@ -89,9 +94,11 @@ class Classes:
         rows.reject(unusable, "bad_score", lambda _: _UNUSABLE_SCORE)
         implied = self._of_scores(rows, model, scores, unstated)
         codes = np.where(unstated, implied.codes + len(stated.values), stated.codes)
-        return Coded(codes, stated.values + implied.values)
+        return DictionaryColumn(codes, stated.values + implied.values)
 
-    def of_labels(self, rows: Unchecked, model: Coded[str], label: Coded[Any], among: Mask) -> Coded[Any]:
+    def of_labels(
+        self, rows: RawRows, model: DictionaryColumn[str], label: DictionaryColumn[Any], among: Mask
+    ) -> DictionaryColumn[Any]:
         """The class of each label. A row with no model or no label keeps what it has."""
         if not self._config.models:
             return label
@@ -99,9 +106,11 @@ class Classes:
         refused = each(pairs, self._refuses)
         rows.reject(refused & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
         meant = [self._meant(name, text) for name, text in pairs.values]
-        return Coded(pairs.codes, meant)
+        return DictionaryColumn(pairs.codes, meant)
 
-    def _of_scores(self, rows: Unchecked, model: Coded[str], scores: Floats, among: Mask) -> Coded[Any]:
+    def _of_scores(
+        self, rows: RawRows, model: DictionaryColumn[str], scores: Floats, among: Mask
+    ) -> DictionaryColumn[Any]:
         """The class on each score's side of its model's threshold."""
         stated = each(model, lambda name: self.settings(name).threshold, float)
         unstated = np.isnan(stated)
@@ -115,7 +124,7 @@ class Classes:
         )
         sides = rows.read(model, lambda name: _negative_and_positive(self.settings(name)), among)
         positive = scores >= np.where(unstated, _DEFAULT_THRESHOLD, stated)
-        return Coded(
+        return DictionaryColumn(
             2 * sides.codes + positive, [side for two in sides.values for side in two or (None, None)]
         )
 

@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from monitor.core.columns import Column, Mask, distinct
-from monitor.core.events import Coded
+from monitor.core.events import DictionaryColumn
 
 T = TypeVar("T")
 
 
-def constant(value: T, rows: int) -> Coded[T]:
-    return Coded(np.zeros(rows, np.int32), [value][:rows])
+def constant(value: T, rows: int) -> DictionaryColumn[T]:
+    return DictionaryColumn(np.zeros(rows, np.int32), [value][:rows])
 
 
-def code(values: list[Any]) -> Coded[Any]:
+def code(values: list[Any]) -> DictionaryColumn[Any]:
     """Codes any values. Those that Python finds equal, such as 1 and True, are one."""
     if values and type(values[0]) not in (list, dict) and values == values[:1] * len(values):
         return constant(values[0], len(values))
@@ -28,7 +28,7 @@ def code(values: list[Any]) -> Coded[Any]:
         return _code_by_type(values)
 
 
-def code_exactly(values: list[Any]) -> Coded[Any]:
+def code_exactly(values: list[Any]) -> DictionaryColumn[Any]:
     """Like `code`, but True is not 1."""
     coded = code(values)
     if (0 in coded.values or 1 in coded.values) and bool in (kinds := set(map(type, values))):
@@ -36,42 +36,42 @@ def code_exactly(values: list[Any]) -> Coded[Any]:
     return coded
 
 
-def _code(values: Sequence[Any]) -> Coded[Any]:
+def _code(values: Sequence[Any]) -> DictionaryColumn[Any]:
     index: dict[Any, int] = defaultdict(count().__next__)
     codes = itemgetter(*values)(index) if len(values) > 1 else [index[value] for value in values]
     column = np.frombuffer(bytes(codes), np.uint8) if len(index) <= 256 else np.array(codes)
-    return Coded(column.astype(np.int32), list(index))
+    return DictionaryColumn(column.astype(np.int32), list(index))
 
 
-def _code_by_type(values: list[Any]) -> Coded[Any]:
+def _code_by_type(values: list[Any]) -> DictionaryColumn[Any]:
     # No rule accepts a list or an object, so one of each can stand for them all.
     keys = [v if (kind := type(v)) is str else (kind, v) if isinstance(v, Hashable) else kind for v in values]
     try:
         codes = _code(keys).codes
     except TypeError:  # a tuple that holds a list
         codes = np.arange(len(values), dtype=np.int32)
-    return Coded(codes, [values[row] for row in distinct(codes)[0].tolist()])
+    return DictionaryColumn(codes, [values[row] for row in distinct(codes)[0].tolist()])
 
 
-def each(coded: Coded[Any], rule: Callable[[Any], Any], dtype: type = bool) -> Column:
+def each(coded: DictionaryColumn[Any], rule: Callable[[Any], Any], dtype: type = bool) -> Column:
     """The result of a rule for every row."""
     return np.array([rule(value) for value in coded.values], dtype).take(coded.codes)
 
 
-def zipped(*columns: Coded[Any]) -> Coded[tuple[Any, ...]]:
+def zipped(*columns: DictionaryColumn[Any]) -> DictionaryColumn[tuple[Any, ...]]:
     """Several columns as one of tuples."""
     varied = [column for column in columns if len(column.values) != 1]
     if len(varied) < 2:
         leader = (varied or columns)[0]
         size = len(leader.values)
         parts = [column.values if column is leader else column.values * size for column in columns]
-        return Coded(leader.codes, list(zip(*parts, strict=True)))
+        return DictionaryColumn(leader.codes, list(zip(*parts, strict=True)))
     rows, codes = distinct(*(column.codes for column in varied))
     parts = [[column.values[at] for at in column.codes[rows].tolist()] for column in columns]
-    return Coded(codes.astype(np.int32), list(zip(*parts, strict=True)))
+    return DictionaryColumn(codes.astype(np.int32), list(zip(*parts, strict=True)))
 
 
-def gather(*parts: tuple[Coded[Any], Mask | Column]) -> Coded[Any]:
+def gather(*parts: tuple[DictionaryColumn[Any], Mask | Column]) -> DictionaryColumn[Any]:
     """Chosen rows of several columns, end to end, with each value listed once and only if it is used."""
     index: dict[Hashable, int] = defaultdict(count().__next__)
     columns = [np.zeros(0, np.int32)]
@@ -81,4 +81,4 @@ def gather(*parts: tuple[Coded[Any], Mask | Column]) -> Coded[Any]:
             used = np.bincount(codes, minlength=len(coded.values)).tolist()
             renumbered = [index[value] if n else 0 for value, n in zip(coded.values, used, strict=True)]
             columns.append(np.array(renumbered, np.int32).take(codes))
-    return Coded(np.concatenate(columns), list(index))
+    return DictionaryColumn(np.concatenate(columns), list(index))

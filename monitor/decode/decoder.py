@@ -12,12 +12,12 @@ from monitor.config.sources import Source
 from monitor.core.columns import Ints
 from monitor.core.events import Events
 from monitor.decode.extractor import Extractor
-from monitor.decode.fates import Fates
 from monitor.decode.formats.stack import Stack
 from monitor.decode.interpreter import Interpreter
+from monitor.decode.raw_rows import RawRows
+from monitor.decode.record_results import RecordResults
 from monitor.decode.records import Records
 from monitor.decode.scalars import quoted
-from monitor.decode.unchecked import Unchecked
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Decoder:
         return self._interpreter.events(self._extractor.read(records), now)
 
     def decode_table(self, cells: Cells, now: float) -> Events:
-        rows = Unchecked(
-            Fates(cells.source, cells.offset, partial(excerpt, cells.columns)),
+        rows = RawRows(
+            RecordResults(cells.source, cells.offset, partial(excerpt, cells.columns)),
             cells.identity,
             np.arange(len(cells.offset)),
             cells.at,
@@ -73,9 +73,9 @@ def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> 
     for decoder in decoders:
         rows = decoder._extractor.read(records)
         pieces.append(decoder._interpreter.events(rows, now))
-        all_fates.append(rows.fates)
-    speaker = np.argmax([fates.weights() for fates in all_fates], axis=0)
+        all_fates.append(rows.results)
+    speaker = np.argmax([results.weights() for results in all_fates], axis=0)
     return [
-        replace(piece, tally=fates.tally(speaker == n), rejects=fates.samples_of(speaker == n))
-        for n, (piece, fates) in enumerate(zip(pieces, all_fates, strict=True))
+        replace(piece, counters=results.counters(speaker == n), rejects=results.samples_of(speaker == n))
+        for n, (piece, results) in enumerate(zip(pieces, all_fates, strict=True))
     ]

@@ -16,15 +16,15 @@ from monitor.core.times import HOUR, MICROSECONDS
 from monitor.decode import fast_times, spelt_times
 from monitor.decode.coding import code, each
 from monitor.decode.fast_times import EPOCH, EPOCH_SIZES, MICROSECOND, NANOSECONDS, UNREAD
+from monitor.decode.raw_rows import RawRows
 from monitor.decode.scalars import blank, missing, quoted
-from monitor.decode.unchecked import Unchecked
 
 _FEW = 16  # below this many values, NumPy's fixed costs outweigh its speed
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d{0,30})?(e\+?\d\d?)?", re.ASCII | re.IGNORECASE)
 _BAD = -1
 
 
-def event_times(rows: Unchecked, values: list[Any], reader: "TimeReader", now: float) -> Ints:
+def event_times(rows: RawRows, values: list[Any], reader: "TimeReader", now: float) -> Ints:
     if rows.wrapping_ts is not None:
         values = [outer if missing(own) else own for own, outer in zip(values, rows.wrapping_ts, strict=True)]
     stated = reader.read_all(values)

@@ -8,14 +8,14 @@ import numpy as np
 
 from monitor.config.sources import steps
 from monitor.core.columns import Ints
-from monitor.decode.fates import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, Fates
 from monitor.decode.formats.message import Document, Message, loads
 from monitor.decode.formats.stack import Stack
 from monitor.decode.paths import follow, follow_past
 from monitor.decode.plain_json import Parser, Shape
+from monitor.decode.raw_rows import RawRows
+from monitor.decode.record_results import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, RecordResults
 from monitor.decode.records import Records, Refused
 from monitor.decode.scalars import ABSENT, quoted
-from monitor.decode.unchecked import Unchecked
 
 MAX_EVENT_BYTES = 2**20
 
@@ -30,10 +30,10 @@ class Extractor:
             if steps(path)[0] in ("$key", "$header", "$envelope")
         }
 
-    def read(self, records: Records) -> Unchecked:
-        fates = Fates(records.source, records.offset, partial(_excerpt, records))
+    def read(self, records: Records) -> RawRows:
+        results = RecordResults(records.source, records.offset, partial(_excerpt, records))
         read = self._plain if self._stack.is_plain else self._layered
-        return read(records, _readable(records, fates), fates)
+        return read(records, _readable(records, results), results)
 
     @cached_property
     def _shape(self) -> Shape:
@@ -43,19 +43,19 @@ class Extractor:
     def _parser(self) -> Parser:
         return Parser(self._shape.struct)
 
-    def _plain(self, records: Records, chosen: Ints, fates: Fates) -> Unchecked:
+    def _plain(self, records: Records, chosen: Ints, results: RecordResults) -> RawRows:
         values = records.values(chosen)
         structs, bad = self._parser.parse(values)
         if bad:
-            fates.report("bad_json", chosen[bad], lambda n: self._parser.fault(values[bad[n]]))
+            results.report("bad_json", chosen[bad], lambda n: self._parser.fault(values[bad[n]]))
             chosen = np.delete(chosen, bad)
         columns = self._shape.columns(structs) | self._columns_beside(records, chosen, None)
-        return Unchecked(fates, records.identity, chosen, records.at.take(chosen), columns)
+        return RawRows(results, records.identity, chosen, records.at.take(chosen), columns)
 
-    def _layered(self, records: Records, chosen: Ints, fates: Fates) -> Unchecked:
+    def _layered(self, records: Records, chosen: Ints, results: RecordResults) -> RawRows:
         headers = records.headers(chosen) if self._stack.reads_headers else [{}] * len(chosen)
         messages = list(map(Message, records.values(chosen), headers))
-        documents, counts = self._unwrap(messages, chosen, fates)
+        documents, counts = self._unwrap(messages, chosen, results)
         owner = np.repeat(np.arange(len(chosen)), counts)
 
         def by_row(values: list[Any]) -> list[Any]:
@@ -67,9 +67,9 @@ class Extractor:
         columns |= {path: by_row(v) for path, v in self._columns_beside(records, chosen, messages).items()}
         record = chosen.take(owner)
         if self._stack.is_binary:  # whose bytes would tell a reader little
-            fates.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
-        return Unchecked(
-            fates,
+            results.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
+        return RawRows(
+            results,
             "" if self._stack.needs_ids else records.identity,
             record,
             records.at.take(record),
@@ -79,7 +79,9 @@ class Extractor:
             deleted=np.array([message.deleted for message in messages], bool).take(owner),
         )
 
-    def _unwrap(self, messages: list[Message], chosen: Ints, fates: Fates) -> tuple[list[Document], Ints]:
+    def _unwrap(
+        self, messages: list[Message], chosen: Ints, results: RecordResults
+    ) -> tuple[list[Document], Ints]:
         """The events of all the messages, and how many each gave."""
         documents: list[Document] = []
         counts = []
@@ -95,9 +97,9 @@ class Extractor:
                 documents += events
                 counts.append(len(events))
         for reason, details in faults.items():
-            fates.report(reason, chosen[list(details)], list(details.values()).__getitem__)
+            results.report(reason, chosen[list(details)], list(details.values()).__getitem__)
         given = np.array(counts, np.int64)
-        fates.note(SKIPPED, chosen[given == 0])
+        results.note(SKIPPED, chosen[given == 0])
         return documents, given.clip(0)
 
     def _columns_beside(
@@ -124,15 +126,15 @@ class Extractor:
         return columns
 
 
-def _readable(records: Records, fates: Fates) -> Ints:
+def _readable(records: Records, results: RecordResults) -> Ints:
     """The records that have a value within the limit."""
     length = records.value_length
     (chosen,) = ((length >= 0) & (length <= MAX_EVENT_BYTES)).nonzero()
     if len(chosen) < len(records):
-        fates.note(TOMBSTONE, np.flatnonzero(length < 0))
+        results.note(TOMBSTONE, np.flatnonzero(length < 0))
         large = np.flatnonzero(length > MAX_EVENT_BYTES)
         detail = "the event is {:,} bytes, and the limit is 1 MB; leave out its large fields"
-        fates.report("too_large", large, lambda n: detail.format(length[large[n]]))
+        results.report("too_large", large, lambda n: detail.format(length[large[n]]))
     return chosen
 
 

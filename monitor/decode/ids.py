@@ -12,8 +12,8 @@ from xxhash import xxh3_128_digest
 from monitor.config.sources import Source
 from monitor.core.columns import Mask
 from monitor.core.labels import composed
+from monitor.decode.raw_rows import RawRows
 from monitor.decode.scalars import blank, quoted, spelt
-from monitor.decode.unchecked import Unchecked
 
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
@@ -21,7 +21,7 @@ _BAD = "\0"
 
 
 def hashed_ids(
-    rows: Unchecked, source: Source, joined: Mask, placing: Callable[[], None]
+    rows: RawRows, source: Source, joined: Mask, placing: Callable[[], None]
 ) -> NDArray[np.uint64]:
     """The two halves of each id's hash. The `joined` rows need no id."""
     values = rows.column(source.fields["id"])
@@ -81,18 +81,18 @@ def _fault(value: object) -> str:
     return f"the id {quoted(value)} is not readable text or a number; map `id` to a field that is"
 
 
-def _placed(rows: Unchecked, ids: list[str], joined: Mask, placing: Callable[[], None]) -> list[str]:
+def _placed(rows: RawRows, ids: list[str], joined: Mask, placing: Callable[[], None]) -> list[str]:
     """Names ready-joined rows by their place, in a form that no id can take, and rejects the rest."""
     nameless = ~np.fromiter(map(bool, ids), bool, len(ids))
     detail = "the event has no id; say where it is, as in `fields: {id: order.id}` or `fields: {id: $key}`"
     rows.reject(nameless & ~joined if rows.identity else nameless, "no_id", lambda _: detail)
     if (nameless & rows.kept).any():
         placing()
-    place = f"{_BAD}{rows.identity!a}{rows.fates.source!a}"
+    place = f"{_BAD}{rows.identity!a}{rows.results.source!a}"
     return [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
 
 
-def _numbered(rows: Unchecked, ids: list[str], parts: list[Any]) -> list[str]:
+def _numbered(rows: RawRows, ids: list[str], parts: list[Any]) -> list[str]:
     """The first row of a request has the request's id, and the others `id#1`, `id#2` and so on."""
     numbers = [text or "0" for text in _texts(parts)]
     rows.reject(

@@ -11,16 +11,16 @@ from monitor.config import Config
 from monitor.config.sources import Source, steps
 from monitor.core.catalog import VERSION
 from monitor.core.columns import Mask
-from monitor.core.events import Coded, Events, Scope, Variant
+from monitor.core.events import DictionaryColumn, Events, Scope, Variant
 from monitor.decode import probabilities, segments
 from monitor.decode.classes import Classes, read_labels, read_scores
 from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
 from monitor.decode.event_times import TimeReader, event_times
 from monitor.decode.ids import hashed_ids
+from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Refused
 from monitor.decode.scalars import ABSENT, blank, loosely, missing, name, quoted
 from monitor.decode.segments import Segments
-from monitor.decode.unchecked import Unchecked
 
 DEFAULT_MODEL = "default"
 _NOTHING = (
@@ -42,11 +42,11 @@ class Interpreter:
         self._classes = Classes(config)
         self.paths = source.paths
 
-    def events(self, rows: Unchecked, now: float) -> Events:
+    def events(self, rows: RawRows, now: float) -> Events:
         for path, wanted in self._where.items():
             rows.skip(~each(code(rows.column(path)), lambda value: loosely(value) in wanted))  # noqa: B023
         named = rows.read(code_exactly(self._column(rows, "model")), _model, rows.kept)
-        model = Coded(named.codes, [value or DEFAULT_MODEL for value in named.values])
+        model = DictionaryColumn(named.codes, [value or DEFAULT_MODEL for value in named.values])
 
         predicted, raw_scores, actual = self._labels(rows, model)
         scores, scored = read_scores(raw_scores)
@@ -60,14 +60,16 @@ class Interpreter:
         # The join maps an outcome's label. Here it is only refused, by a model that the outcome names.
         self._classes.of_labels(rows, named, truth, labelled)
         variant, slices = self._variants(rows, model, predicts)
-        scope = Coded(named.codes, [Scope(value) if value else self._anyone for value in named.values])
+        scope = DictionaryColumn(
+            named.codes, [Scope(value) if value else self._anyone for value in named.values]
+        )
 
         rows.close()
         (first,), (second,) = (predicts & rows.kept).nonzero(), (labelled & rows.kept).nonzero()
         both = np.concatenate([first, second])
         segment_row, segment = segments.of_rows(slices, predicts & rows.kept)
         return Events(
-            source=rows.fates.source,
+            source=rows.results.source,
             offset=rows.offset.take(both),
             high=hashes[:, 0].take(both),
             low=hashes[:, 1].take(both),
@@ -77,14 +79,16 @@ class Interpreter:
             score=np.concatenate([scores.take(first), np.full(len(second), np.nan)], dtype=np.float32),
             segment_row=segment_row,
             segment=segment,
-            tally=rows.fates.tally(),
-            rejects=rows.fates.samples,
+            counters=rows.results.counters(),
+            rejects=rows.results.samples,
         )
 
-    def _column(self, rows: Unchecked, field: str) -> list[Any]:
+    def _column(self, rows: RawRows, field: str) -> list[Any]:
         return rows.column(self._fields[field])
 
-    def _labels(self, rows: Unchecked, model: Coded[str]) -> tuple[Coded[Any], list[Any], Coded[Any]]:
+    def _labels(
+        self, rows: RawRows, model: DictionaryColumn[str]
+    ) -> tuple[DictionaryColumn[Any], list[Any], DictionaryColumn[Any]]:
         """Each row's `prediction`, `score` and `actual`."""
         predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
         if self._fields.get("probabilities"):
@@ -101,8 +105,8 @@ class Interpreter:
         return code(predicted), scores, code(actual)
 
     def _variants(
-        self, rows: Unchecked, model: Coded[str], predicts: Mask
-    ) -> tuple[Coded[Any], list[Segments]]:
+        self, rows: RawRows, model: DictionaryColumn[str], predicts: Mask
+    ) -> tuple[DictionaryColumn[Any], list[Segments]]:
         """What made each prediction, and its segments, of which its version is one."""
         if not predicts.any():
             return constant(None, len(rows)), []
@@ -114,10 +118,12 @@ class Interpreter:
         elif place:
             slices += segments.from_objects(rows, rows.column(place), steps(place)[-1], kept)
         parts = zipped(model, segments.versions(len(rows), slices), shadow)
-        return Coded(parts.codes, [Variant(*values) for values in parts.values]), slices
+        return DictionaryColumn(parts.codes, [Variant(*values) for values in parts.values]), slices
 
 
-def _roles(rows: Unchecked, predicted: Coded[Any], scored: Mask, actual: Coded[Any]) -> tuple[Mask, Mask]:
+def _roles(
+    rows: RawRows, predicted: DictionaryColumn[Any], scored: Mask, actual: DictionaryColumn[Any]
+) -> tuple[Mask, Mask]:
     """Which rows are predictions, and which outcomes. Those that are neither are set aside."""
     predicts = scored | ~each(predicted, missing)
     labelled = ~each(actual, blank)

@@ -10,11 +10,11 @@ import numpy as np
 
 from monitor.core.catalog import VERSION
 from monitor.core.columns import Column, Ints, Mask
-from monitor.core.events import Coded
+from monitor.core.events import DictionaryColumn
 from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
-from monitor.decode.fates import SEGMENT_OVERFLOW
+from monitor.decode.raw_rows import RawRows
+from monitor.decode.record_results import SEGMENT_OVERFLOW
 from monitor.decode.scalars import ABSENT, blank, missing, name, quoted
-from monitor.decode.unchecked import Unchecked
 
 _FEW = 16
 _NONE: dict[str, Any] = {}
@@ -24,10 +24,10 @@ class Segments(NamedTuple):
     """Row `row[i]` is in `segment[i]`, a name and a value; or in nothing, where that is None."""
 
     row: Ints
-    segment: Coded[Any]
+    segment: DictionaryColumn[Any]
 
 
-def from_columns(rows: Unchecked, columns: Mapping[str, list[Any]], among: Mask) -> list[Segments]:
+def from_columns(rows: RawRows, columns: Mapping[str, list[Any]], among: Mask) -> list[Segments]:
     """Segments that each have a field of their own."""
     everyone = np.arange(len(rows))
     return [
@@ -36,7 +36,7 @@ def from_columns(rows: Unchecked, columns: Mapping[str, list[Any]], among: Mask)
     ]
 
 
-def from_objects(rows: Unchecked, values: list[Any], field: str, among: Mask) -> list[Segments]:
+def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> list[Segments]:
     """Segments that come as an object of names and values. Anything else is one segment, named `field`."""
     if missing(values[0]) and len(code(values).values) == 1:
         return []
@@ -58,7 +58,9 @@ def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
     return None
 
 
-def _checked(rows: Unchecked, owner: Ints, names: Coded[Any], values: Coded[Any], among: Mask) -> Segments:
+def _checked(
+    rows: RawRows, owner: Ints, names: DictionaryColumn[Any], values: DictionaryColumn[Any], among: Mask
+) -> Segments:
     """A segment that cannot be stored is reported and left out. Its prediction still counts."""
     pairs = zipped(names, values)
     segments: list[tuple[str, str] | None] = []
@@ -72,26 +74,28 @@ def _checked(rows: Unchecked, owner: Ints, names: Coded[Any], values: Coded[Any]
         segments.append(segment if all(segment) else None)
     if faults:
         (lost,) = (np.isin(pairs.codes, list(faults)) & among[owner]).nonzero()
-        rows.fates.report(
+        rows.results.report(
             SEGMENT_OVERFLOW,
             rows.record[owner[lost]],
             lambda n: f"{faults[pairs.codes[lost[n]]]}; send a short name, or leave it out under `fields`",
         )
-    return Segments(owner, Coded(pairs.codes, segments))
+    return Segments(owner, DictionaryColumn(pairs.codes, segments))
 
 
-def versions(rows: int, slices: list[Segments]) -> Coded[str]:
+def versions(rows: int, slices: list[Segments]) -> DictionaryColumn[str]:
     """Each row's first segment that is named `version`."""
     version = constant("", rows)
     for owner, segment in reversed(slices):
         if any(map(_is_version, segment.values)):
             fills, codes = each(segment, _is_version), version.codes.copy()
             codes[owner[fills]] = segment.codes[fills] + len(version.values)
-            version = Coded(codes, version.values + [pair[1] if pair else "" for pair in segment.values])
+            version = DictionaryColumn(
+                codes, version.values + [pair[1] if pair else "" for pair in segment.values]
+            )
     return version
 
 
-def of_rows(slices: list[Segments], chosen: Mask) -> tuple[Column, Coded[tuple[str, str]]]:
+def of_rows(slices: list[Segments], chosen: Mask) -> tuple[Column, DictionaryColumn[tuple[str, str]]]:
     """The segments of the chosen rows, which are numbered anew."""
     slices = [some for some in slices if any(map(_is_other, some.segment.values))]
     if not slices:

@@ -105,7 +105,7 @@ class InProcess:
         if int(now := time.time()) == self._read_at:
             return None
         waiting, self._waiting, self._read_at = self._waiting, [], int(now)
-        return Batch([decoded(sent, self._config) for sent in waiting], {}, complete_to=now)
+        return Batch([decoded(sent, self._config) for sent in waiting], {}, watermark=now)
 
     def committed(self, batch: Batch) -> None:
         """There is no offset to keep."""

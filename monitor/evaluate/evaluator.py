@@ -10,13 +10,13 @@ from monitor.config import Config
 from monitor.core.catalog import Catalog
 from monitor.core.counts import Cells, Clock, Counts
 from monitor.core.times import HOUR, ceil, floor
+from monitor.evaluate.apply_deltas import add_to_counts, enqueue
 from monitor.evaluate.block import Block
-from monitor.evaluate.fold import add_to_counts, line_up
 from monitor.evaluate.judge import Judge
 from monitor.evaluate.roster import Roster
 from monitor.evaluate.settling import Settling
 from monitor.evaluate.sliding import Sliding
-from monitor.store import counts, grain, ledgers, log, names, progress, savepoints
+from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
 
@@ -37,23 +37,23 @@ class Evaluator:
         self._database, self._lease, self._config, self._lasting = database, lease, config, lasting
         self._roster = Roster(config, Catalog())
         self._sliding = Sliding(config.step, lasting)
-        self._folded: dict[int, int] = {}  # the last batch of each shard
+        self._applied: dict[int, int] = {}  # the last batch of each shard
         self._saved_hour = 0
         with database.read() as db:
             self.evaluated_to = progress.evaluated_to(db)
-            self._grain, self._settling = grain.current(db), Settling(db)
+            self._bucket_width, self._settling = bucket_width.current(db), Settling(db)
             self._judge = Judge(db, config, self._roster.catalog)
             self._follow_catalog(db)
 
-    def fold(self, now: int) -> int | None:
+    def apply_deltas(self, now: int) -> int | None:
         """Adds the waiting deltas to the counts. Returns the time to which those are then complete."""
         with self._database.read() as db:
-            complete_to, portions = progress.complete_to(db), log.waiting_deltas(db)
-            self._folded = progress.latest_batches(db)
+            watermark, portions = progress.watermark(db), log.waiting_deltas(db)
+            self._applied = progress.latest_batches(db)
         for portion in portions:
             with self._database.write(self._lease) as db:
-                self._fold(db, portion, now)
-        return complete_to
+                self._apply_portion(db, portion, now)
+        return watermark
 
     def advance(self, to: float, stopped: Callable[[], bool] = lambda: False) -> None:
         """Evaluates the steps that have ended by then."""
@@ -72,18 +72,18 @@ class Evaluator:
 
     def save(self) -> None:
         """Leaves a point that a rewind can return to."""
-        if self._lasting and self._folded and self.evaluated_to:
+        if self._lasting and self._applied and self.evaluated_to:
             with self._database.write(self._lease) as db:
-                savepoints.save(db, self.evaluated_to, self._folded)
+                savepoints.save(db, self.evaluated_to, self._applied)
 
-    def _fold(self, db: Connection, portion: list[int], now: int) -> None:
+    def _apply_portion(self, db: Connection, portion: list[int], now: int) -> None:
         deltas = log.take_deltas(db, portion)
         self._follow_catalog(db)
         labelled = add_to_counts(db, deltas, self.evaluated_to)
-        if (fitted := grain.current(db)) != self._grain:
-            self._grain, self._sliding = fitted, Sliding(self._config.step, self._lasting)
+        if (fitted := bucket_width.current(db)) != self._bucket_width:
+            self._bucket_width, self._sliding = fitted, Sliding(self._config.step, self._lasting)
         self._sliding.amend(labelled.between(0, self.evaluated_to or 0), self._roster)
-        line_up(db, deltas)
+        enqueue(db, deltas)
         self._settling.note(db, self._roster, deltas.by_prediction_time)
         for gap in deltas.gaps:
             self._judge.gap(db, gap, now)
@@ -103,10 +103,10 @@ class Evaluator:
     def _block_edges(self, until: int) -> list[int]:
         """The first run begins with the oldest thing that waits."""
         with self._database.read() as db:
-            waiting = [chunk for ledger in ledgers.WAITING for chunk in ledger.outline(db)]
+            waiting = [chunk for table in chunks.WAITING for chunk in table.outline(db)]
         step = self._config.step
         start = min(self.evaluated_to or floor(min(waiting)[0] if waiting else until, step), until - step)
-        cuts = {ceil(cut, step) for cut in ledgers.cuts(waiting, _COUNTS_IN_A_BLOCK)}
+        cuts = {ceil(cut, step) for cut in chunks.cuts(waiting, _COUNTS_IN_A_BLOCK)}
         return [start, *sorted(cut for cut in cuts if start < cut < until), until]
 
     def _block(self, db: Connection, start: int, end: int, until: int) -> Block:
@@ -114,18 +114,18 @@ class Evaluator:
         step, roster = self._config.step, self._roster
 
         def due(waiting: C) -> C:
-            return waiting.but(at=np.maximum(waiting.at, start)).summed(step)
+            return waiting.replace(at=np.maximum(waiting.at, start)).summed(step)
 
-        labelled = ledgers.WAITING_PAIRS.take(db, end)
+        labelled = chunks.WAITING_PAIRS.take(db, end)
         settled = self._settling.due(db, roster, start, end)
         pairs = due(Cells.concat([labelled[~roster.settles[labelled.series]], settled]))
-        predictions = due(ledgers.WAITING_PREDICTIONS.take(db, end))
-        delays = due(ledgers.WAITING_DELAYS.take(db, end))
-        traffic = due(ledgers.WAITING_TRAFFIC.take(db, end))
+        predictions = due(chunks.WAITING_PREDICTIONS.take(db, end))
+        delays = due(chunks.WAITING_DELAYS.take(db, end))
+        traffic = due(chunks.WAITING_TRAFFIC.take(db, end))
         counts.add(db, Clock.JUDGED, pairs, start)
-        ledgers.PREDICTIONS.add(db, predictions)
-        ledgers.DELAYS.add(db, delays.summed(HOUR))
-        ledgers.TRAFFIC.add(db, traffic)
+        chunks.PREDICTIONS.add(db, predictions)
+        chunks.DELAYS.add(db, delays.summed(HOUR))
+        chunks.TRAFFIC.add(db, traffic)
 
         floors = self._sliding.slide(db, roster, pairs, start, end, until)
         self.evaluated_to = end

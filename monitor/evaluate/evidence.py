@@ -12,9 +12,9 @@ from monitor.core.counts import Cells, Clock, Delays, Predictions, Scores, steps
 from monitor.core.times import HOUR, ceil, floor
 from monitor.evaluate.block import Block
 from monitor.rules.all_rules import AllRules
-from monitor.store import counts, ledgers, scores
+from monitor.store import chunks, counts, scores
+from monitor.store.chunks import ChunkTable
 from monitor.store.database import Connection
-from monitor.store.ledgers import Ledger
 
 C = TypeVar("C", Cells, Predictions, Delays)
 
@@ -31,7 +31,7 @@ class StoredEvidence:
 
     def __init__(self, db: Connection, block: Block, catalog: Catalog, rules: AllRules) -> None:
         self._db, self._block, self._catalog, self._rules = db, block, catalog, rules
-        self._hour: Callable[[Ledger[Any], int], Any] = lru_cache(16)(self._read_hour)
+        self._hour: Callable[[ChunkTable[Any], int], Any] = lru_cache(16)(self._read_hour)
         self._sorted: dict[type, Any] = {}
         self._scores_are_filed = False
 
@@ -49,14 +49,14 @@ class StoredEvidence:
         return Cells.concat([self._stored(clock, series, start, min(seam, end)), own])
 
     def predictions(self, model: int, start: int, end: int) -> Predictions:
-        earlier = self._steps(ledgers.PREDICTIONS, [model], start, min(end, self._block.start))
+        earlier = self._steps(chunks.PREDICTIONS, [model], start, min(end, self._block.start))
         return Predictions.concat([earlier, self._of_block(self._block.predictions, [model], start, end)])
 
     def delays(self, model: int, start: int, end: int) -> Delays:
         """The stored ones are an hour wide, and hold the block's too."""
         if start >= self._block.start:
             return self._of_block(self._block.delays, [model], start, end)
-        return self._steps(ledgers.DELAYS, [model], floor(start, HOUR), end)
+        return self._steps(chunks.DELAYS, [model], floor(start, HOUR), end)
 
     def scores(self, model: int, start: int, end: int) -> Scores:
         if not self._scores_are_filed:
@@ -71,15 +71,15 @@ class StoredEvidence:
         start, end = start if start >= fine else floor(start, HOUR), end if end >= fine else ceil(end, HOUR)
         first = min(ceil(start, HOUR), end)
         last = max(floor(end, HOUR), first)
-        edges = (self._steps(ledgers.STEPS[clock], series, *edge) for edge in ((start, first), (last, end)))
+        edges = (self._steps(chunks.STEPS[clock], series, *edge) for edge in ((start, first), (last, end)))
         return Cells.concat([counts.hours(self._db, clock, series, first, last), *edges])
 
-    def _steps(self, ledger: Ledger[C], series: list[int], start: int, end: int) -> C:
+    def _steps(self, table: ChunkTable[C], series: list[int], start: int, end: int) -> C:
         hours = range(floor(start, HOUR), end, HOUR) if start < end else ()
-        return ledger.kind.concat(_of(self._hour(ledger, hour), series).between(start, end) for hour in hours)
+        return table.kind.concat(_of(self._hour(table, hour), series).between(start, end) for hour in hours)
 
-    def _read_hour(self, ledger: Ledger[C], hour: int) -> C:
-        return _by_series(ledger.read(self._db, hour, hour + HOUR))
+    def _read_hour(self, table: ChunkTable[C], hour: int) -> C:
+        return _by_series(table.read(self._db, hour, hour + HOUR))
 
     def _of_block(self, counted: C, series: list[int], start: int, end: int) -> C:
         if type(counted) not in self._sorted:

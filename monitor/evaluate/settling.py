@@ -6,7 +6,7 @@ from monitor.core.columns import Ints, distinct
 from monitor.core.counts import UNLABELLED, Cells, Clock
 from monitor.core.times import HOUR, floor
 from monitor.evaluate.roster import Roster
-from monitor.store import counts, ledgers, memories
+from monitor.store import chunks, counts, memories
 from monitor.store.database import Connection
 
 _MEMORY = "settled to"
@@ -20,7 +20,7 @@ def settled_to(at: int, age: int) -> int:
 def with_defaults(cells: Cells, default_outcome: Ints) -> Cells:
     """Settled predictions: an unlabelled one takes its model's default, or else is left out."""
     actual = np.where(cells.actual == UNLABELLED, default_outcome[cells.series], cells.actual)
-    return cells.but(actual=actual)[actual != UNLABELLED]
+    return cells.replace(actual=actual)[actual != UNLABELLED]
 
 
 class Settling:
@@ -34,14 +34,14 @@ class Settling:
         if self._judged_to:
             judged_to = np.zeros(len(roster.catalog.series), np.int64)
             judged_to[list(self._judged_to)] = list(self._judged_to.values())
-            ledgers.WAITING_SETTLED.add(
+            chunks.WAITING_SETTLED.add(
                 db, changes[changes.at < judged_to[roster.catalog.model_of[changes.series]]]
             )
 
     def due(self, db: Connection, roster: Roster, start: int, end: int) -> Cells:
         """The pairs that settle by `end`, each at the last second before it does."""
         before, self._judged_to = self._judged_to, {}
-        parts = [_new_predictions(ledgers.WAITING_SETTLED.take(db))] if before else []
+        parts = [_new_predictions(chunks.WAITING_SETTLED.take(db))] if before else []
         for age, series in roster.settling.items():
             models, own = np.unique(roster.catalog.model_of[series], return_inverse=True)
             since = np.array([before[m] if m in before else _seen_to(db, m, start) for m in models.tolist()])
@@ -49,7 +49,7 @@ class Settling:
                 hours = counts.hours(
                     db, Clock.PREDICTION, series[since[own] == first], first, settled_to(end, age)
                 )
-                parts.append(hours.but(at=hours.at + HOUR + age - 1))
+                parts.append(hours.replace(at=hours.at + HOUR + age - 1))
             self._judged_to.update(
                 zip(models.tolist(), np.maximum(since, settled_to(end, age)).tolist(), strict=True)
             )

@@ -11,7 +11,7 @@ from monitor.evaluate.roster import Roster
 from monitor.evaluate.timeline import Timeline
 from monitor.evaluate.windows import SlidingWindow, sliding
 from monitor.stats.mcc import REASONS, Matrices, summarise, sums
-from monitor.store import counts, ledgers
+from monitor.store import chunks, counts
 from monitor.store.database import Connection
 from monitor.store.snapshots import save
 
@@ -45,7 +45,7 @@ class Sliding:
 
     def publish(self, db: Connection, roster: Roster) -> None:
         held = {window.name: own.content.of(roster.shown[window]) for window, own in self._windows.items()}
-        ledgers.show_windows(db, held)
+        chunks.show_windows(db, held)
 
     def _amend(self, cells: Cells) -> None:
         for window in self._windows.values() if len(cells) else ():
@@ -69,7 +69,7 @@ class _StoredPast:
 
     def _read(self, clock: Clock, start: int, end: int) -> Cells:
         if (clock, start, end) not in self._steps:
-            self._steps[clock, start, end] = ledgers.STEPS[clock].read(self._db, start, end).summed()
+            self._steps[clock, start, end] = chunks.STEPS[clock].read(self._db, start, end).summed()
         return self._steps[clock, start, end]
 
     def _by_clock(self, series: Ints) -> list[tuple[Clock, Ints]]:

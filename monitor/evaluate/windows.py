@@ -54,8 +54,8 @@ class TimeWindow:
         flows = Cells.concat(
             [
                 held,
-                entering.but(at=_step_end(entering.at, self._step)),
-                leaving.but(at=_step_end(last_held, self._step), n=-leaving.n),
+                entering.replace(at=_step_end(entering.at, self._step)),
+                leaving.replace(at=_step_end(last_held, self._step), n=-leaving.n),
             ]
         )
         self.content, self._series, self._end = flows.total(), series, end
@@ -88,7 +88,7 @@ class PairWindow:
 
     def amend(self, cells: Cells) -> None:
         late = cells.between(0, self._end).of(self._series)
-        late = late.but(at=np.where(late.at < self._hourly_before, late.at // HOUR * HOUR, late.at))
+        late = late.replace(at=np.where(late.at < self._hourly_before, late.at // HOUR * HOUR, late.at))
         self._buckets = Cells.concat([self._buckets, late[late.at >= self._held_from[late.series]]]).summed()
 
     def slide(self, past: Past, series: Ints, end: int) -> Timeline:
@@ -97,8 +97,8 @@ class PairWindow:
         buckets = Cells.concat([self._buckets, past.steps(series, self._end, end)]).summed()
         enters = np.where(buckets.at < self._end, 0, _step_end(buckets.at, self._step))
         leaves = _displaced_at(buckets, enters, self._pairs)
-        leaving = buckets.but(at=leaves, n=-buckets.n)[leaves != _NEVER]
-        flows = Cells.concat([buckets.but(at=enters), leaving])
+        leaving = buckets.replace(at=leaves, n=-buckets.n)[leaves != _NEVER]
+        flows = Cells.concat([buckets.replace(at=enters), leaving])
         # Twice the pairs are held, so that a few withdrawn labels need no reading.
         spare = _displaced_at(buckets, enters, 2 * self._pairs) != _NEVER
         np.maximum.at(self._held_from, buckets.series[spare], buckets.at[spare] + 1)

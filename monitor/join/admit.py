@@ -12,7 +12,7 @@ from monitor.core import catalog as limits
 from monitor.core.catalog import NO_SERIES, VERSION, Catalog, Labeller, Predictor, Series
 from monitor.core.columns import Column, Ints, distinct, starts
 from monitor.core.counts import UNLABELLED
-from monitor.core.events import Coded, Events, Scope, Variant
+from monitor.core.events import DictionaryColumn, Events, Scope, Variant
 from monitor.join.arrivals import Arrivals
 from monitor.join.rows import Rows
 
@@ -47,14 +47,14 @@ def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -
     return (rows if len(admitted) == len(rows) else rows[admitted]), admitted
 
 
-def _merged(columns: Sequence[Coded[T]]) -> Coded[T]:
+def _merged(columns: Sequence[DictionaryColumn[T]]) -> DictionaryColumn[T]:
     numbers: dict[T, int] = defaultdict(count().__next__)
     codes = [np.fromiter(map(numbers.__getitem__, part.values), np.int32)[part.codes] for part in columns]
-    return Coded(np.concatenate(codes), list(numbers))
+    return DictionaryColumn(np.concatenate(codes), list(numbers))
 
 
 def _origins(
-    origins: Coded[Variant | Scope], catalog: Catalog, vocabularies: str, arrivals: Arrivals
+    origins: DictionaryColumn[Variant | Scope], catalog: Catalog, vocabularies: str, arrivals: Arrivals
 ) -> tuple[Column, Column]:
     """Each row's origin, and for a prediction its model."""
     numbers, models, overflowing = [], [], []
@@ -88,7 +88,7 @@ def _origins(
 
 
 def _labels(
-    labels: Coded[str | None],
+    labels: DictionaryColumn[str | None],
     model: Column,
     wanted: Column,
     catalog: Catalog,

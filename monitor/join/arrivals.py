@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.core import catalog as limits
 from monitor.core.columns import Ints, distinct
-from monitor.core.events import Events, Reject, Tally
+from monitor.core.events import Events, IngestCounters, Reject
 
 _SAMPLES = 3
 
@@ -18,15 +18,15 @@ class Arrivals:
     def __init__(self, pieces: Sequence[Events]) -> None:
         self.pieces = pieces
         self.first = list(accumulate((len(piece.at) for piece in pieces), initial=0))[:-1]
-        self.tally = Tally()
+        self.counters = IngestCounters()
         self.rejects = [reject for piece in pieces for reject in piece.rejects]
         self.expected_rejects = 0  # old rows of files read again
         for piece in pieces:
-            self.tally.add(piece.tally)
+            self.counters.add(piece.counters)
 
     def reject(self, arrivals: Ints, reason: str, detail: Callable[[int], str]) -> None:
         if len(arrivals):
-            self.tally.add(Tally(rejected={reason: self.events_among(arrivals)}))
+            self.counters.add(IngestCounters(rejected={reason: self.events_among(arrivals)}))
             self.rejects += [self._sample(row, reason, detail(row)) for row in arrivals[:_SAMPLES].tolist()]
 
     def reject_as_late(self, arrivals: Ints) -> None:
@@ -42,7 +42,7 @@ class Arrivals:
 
     def overflow(self, arrivals: Ints, name: Callable[[int], str]) -> None:
         if len(arrivals):
-            self.tally.segment_overflow += len(arrivals)
+            self.counters.segment_overflow += len(arrivals)
             detail = (
                 f"the pair counts for its model but not under {name(0)!r}: the limits are "
                 f"{limits.MAX_SEGMENT_NAMES} segment names a model, {limits.MAX_SEGMENT_VALUES:,} values "

@@ -41,7 +41,7 @@ class Cache:
     def has_mapped(self, name: str) -> bool:
         return name in self._mapped
 
-    def is_spoilt(self, name: str) -> bool:
+    def is_stale(self, name: str) -> bool:
         """Whether a file has been deleted or written to since it was mapped."""
         if name not in self._mapped:
             return False

@@ -19,7 +19,7 @@ from monitor.core.counts import (
     Traffic,
 )
 from monitor.core.times import HOUR, MICROSECONDS
-from monitor.join.meanings import Meanings
+from monitor.join.label_resolver import LabelResolver
 from monitor.join.pairing import Pairs, Resolution
 from monitor.join.rows import Rows
 from monitor.stats.scores import band, quantise
@@ -27,11 +27,13 @@ from monitor.stats.scores import band, quantise
 C = TypeVar("C", bound=Counts)
 
 
-def difference(rows: Rows, before: Resolution, after: Resolution, meanings: Meanings, step: int) -> Deltas:
+def difference(
+    rows: Rows, before: Resolution, after: Resolution, resolver: LabelResolver, step: int
+) -> Deltas:
     """What takes the counts from `before` to `after`."""
     old, new = before.pairs, after.pairs
     had = _progress(old, new.key)
-    added, removed = _Side(rows, new, meanings, +1), _Side(rows, old, meanings, -1)
+    added, removed = _Side(rows, new, resolver, +1), _Side(rows, old, resolver, -1)
     first = np.flatnonzero((new.first_actual != UNLABELLED) & (had < _LABELLED))
     sides = added, removed
     return Deltas(
@@ -81,7 +83,7 @@ def _same(value: int, like: Column) -> Ints:
 class _Side:
     """The counts of some pairs, to be added or subtracted."""
 
-    def __init__(self, rows: Rows, pairs: Pairs, meanings: Meanings, sign: int) -> None:
+    def __init__(self, rows: Rows, pairs: Pairs, resolver: LabelResolver, sign: int) -> None:
         predictor = rows.origin[pairs.row]
         self.sign = sign
         self.predicted_at = rows.at[pairs.row] // MICROSECONDS
@@ -89,10 +91,10 @@ class _Side:
         self.actual = pairs.actual
         self.predicted = rows.label[pairs.row]
         self.score = rows.score[pairs.row]
-        self.model = meanings.whole[predictor]
+        self.model = resolver.whole[predictor]
         # A shadow prediction counts under its version only.
         segments = np.where((self.model == NO_SERIES)[:, None], NO_SERIES, rows.segments[pairs.row])
-        self.series = [self.model, meanings.version[predictor], *segments.T]
+        self.series = [self.model, resolver.version[predictor], *segments.T]
 
     def by_label_time(self, step: int) -> Cells:
         return self.cells(np.flatnonzero(self.actual != UNLABELLED), self.labelled_at, self.actual, step)
@@ -127,7 +129,7 @@ class _Side:
             _same(self.sign, scored),
             excess.astype(np.int64) * self.sign,
         )
-        labelled = made.but(at=self.labelled_at[scored], clock=_same(Clock.LABEL, scored))
+        labelled = made.replace(at=self.labelled_at[scored], clock=_same(Clock.LABEL, scored))
         return [made, labelled[made.actual != UNLABELLED]]
 
     def _count(

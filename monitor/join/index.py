@@ -93,14 +93,14 @@ class Index:
         self.runs[-len(ripe) :] = [Run(span, rows)]
         self._prune(_name(run.span) for run in ripe)
 
-    def is_spoilt(self) -> bool:
+    def is_stale(self) -> bool:
         """Whether a file of the cache has been deleted or damaged. Following the stored runs mends it."""
-        return any(self._cache.is_spoilt(_name(run.span)) for run in self.runs)
+        return any(self._cache.is_stale(_name(run.span)) for run in self.runs)
 
     def follow(self, stored: Sequence[Span], fetch: Callable[[Span], Rows]) -> None:
         """Becomes the stored runs, fetching only those that neither memory nor the cache has."""
         self._cache.remove_unfinished()
-        held = {_name(run.span): run.rows for run in self.runs if not self._cache.is_spoilt(_name(run.span))}
+        held = {_name(run.span): run.rows for run in self.runs if not self._cache.is_stale(_name(run.span))}
         self._cache.unmap_all_but(held)
         filed, newest = self._cache.names(), stored[-1].last if stored else 0
         known = {*held, *filed}

@@ -12,13 +12,13 @@ from monitor.config import Config
 from monitor.core.catalog import Catalog
 from monitor.core.columns import Ints, Mask, starts
 from monitor.core.counts import Deltas, Flow, Traffic
-from monitor.core.events import Events, Reject, Tally
+from monitor.core.events import Events, IngestCounters, Reject
 from monitor.core.times import MICROSECONDS
 from monitor.join.admit import admit
 from monitor.join.arrivals import Arrivals
 from monitor.join.deltas import difference, flow
 from monitor.join.index import Index
-from monitor.join.meanings import Meanings, Unusable, vocabularies
+from monitor.join.label_resolver import LabelResolver, Unusable, vocabularies
 from monitor.join.pairing import Refusals, resolve
 from monitor.join.rows import Rows
 
@@ -30,7 +30,7 @@ _OLDER, _CURRENT = -2, -1
 class Joined:
     rows: Rows  # to be remembered
     deltas: Deltas
-    tally: Tally
+    counters: IngestCounters
     rejects: list[Reject]
 
 
@@ -39,7 +39,7 @@ class Joiner:
         self._step = config.step
         self._vocabularies = vocabularies(config)
         self._catalog = catalog
-        self._meanings = Meanings(catalog)
+        self._meanings = LabelResolver(catalog)
         self._index = index
 
     def join(self, pieces: Sequence[Events], batch: int, now: int, newest_forgotten: int | None) -> Joined:
@@ -60,13 +60,13 @@ class Joiner:
         chosen[before.essential] = True
         after = resolve(rows, ids, np.flatnonzero(chosen), self._meanings)
 
-        arrivals.tally.duplicates += arrivals.events_among(arrival[after.repeats[new[after.repeats]]])
-        arrivals.tally.unmatched_outcomes += len(after.unmatched) - len(before.unmatched)
+        arrivals.counters.duplicates += arrivals.events_among(arrival[after.repeats[new[after.repeats]]])
+        arrivals.counters.unmatched_outcomes += len(after.unmatched) - len(before.unmatched)
         self._reject_refused(after.refusals, rows, arrival, arrivals)
         deltas = difference(rows, before, after, self._meanings, self._step)
         traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
         remembered = rows[_to_remember(ids, arrival, new, before.essential, after.essential)]
-        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.tally, arrivals.rejects)
+        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects)
 
     def _beside_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
         """The new rows and the remembered ones of their ids, sorted by id, with each one's arrival."""
@@ -93,7 +93,7 @@ class Joiner:
 
     def _traffic(self, accepted_at: Ints, arrivals: Arrivals, now: int) -> list[Traffic]:
         """A rejected event may have no time of its own, so those of a batch are spread among the rest."""
-        rejected = sum(arrivals.tally.rejected.values()) - arrivals.expected_rejects
+        rejected = sum(arrivals.counters.rejected.values()) - arrivals.expected_rejects
         accepted = flow(Flow.ACCEPTED, accepted_at, self._step)
         among = accepted or flow(Flow.ACCEPTED, np.array([now * MICROSECONDS]), self._step)
         shares = np.diff(among.n.cumsum() * rejected // among.n.sum(), prepend=0)

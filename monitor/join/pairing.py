@@ -13,7 +13,7 @@ import numpy as np
 from monitor.core.catalog import NO_SERIES
 from monitor.core.columns import Column, Ints, Mask, Table, distinct, spread, starts
 from monitor.core.counts import UNLABELLED
-from monitor.join.meanings import Meanings, Unusable
+from monitor.join.label_resolver import LabelResolver, Unusable
 from monitor.join.rows import Rows
 
 
@@ -49,17 +49,17 @@ class Resolution:
     refusals: Refusals
 
 
-def resolve(rows: Rows, ids: Ints, chosen: Ints, meanings: Meanings) -> Resolution:
+def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolution:
     """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
-    key = ids * len(meanings.slot) + meanings.slot[rows.origin]
+    key = ids * len(resolver.slot) + resolver.slot[rows.origin]
     essential, repeats = _sift(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
     predicts = rows.origin[essential] >= 0
     predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
 
-    predicted, model = ids[predictions], meanings.model[rows.origin[predictions]]
-    pair, outcome = _meetings(predicted, model, ids[outcomes], meanings.named[~rows.origin[outcomes]])
+    predicted, model = ids[predictions], resolver.model[rows.origin[predictions]]
+    pair, outcome = _meetings(predicted, model, ids[outcomes], resolver.named[~rows.origin[outcomes]])
     outcome = outcomes[outcome]
-    label = meanings.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
+    label = resolver.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
 
     matched = np.zeros(len(rows), bool)
     matched[predicted[pair[label != Unusable.OTHER_MODEL]]] = True
@@ -68,7 +68,7 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, meanings: Meanings) -> Resoluti
     refusals = Refusals(predictions[pair[refused]], outcome[refused], label[refused])
 
     at = rows.at[outcome]
-    latest = _best(pair, label >= UNLABELLED, meanings.rank[~rows.origin[outcome]], at)
+    latest = _best(pair, label >= UNLABELLED, resolver.rank[~rows.origin[outcome]], at)
     first = _best(pair, label > UNLABELLED, -at)
     actual, first_actual = np.full((2, len(predictions)), UNLABELLED)
     actual[pair[latest]] = label[latest]

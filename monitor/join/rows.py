@@ -42,7 +42,7 @@ class Rows(Table):
     def widened(self, width: int) -> Self:
         if width == self.width:
             return self
-        return self.but(
+        return self.replace(
             segments=np.pad(self.segments, [(0, 0), (0, width - self.width)], constant_values=NO_SERIES)
         )
 

@@ -63,8 +63,8 @@ class Estimator:
         scores = stored.totals(track.view.db, np.array([track.series]))
         if (extent := track.extent()) and extent[1] > track.settled_to:
             young = track.scores(np.array([max(track.settled_to, extent[0]), extent[1]]))
-            scores = Scores.concat([scores, young.but(n=-young.n, excess=-young.excess)])
-        labelled = track.histograms(scores.but(series=np.zeros_like(scores.series)))
+            scores = Scores.concat([scores, young.replace(n=-young.n, excess=-young.excess)])
+        labelled = track.histograms(scores.replace(series=np.zeros_like(scores.series)))
         if sums(labelled.positive.astype(np.int64), labelled.n, 2).min() < _FEWEST_OF_A_CLASS:
             return None
         learnt = calibrate(labelled)
@@ -80,7 +80,7 @@ def estimates(track: Track, edges: Ints) -> dict[int, Estimate]:
     if not len(waiting):
         return {}
     scores = track.scores(edges[waiting.min() :])
-    return Estimator(track).estimates(cells, scores.but(series=scores.series + waiting.min()), edges)
+    return Estimator(track).estimates(cells, scores.replace(series=scores.series + waiting.min()), edges)
 
 
 def _split(scores: Scores, flagged: Ints) -> list[tuple[Ints, ...]]:

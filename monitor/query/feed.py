@@ -11,7 +11,7 @@ from monitor.query.periods import WIDTHS, edges_of
 from monitor.query.status import Daemon, daemon
 from monitor.query.view import View
 from monitor.stats.mcc import sums
-from monitor.store import counts, ledgers, outbox, progress
+from monitor.store import chunks, counts, outbox, progress
 from monitor.store.outbox import Health
 
 _MOST_BARS, _STEPS_SHOWN = 100, 1_440
@@ -21,7 +21,7 @@ class Pulse(NamedTuple):
     """Whether what the pages show is the present."""
 
     daemon: Daemon
-    complete_to: int | None
+    watermark: int | None
     lag: int
     behind: bool
     channels: dict[str, Health]
@@ -32,11 +32,11 @@ class Pulse(NamedTuple):
 
 
 def pulse(view: View) -> Pulse:
-    complete_to = progress.complete_to(view.db)
-    judged_to = min(complete_to or 0, (view.evaluated_to or 0) + view.config.step)
+    watermark = progress.watermark(view.db)
+    judged_to = min(watermark or 0, (view.evaluated_to or 0) + view.config.step)
     return Pulse(
         daemon(view.db, view.now),
-        complete_to,
+        watermark,
         progress.lag(view.db),
         view.now - judged_to > MINUTE,
         outbox.health(view.db, view.config.channels),
@@ -54,7 +54,7 @@ class Inflow(NamedTuple):
 def inflow(view: View) -> Inflow | None:
     """The latest events, by period: with the usual step, a day's."""
     end = view.evaluated_to or 0
-    traffic = ledgers.TRAFFIC.read(view.db, max(steps_begin(end), end - _STEPS_SHOWN * view.config.step), end)
+    traffic = chunks.TRAFFIC.read(view.db, max(steps_begin(end), end - _STEPS_SHOWN * view.config.step), end)
     if not len(traffic):
         return None
     start = int(traffic.at.min())

@@ -84,14 +84,14 @@ def _periods(track: Track, edges: Ints, names: Sequence[str], scores: bool) -> l
     made = sums(cells.series, cells.n, len(names)).tolist()
     waiting = sums(cells.series, cells.n * (cells.actual == UNLABELLED), len(names)).tolist()
     known, settled_to = track.clock == Clock.PREDICTION, track.settled_to
-    complete_to = track.view.evaluated_to or 0
+    watermark = track.view.evaluated_to or 0
     times = list(map(rfc3339, edges.tolist()))
     for i, (period, end) in enumerate(zip(periods, edges[1:].tolist(), strict=True)):
         period |= {
             "period": names[i],
             "start": times[i],
             "end": times[i + 1],
-            "partial": end > complete_to,
+            "partial": end > watermark,
             "provisional": end > settled_to,
             "predictions": made[i] if known else None,
             "unlabelled": waiting[i] if known else None,
@@ -106,7 +106,7 @@ def _periods(track: Track, edges: Ints, names: Sequence[str], scores: bool) -> l
 def _add_scores(track: Track, periods: list[Period], edges: Ints, cells: Cells) -> None:
     estimator = Estimator(track)
     for first, last in pairwise([*range(0, len(periods), _PERIODS_AT_ONCE), len(periods)]):
-        some, own = periods[first:last], cells.but(series=cells.series - first).of(range(last - first))
+        some, own = periods[first:last], cells.replace(series=cells.series - first).of(range(last - first))
         if not len(own) or not len(scores := track.scores(edges[first : last + 1])):
             continue
         add_score_metrics(some, track.histograms(scores, len(some)))

@@ -25,8 +25,8 @@ class Rejects(TypedDict):
 
 def rejects(db: Connection) -> list[Rejects]:
     """Each reason with its count and its newest samples, the commonest first."""
-    tally, samples = progress.tally(db), log.samples(db)
-    counted = tally.rejected | {"segment_overflow": tally.segment_overflow}
+    counters, samples = progress.counters(db), log.samples(db)
+    counted = counters.rejected | {"segment_overflow": counters.segment_overflow}
     return [
         {
             "reason": reason,

@@ -38,7 +38,7 @@ def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]
 def _summed(cells: Cells, start: int, end: int) -> list[Point]:
     width = next((width for width in _WIDTHS if is_steady(cells, start, width)), DAY)
     spans = list(pairwise([*range(start, end, width), end]))
-    return points_of(cells.but(series=(cells.at - start) // width), spans)
+    return points_of(cells.replace(series=(cells.at - start) // width), spans)
 
 
 def _remembered(view: View, series: int, window: str, start: int, end: int) -> list[Point]:

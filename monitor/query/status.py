@@ -46,14 +46,14 @@ class Daemon(TypedDict):
 
 
 def status(db: Connection, config: Config, now: float, *, all_alerts: bool = False) -> Json:
-    complete_to, evaluated_to = progress.complete_to(db), progress.evaluated_to(db)
+    watermark, evaluated_to = progress.watermark(db), progress.evaluated_to(db)
     return {
-        "complete_to": None if complete_to is None else rfc3339(complete_to),
+        "complete_to": None if watermark is None else rfc3339(watermark),
         "evaluated_to": None if evaluated_to is None else rfc3339(evaluated_to),
         "lag": progress.lag(db),
         "daemon": daemon(db, now),
         "channels": outbox.health(db, config.channels),
-        "events": asdict(progress.tally(db)),
+        "events": asdict(progress.counters(db)),
         "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(db)],
         "models": models(View.of(db, config, now)),
         "alerts": [alert.to_json() for alert in alerts.find(db, open_only=not all_alerts)],
@@ -67,7 +67,7 @@ def daemon(db: Connection, now: float) -> Daemon:
         "running": running,
         "worker": lease.holder,
         "seen_at": rfc3339(lease.seen_at) if lease.seen_at else None,
-        "troubles": (lease.troubles or []) if running else [],
+        "troubles": (lease.errors or []) if running else [],
     }
 
 
@@ -79,7 +79,7 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
     series, settings = [catalog.models[name] for name in chosen], [view.config.model(name) for name in chosen]
 
     judged, provisional = _settled(view, everything.of(series))
-    totals = measured(view, judged.but(series=view.places(series)[judged.series]), chosen)
+    totals = measured(view, judged.replace(series=view.places(series)[judged.series]), chosen)
     _add_scores(view, totals, series)
     window_names = {window.name for own in settings for window in own.windows}
     windows = {name: measured(view, view.window(name, series), chosen) for name in window_names}
@@ -114,7 +114,7 @@ def _settled(view: View, totals: Cells) -> tuple[Cells, Ints]:
         counts.hours(view.db, Clock.PREDICTION, np.intersect1d(series, totals.series), settled_to(at, age))
         for age, series in roster.settling.items()
     )
-    old = Cells.concat([totals, young.but(n=-young.n)]).total()
+    old = Cells.concat([totals, young.replace(n=-young.n)]).total()
     return with_defaults(old, roster.default_outcome), sums(young.series, young.n, count)
 
 
@@ -122,7 +122,7 @@ def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> Non
     """Not under `settle`, since a model's total of scores takes in the young ones."""
     plain = [n for n in series if view.config.model(view.catalog.series[n].model).settle is None]
     bins, numbers = scores.totals(view.db, np.array(plain, np.int64)), view.catalog.labels.numbers
-    bins = bins.but(series=view.places(series)[bins.series])
+    bins = bins.replace(series=view.places(series)[bins.series])
     positive = np.array(
         [numbers.get(m["positive"], -1) if m["positive"] else UNLABELLED for m in totals], int
     )

@@ -18,7 +18,7 @@ from monitor.query.periods import When, hours_between, time_zone
 from monitor.query.view import View
 from monitor.stats.score_metrics import Histograms
 from monitor.store import counts, scores
-from monitor.store.ledgers import EVER
+from monitor.store.chunks import EVER
 
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
 _CELLS_AT_ONCE = 2_000_000
@@ -121,7 +121,7 @@ class Track:
 
         def summed(start: int, end: int) -> Cells:
             found = counts.hours(self.view.db, self.clock, [self.series], start, end)
-            return found.but(series=np.searchsorted(edges, found.at, "right") - 1).total()
+            return found.replace(series=np.searchsorted(edges, found.at, "right") - 1).total()
 
         # With many classes, a year's hourly cells would not fit in memory at once.
         stride = max(_CELLS_AT_ONCE // (len(self.classes) + 1) ** 2, 24) * HOUR
@@ -131,12 +131,12 @@ class Track:
 
     def measures(self, cells: Cells, count: int = 1) -> list[BoundedMeasure]:
         """Of `count` periods. `cells.series` is the period."""
-        return bounded(self.view, cells.but(actual=self.with_default(cells.actual)), [self.model] * count)
+        return bounded(self.view, cells.replace(actual=self.with_default(cells.actual)), [self.model] * count)
 
     def scores(self, edges: Ints) -> Scores:
         """As `cells`. Only whole models have any."""
         found = scores.periods(self.view.db, self.clock, self.series, edges)
-        return found.but(series=np.searchsorted(edges, found.at, "right") - 1)
+        return found.replace(series=np.searchsorted(edges, found.at, "right") - 1)
 
     def histograms(self, scores: Scores, count: int = 1) -> Histograms:
         """The labelled scores of `count` periods. Without a positive class, there are none."""

@@ -17,7 +17,7 @@ from monitor.query.points import TELLING_PAIRS, Point, is_steady, points_of
 from monitor.query.track import Track
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure
-from monitor.store import counts, ledgers
+from monitor.store import chunks, counts
 
 _MOST_PERIODS, _FEWEST_PERIODS = 200, 24
 _MOST_STEP_ROWS = 3_000_000  # steps are filed for all series together, so all are read
@@ -42,19 +42,19 @@ class Trend:
     end: int
 
     @cached_property
-    def grain(self) -> int:
+    def resolution(self) -> int:
         """The width of the counts that it is made from: a step where they are still held so, or an hour."""
-        view, ledger = self.track.view, ledgers.STEPS.get(self.track.clock)
-        if not ledger or self.end - self.start > DAY or self.start < steps_begin(view.evaluated_to):
+        view, table = self.track.view, chunks.STEPS.get(self.track.clock)
+        if not table or self.end - self.start > DAY or self.start < steps_begin(view.evaluated_to):
             return HOUR
-        chunks = ledger.outline(view.db)
-        rows = sum(size for first, last, size in chunks if last >= self.start and first < self.end)
+        outline = table.outline(view.db)
+        rows = sum(size for first, last, size in outline if last >= self.start and first < self.end)
         return view.config.step if rows <= _MOST_STEP_ROWS else HOUR
 
     @cached_property
     def width(self) -> str:
         span, cells = self.end - self._first, self._cells
-        whole = [name for name, seconds in WIDTHS.items() if seconds % self.grain == 0]
+        whole = [name for name, seconds in WIDTHS.items() if seconds % self.resolution == 0]
         names = [name for name in whole if span / WIDTHS[name] <= _MOST_PERIODS] or whole[-1:]
         for name, wider in pairwise(names):
             if span / WIDTHS[wider] < _FEWEST_PERIODS or is_steady(cells, self._first, WIDTHS[name]):
@@ -64,7 +64,7 @@ class Trend:
     @cached_property
     def points(self) -> list[Point]:
         cells, edges, settled_to = self._cells, self._edges, self.track.settled_to
-        points = points_of(cells.but(series=self._period(cells)), list(pairwise(edges.tolist())))
+        points = points_of(cells.replace(series=self._period(cells)), list(pairwise(edges.tolist())))
         expected = estimates(self.track, edges + -edges % HOUR)
         return [
             point._replace(provisional=point.end > settled_to, estimate=expected.get(place))
@@ -74,7 +74,7 @@ class Trend:
     @cached_property
     def total(self) -> Measure:
         cells = self._settled(self._cells)
-        return self.track.measures(cells.but(series=0 * cells.series))[0]
+        return self.track.measures(cells.replace(series=0 * cells.series))[0]
 
     @property
     def span(self) -> tuple[int, int]:
@@ -106,10 +106,10 @@ class Trend:
     def worst_segments(self, limit: int, *, quickly: bool = True) -> Segments:
         """Those that are surely lowest, so that a handful of unlucky pairs does not top the list."""
         names, series = list(self._segments), list(self._segments.values())
-        start = self._affordable_start() if quickly and self.grain == HOUR else self.start
+        start = self._affordable_start() if quickly and self.resolution == HOUR else self.start
         cells = self._settled(self._read(series, start))
         points = points_of(
-            cells.but(series=np.searchsorted(series, cells.series)), [(start, self.end)] * len(series)
+            cells.replace(series=np.searchsorted(series, cells.series)), [(start, self.end)] * len(series)
         )
         filled = [(name, point) for name, point in zip(names, points, strict=True) if point.n]
         worst = sorted(filled, key=lambda each: _badness(each[1], each[1].high))[:limit]
@@ -128,11 +128,11 @@ class Trend:
         """The time before a model was born is left out, and any other without pairs is shown."""
         born = counts.extent(self.track.view.db, self.track.clock, self.track.series, start=HOUR)
         is_young = born and born[0] >= floor(self.start, HOUR) and len(self._cells)
-        return int(self._cells.at.min()) if is_young else floor(self.start, self.grain)
+        return int(self._cells.at.min()) if is_young else floor(self.start, self.resolution)
 
     @cached_property
     def _edges(self) -> Ints:
-        end = max(min(ceil(self.end, self.grain), self.track.view.evaluated_to or 0), self.end)
+        end = max(min(ceil(self.end, self.resolution), self.track.view.evaluated_to or 0), self.end)
         return edges_of(self._first, end, self.width).clip(self._first, end)
 
     def _affordable_start(self) -> int:
@@ -154,9 +154,9 @@ class Trend:
         return cells[cells.at < self.track.settled_to]
 
     def _read(self, series: list[int], start: int) -> Cells:
-        read = counts.steps if self.grain < HOUR else counts.hours
-        cells = read(self.track.view.db, self.track.clock, series, floor(start, self.grain), self.end)
-        cells = cells.but(actual=self.track.with_default(cells.actual))
+        read = counts.steps if self.resolution < HOUR else counts.hours
+        cells = read(self.track.view.db, self.track.clock, series, floor(start, self.resolution), self.end)
+        cells = cells.replace(actual=self.track.with_default(cells.actual))
         return cells[cells.actual != UNLABELLED]
 
 

@@ -14,7 +14,7 @@ from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.core.labels import MAX_LENGTH, composed
 from monitor.core.nearest import nearest
-from monitor.store import ledgers, names, progress
+from monitor.store import chunks, names, progress
 from monitor.store.database import Connection
 
 
@@ -68,8 +68,8 @@ class View:
 
     def window(self, name: str, series: Sequence[int]) -> Cells:
         """What a window holds for these series, with the place of each instead of its number."""
-        cells = ledgers.window(name).read(self.db).of(series)
-        return cells.but(series=self.places(series)[cells.series])
+        cells = chunks.window(name).read(self.db).of(series)
+        return cells.replace(series=self.places(series)[cells.series])
 
 
 def segment_name(series: Series) -> str:

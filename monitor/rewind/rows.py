@@ -8,13 +8,13 @@ from monitor.core.counts import Deltas
 from monitor.join.deltas import difference
 from monitor.join.index import Run
 from monitor.join.joiner import number_ids
-from monitor.join.meanings import Meanings
+from monitor.join.label_resolver import LabelResolver
 from monitor.join.pairing import resolve
 from monitor.join.rows import Rows, side_by_side
 
 
 def taken_back(
-    runs: Sequence[Run], batch: int, meanings: Meanings, step: int
+    runs: Sequence[Run], batch: int, resolver: LabelResolver, step: int
 ) -> Iterator[tuple[Deltas, Rows]]:
     """A range of ids at a time: the change to the counts, and the rows to remember anew.
 
@@ -27,7 +27,7 @@ def taken_back(
         rows, undone = rows[order], undone[order]
         ids, kept = number_ids(rows), rows.batch <= batch
         touched = np.isin(ids, ids[~kept | undone])
-        counted = resolve(rows, ids, np.flatnonzero(touched), meanings)
-        left = resolve(rows, ids, np.flatnonzero(touched & kept), meanings)
+        counted = resolve(rows, ids, np.flatnonzero(touched), resolver)
+        left = resolve(rows, ids, np.flatnonzero(touched & kept), resolver)
         carried = np.sort(left.essential[np.isin(ids[left.essential], ids[undone & kept])])
-        yield difference(rows, counted, left, meanings, step), rows[carried]
+        yield difference(rows, counted, left, resolver, step), rows[carried]

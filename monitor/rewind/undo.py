@@ -9,10 +9,10 @@ from monitor import intake
 from monitor.config import Config
 from monitor.core.catalog import Catalog
 from monitor.core.errors import MonitorError
-from monitor.evaluate.fold import add_to_counts
+from monitor.evaluate.apply_deltas import add_to_counts
 from monitor.evaluate.judge import Judge
 from monitor.join.index import Run
-from monitor.join.meanings import Meanings
+from monitor.join.label_resolver import LabelResolver
 from monitor.rewind.boundary import Serves, boundary
 from monitor.rewind.rows import taken_back
 from monitor.store import erase, leases, log, names, progress, savepoints, scores, sharding, sightings
@@ -30,7 +30,7 @@ class Rewound(NamedTuple):
 def rewind(database: Database, config: Config, to: float, now: int, serves: Serves) -> Rewound:
     with database.write() as db:
         _shut_out_workers(db)
-        read = progress.tally(db).read
+        read = progress.counters(db).read
         kept, savepoint, held_by = boundary(db, to, serves)
         if moved := [each for each in kept if each.batch < progress.latest_batch(db, each.shard)]:
             catalog = names.load(db)
@@ -40,7 +40,7 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
             else:
                 Judge(db, config, catalog).rewind(db, 0)
                 erase.everything_read(db)
-        return Rewound(read - progress.tally(db).read, max(each.at for each in kept) or None, held_by)
+        return Rewound(read - progress.counters(db).read, max(each.at for each in kept) or None, held_by)
 
 
 def _shut_out_workers(db: Connection) -> None:
@@ -76,7 +76,7 @@ def _take_back_shard(
     intake.follow(db, index, kept.shard)
 
     batch = kept.batch
-    for deltas, carried in taken_back(runs, kept.batch, Meanings(catalog), config.step) if runs else ():
+    for deltas, carried in taken_back(runs, kept.batch, LabelResolver(catalog), config.step) if runs else ():
         add_to_counts(db, deltas, progress.evaluated_to(db))
         if len(carried):
             batch += 1
@@ -86,7 +86,7 @@ def _take_back_shard(
     if batch > kept.batch:
         progress.save_checkpoint(db, replace(kept, batch=batch))
     shard.first_offsets = {name: at for name, at in shard.first_offsets.items() if name in kept.positions}
-    progress.save_shard(db, replace(shard, complete_to=None))
+    progress.save_shard(db, replace(shard, watermark=None))
 
 
 def _cut_runs(db: Connection, shard: int, batch: int) -> None:

@@ -26,8 +26,8 @@ class Ongoing:
 
     def note(self, signal: Signal) -> None:
         series, key = self.subjects.numbers.get(signal.subject, FEED), (signal.subject, signal.rule)
-        if isinstance(signal, Raised | Cleared) and (troubles := self.memory.get(series)):
-            self._keep(series, [each for each in troubles if (each.latest.subject, each.latest.rule) != key])
+        if isinstance(signal, Raised | Cleared) and (errors := self.memory.get(series)):
+            self._keep(series, [each for each in errors if (each.latest.subject, each.latest.rule) != key])
         if isinstance(signal, Raised):
             self.memory.edit(series).append(Trouble(signal, self.subjects.watches(*key)))
 
@@ -47,7 +47,7 @@ class Ongoing:
         for number in self.memory.keys() & series:
             self._keep(number, [each for each in self.memory[number] if each.latest.rule not in rules])
 
-    def _keep(self, series: int, troubles: list[Trouble]) -> None:
+    def _keep(self, series: int, errors: list[Trouble]) -> None:
         self.memory.forget([series])
-        if troubles:
-            self.memory.edit(series).extend(troubles)
+        if errors:
+            self.memory.edit(series).extend(errors)

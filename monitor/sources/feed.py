@@ -67,12 +67,12 @@ class Feed:
             self._positions |= part.positions
             for name in part.dropped:
                 self._positions.pop(name, None)
-            if part.complete_to is not None:
-                self._complete_to[source] = part.complete_to
+            if part.watermark is not None:
+                self._complete_to[source] = part.watermark
         return Batch(
             pieces=[piece for part in parts.values() for piece in part.pieces],
             positions=dict(self._positions),
-            complete_to=self._newly_complete(),
+            watermark=self._newly_complete(),
             lag=sum(part.lag for part in parts.values()),
             gaps=[gap for part in parts.values() for gap in part.gaps],
             dropped=[name for part in parts.values() for name in part.dropped],

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, Text, bindparam, delete, insert, select,
 
 from monitor.alerts.alert import Alert, Json, Reason, Rule, Transition
 from monitor.store import bulk
-from monitor.store.alert_tables import alerts, transitions
+from monitor.store.schema import alerts, transitions
 
 # People set these from other processes, so the daemon's copy of an alert is never written over them.
 _ACKNOWLEDGEMENT = ("acknowledged_at", "acknowledged_by")

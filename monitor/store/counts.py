@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
 from monitor.core.columns import Ints
 from monitor.core.counts import Cells, Clock, Delays, steps_begin
 from monitor.core.times import DAY, HOUR, ceil, floor
-from monitor.store import bulk, ledgers, progress
+from monitor.store import bulk, chunks, progress
 from monitor.store.schema import counts
 
 DELAYS_KEPT = 7 * DAY
@@ -26,8 +26,8 @@ _COLUMNS_AS_TEXT = select(
 
 
 def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) -> None:
-    if clock in ledgers.STEPS:
-        ledgers.STEPS[clock].add(db, cells.between(steps_begin(evaluated_to), ledgers.EVER))
+    if clock in chunks.STEPS:
+        chunks.STEPS[clock].add(db, cells.between(steps_begin(evaluated_to), chunks.EVER))
     hours = cells.summed(HOUR)
     for piece in hours.cut(200_000):
         columns = [column.tolist() for column in piece.columns()]
@@ -37,7 +37,7 @@ def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) ->
         db.execute(delete(counts).where(*emptied))
 
 
-def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: int = ledgers.EVER) -> Cells:
+def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: int = chunks.EVER) -> Cells:
     """The hours that begin from `start` and before `end`."""
     if ceil(start, HOUR) >= end or not len(series):
         return Cells.empty()
@@ -53,12 +53,12 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
 
 
 def steps(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
-    return ledgers.STEPS[clock].read(db, start, end).of(series) if len(series) else Cells.empty()
+    return chunks.STEPS[clock].read(db, start, end).of(series) if len(series) else Cells.empty()
 
 
 def between(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
     """The counts of a span, as wide as they come. An edge over two days old widens to its hour."""
-    fine = steps_begin(progress.evaluated_to(db)) if clock in ledgers.STEPS else ledgers.EVER
+    fine = steps_begin(progress.evaluated_to(db)) if clock in chunks.STEPS else chunks.EVER
     start = start if start >= fine else floor(start, HOUR)
     end = end if end >= fine else ceil(end, HOUR)
     first, last = min(ceil(start, HOUR), end), floor(end, HOUR)
@@ -84,15 +84,15 @@ def extent(db: Connection, clock: Clock, series: int, start: int = 0) -> tuple[i
 
 def totals(db: Connection) -> Cells:
     """Every series over all time, with its unlabelled predictions."""
-    return ledgers.TOTALS.read(db).summed()
+    return chunks.TOTALS.read(db).summed()
 
 
-def delays(db: Connection, series: SeriesIds, start: int = 0, end: int = ledgers.EVER) -> Delays:
+def delays(db: Connection, series: SeriesIds, start: int = 0, end: int = chunks.EVER) -> Delays:
     """How long the labels took that came in these hours of the last week. Only whole models have any."""
-    return ledgers.DELAYS.read(db, floor(start, HOUR), end).of(series)
+    return chunks.DELAYS.read(db, floor(start, HOUR), end).of(series)
 
 
 def forget(db: Connection, evaluated_to: int) -> None:
-    for ledger in ledgers.BY_THE_STEP:
-        ledger.forget(db, steps_begin(evaluated_to))
-    ledgers.DELAYS.forget(db, evaluated_to - DELAYS_KEPT)
+    for table in chunks.BY_THE_STEP:
+        table.forget(db, steps_begin(evaluated_to))
+    chunks.DELAYS.forget(db, evaluated_to - DELAYS_KEPT)

@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
-from monitor.core.errors import DatabaseAway, MonitorError, UsageError
+from monitor.core.errors import DatabaseUnavailable, MonitorError, UsageError
 from monitor.store import leases, migrate
 from monitor.store.leases import Lease
 
@@ -100,14 +100,14 @@ class Database:
         try:
             yield
         except exc.TimeoutError as error:
-            raise DatabaseAway(f"The database {self.name} is too busy to answer") from error
+            raise DatabaseUnavailable(f"The database {self.name} is too busy to answer") from error
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
             if (
                 isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError)
                 or error.connection_invalidated
             ):
-                raise DatabaseAway(f"The database {self.name} cannot be used: {cause}") from error
+                raise DatabaseUnavailable(f"The database {self.name} cannot be used: {cause}") from error
             raise MonitorError(f"The database {self.name} refused a statement: {cause}") from error
 
 

@@ -3,9 +3,9 @@
 from sqlalchemy import Connection, func, select
 
 from monitor.alerts.alert import Alert
-from monitor.store.alert_tables import alerts
 from monitor.store.alerts import from_row
 from monitor.store.bulk import Condition
+from monitor.store.schema import alerts
 
 _LEFT_OUT = ("details", "facts", "before", "since", "tags", "runbook", "url")
 

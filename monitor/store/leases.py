@@ -45,7 +45,7 @@ class Lease(NamedTuple):
     holder: str | None
     beat: int  # rises while the holder lives
     seen_at: int | None = None  # by the holder's clock, so no takeover depends on it
-    troubles: list[str] | None = None
+    errors: list[str] | None = None
 
     @property
     def process(self) -> Process:
@@ -128,9 +128,9 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
     return Lease._make(row) if row else None
 
 
-def renew(db: Connection, held: Collection[Lease], now: int, troubles: list[str]) -> None:
+def renew(db: Connection, held: Collection[Lease], now: int, errors: list[str]) -> None:
     """Those that have been taken over stay as they are."""
-    db.execute(_RENEW, {"held": [lease[:2] for lease in held], "seen_at": now, "troubles": troubles})
+    db.execute(_RENEW, {"held": [lease[:2] for lease in held], "seen_at": now, "errors": errors})
 
 
 def release(db: Connection, lease: Lease) -> None:

@@ -10,7 +10,7 @@ from monitor.core.counts import Deltas, Scores
 from monitor.core.events import Gap, Reject
 from monitor.join.index import Run, Span
 from monitor.join.rows import Rows
-from monitor.store import bulk, ledgers
+from monitor.store import bulk, chunks
 from monitor.store.schema import deltas, rejects, runs
 
 SAMPLES_KEPT = 20
@@ -44,7 +44,7 @@ def remove_runs(db: Connection, shard: int, first: int, last: int) -> None:
 
 def add_deltas(db: Connection, counts: Deltas) -> None:
     if len(counts.scores) > _MANY_SCORES:  # a fold would only copy them there
-        ledgers.UNFILED_SCORES.append(db, counts.scores)
+        chunks.UNFILED_SCORES.append(db, counts.scores)
         counts = replace(counts, scores=Scores.empty())
     db.execute(insert(deltas), {"counts": counts.pack()})
 

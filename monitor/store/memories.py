@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import Connection, delete, select
 
 from monitor.store import bulk
-from monitor.store.alert_tables import announced, memories
+from monitor.store.schema import announced, memories
 
 
 def load(db: Connection, name: str, series: Iterable[int] | None = None) -> dict[int, bytes]:

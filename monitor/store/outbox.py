@@ -10,7 +10,7 @@ from monitor.alerts.message import Message, Notice
 from monitor.config.channels import LOG
 from monitor.core.times import DAY, rfc3339
 from monitor.store import bulk
-from monitor.store.outbox_table import outbox
+from monitor.store.schema import outbox
 
 KEPT = 7 * DAY
 _row = outbox.c

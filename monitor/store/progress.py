@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
 
-from monitor.core.events import Position, Tally
+from monitor.core.events import IngestCounters, Position
 from monitor.core.times import HOUR, MINUTE, floor
 from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
@@ -19,7 +19,7 @@ _CHECKPOINT_EVERY = 10 * MINUTE
 @dataclass
 class Shard:
     shard: int
-    complete_to: int | None = None
+    watermark: int | None = None
     lag: int = 0
     newest_forgotten: int | None = None  # the time of an event, in microseconds
     forgotten_batch: int = 0  # a rewind can go back to this batch's end, and no further
@@ -35,7 +35,7 @@ class Checkpoint:
     batch: int = 0
     at: int = 0
     positions: dict[str, Position] = field(default_factory=dict)
-    tally: Tally = field(default_factory=Tally)
+    counters: IngestCounters = field(default_factory=IngestCounters)
     catalog_sizes: dict[str, int] = field(default_factory=dict)
 
 
@@ -58,9 +58,9 @@ def save_shard(db: Connection, state: Shard) -> None:
         db.execute(insert(shards), vars(state))
 
 
-def complete_to(db: Connection) -> int | None:
+def watermark(db: Connection) -> int | None:
     """The time up to which everything that the sources held has been counted."""
-    by_shard = {number: at for number, at in db.execute(select(shards.c.shard, shards.c.complete_to))}  # noqa: C416
+    by_shard = {number: at for number, at in db.execute(select(shards.c.shard, shards.c.watermark))}  # noqa: C416
     times = [at for number, at in by_shard.items() if number != WHOLE or len(by_shard) == 1]
     return None if not times or None in times else min(times)
 
@@ -99,7 +99,7 @@ def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
     db.execute(insert(checkpoints), asdict(checkpoint))
 
 
-def thin_checkpoints(db: Connection, now: int, spared: Collection[int]) -> None:
+def downsample_checkpoints(db: Connection, now: int, spared: Collection[int]) -> None:
     """After an hour, the last of each ten minutes stands in for the others."""
     for each in all_shards(db):
         old = (
@@ -119,10 +119,10 @@ def keep_checkpoints(db: Connection, number: int, first: int, last: int) -> None
     db.execute(delete(checkpoints).where(checkpoints.c.shard == number, outside))
 
 
-def tally(db: Connection) -> Tally:
-    total = Tally()
+def counters(db: Connection) -> IngestCounters:
+    total = IngestCounters()
     for number in db.scalars(select(shards.c.shard)).all():
-        total.add(latest(db, number).tally)
+        total.add(latest(db, number).counters)
     return total
 
 
@@ -132,7 +132,7 @@ def evaluated_to(db: Connection) -> int | None:
 
 
 def save_evaluated_to(db: Connection, at: int | None) -> None:
-    row = bulk.insert(db, evaluation).values(id=1, evaluated_to=at, thinned_to=0)
+    row = bulk.insert(db, evaluation).values(id=1, evaluated_to=at, downsampled_to=0)
     db.execute(row.on_conflict_do_update(index_elements=["id"], set_={"evaluated_to": at}))
 
 
@@ -142,4 +142,6 @@ def _newest_first(number: int) -> Select:  # type: ignore[type-arg]
 
 def _checkpoint(row: Row) -> Checkpoint:  # type: ignore[type-arg]
     positions = {source: Position(*position) for source, position in row.positions.items()}
-    return Checkpoint(row.shard, row.batch, row.at, positions, Tally(**row.tally), row.catalog_sizes)
+    return Checkpoint(
+        row.shard, row.batch, row.at, positions, IngestCounters(**row.counters), row.catalog_sizes
+    )

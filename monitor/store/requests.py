@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Table, delete, insert, select
 from monitor.alerts.alert import Rule
 from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.store import bulk
-from monitor.store.alert_tables import baseline_requests, retirements, silences
+from monitor.store.schema import baseline_requests, retirements, silences
 
 
 def add_silence(db: Connection, silence: Silence) -> int:

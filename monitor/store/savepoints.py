@@ -8,14 +8,16 @@ from sqlalchemy import Connection, Integer, delete, func, insert, literal_column
 
 from monitor.core.counts import Cells, Clock
 from monitor.core.times import DAY, HOUR, floor
-from monitor.store import counts, ledgers, progress
-from monitor.store.alert_tables import memories
-from monitor.store.schema import chunks, savepoints
+from monitor.store import chunks, counts, progress, schema
+from monitor.store.schema import memories, savepoints
 
 _NEWEST_KEPT = 10
 # In the middle of a backlog, so much waits for the rules that a copy would not be worth its size.
 _MOST_WAITING = 1_000_000
-_COPIED = (memories, list(memories.c), true()), (chunks, list(chunks.c)[1:], ledgers.WAITING_OR_SHOWN)
+_COPIED = (
+    (memories, list(memories.c), true()),
+    (schema.chunks, list(schema.chunks.c)[1:], chunks.WAITING_OR_SHOWN),
+)
 
 
 class Savepoint(NamedTuple):
@@ -29,10 +31,10 @@ class Savepoint(NamedTuple):
 
 
 def save(db: Connection, evaluated_to: int, batches: dict[int, int]) -> None:
-    if sum(size for ledger in ledgers.WAITING for *_, size in ledger.outline(db)) > _MOST_WAITING:
+    if sum(size for table in chunks.WAITING for *_, size in table.outline(db)) > _MOST_WAITING:
         return
     tables = [[*map(tuple, db.execute(select(*columns).where(which)))] for _, columns, which in _COPIED]
-    judged = ledgers.STEPS[Clock.JUDGED].read(db, hour_under_way(evaluated_to)).summed(HOUR)
+    judged = chunks.STEPS[Clock.JUDGED].read(db, hour_under_way(evaluated_to)).summed(HOUR)
     state = zstandard.compress(msgspec.msgpack.encode([tables, judged.pack()]), 1)
     same = [each.id for each in newest_first(db) if each.batches == batches and each.id]
     db.execute(delete(savepoints).where(savepoints.c.id.in_(same)))
@@ -66,7 +68,7 @@ def restore(db: Connection, savepoint: Savepoint) -> None:
         counts.add(db, Clock.JUDGED, Cells.unpack(judged), savepoint.evaluated_to)
 
 
-def thin(db: Connection, evaluated_to: int, horizon: int) -> None:
+def downsample(db: Connection, evaluated_to: int, horizon: int) -> None:
     """Leaves the newest few, one an hour for a day, and one a day for the horizon."""
     at, id = savepoints.c.evaluated_to, savepoints.c.id
     kept = list(db.scalars(select(id).order_by(id.desc()).limit(_NEWEST_KEPT)))

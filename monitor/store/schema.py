@@ -1,4 +1,4 @@
-"""The tables of the counting path, in the order that data reaches them."""
+"""Every table, in the order that data reaches them."""
 
 from sqlalchemy import (
     JSON,
@@ -14,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.types import TypeEngine
 
@@ -43,7 +44,7 @@ leases = Table(
     Column("holder", Text),
     column("beat", BigInteger),
     Column("seen_at", Moment),
-    Column("troubles", JSON),
+    Column("errors", JSON),
     # Makes the epoch a key, so that raising it waits for writers while a heartbeat does not.
     UniqueConstraint("name", "epoch", name="uq_leases_epoch"),
 )
@@ -52,7 +53,7 @@ shards = Table(
     "shards",
     metadata,
     key("shard", Integer),
-    Column("complete_to", Moment),
+    Column("watermark", Moment),
     column("lag", BigInteger),
     Column("newest_forgotten", BigInteger),  # microseconds
     column("forgotten_batch", BigInteger),
@@ -76,7 +77,7 @@ evaluation = Table(
     metadata,
     key("id", Integer),
     Column("evaluated_to", Moment),
-    column("thinned_to", Moment),
+    column("downsampled_to", Moment),
 )
 
 savepoints = Table(
@@ -87,6 +88,9 @@ savepoints = Table(
     column("batches", JSON),
     column("state", LargeBinary),
 )
+
+# The settings that figures depend on, as the last daemon or replay ran with them.
+settings = Table("settings", metadata, key("id", Integer), column("stated", JSON))
 
 # --- The catalog
 
@@ -158,7 +162,7 @@ checkpoints = Table(
     key("batch", BigInteger),
     column("at", Moment),
     column("positions", JSON),
-    column("tally", JSON),
+    column("counters", JSON),
     column("catalog_sizes", JSON),
 )
 
@@ -168,16 +172,16 @@ chunks = Table(
     "chunks",
     metadata,
     Column("id", Serial, primary_key=True),
-    column("ledger", Text),
+    column("name", Text),
     column("first", Moment),
     column("last", Moment),
     column("size", Integer),
     column("counts", LargeBinary),
-    Index(None, "ledger", "last"),
+    Index(None, "name", "last"),
 )
 
-grain = Table(
-    "grain",
+bucket_width = Table(
+    "bucket_width",
     metadata,
     key("id", Integer),
     column("step", Integer),
@@ -222,4 +226,111 @@ snapshots = Table(
     Column("cells", Text),
     Index(None, "series", "at"),
     sqlite_with_rowid=False,
+)
+
+# --- Alerts
+
+_OPEN = text("resolved_at IS NULL")
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    # Empty rather than null where there is none, since nulls never collide in an index.
+    column("model", Text),
+    column("segment", Text),
+    column("rule", Text),
+    column("severity", Text),
+    column("began_at", Moment),
+    column("fired_at", Moment),
+    Column("resolved_at", Moment),
+    column("reason", Text),
+    column("summary", Text),
+    column("details", JSON),
+    column("facts", JSON),
+    Column("before", JSON(none_as_null=True)),
+    Column("since", JSON(none_as_null=True)),
+    column("no_data", Boolean),
+    Column("acknowledged_at", Moment),
+    Column("acknowledged_by", Text),
+    column("incident", Text),
+    column("escalations", Integer),
+    column("tags", JSON),
+    Column("runbook", Text),
+    Column("url", Text),
+    # Keeps a rule from having two open alerts on one series.
+    Index(
+        "uq_alerts_open", "model", "segment", "rule", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN
+    ),
+    Index(None, "model", "fired_at"),
+)
+
+transitions = Table(
+    "transitions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("alert", BigInteger),
+    column("at", Moment),
+    column("reason", Text),
+    column("summary", Text),
+    Index(None, "alert"),
+)
+
+# What was last sent of each incident that still owes a resolve.
+announced = Table("announced", metadata, key("incident", Text), column("state", LargeBinary))
+
+# What each rule has learnt about each series.
+memories = Table(
+    "memories", metadata, key("name", Text), key("series", Integer), column("state", LargeBinary)
+)
+
+# --- What people have asked for
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("model", Text),
+    Column("segment", Text),
+    Column("rule", Text),
+    column("until", Moment),
+    Column("by", Text),
+    Column("comment", Text),
+)
+
+retirements = Table("retirements", metadata, key("model", Text), column("at", Moment))
+
+# Baselines that the daemon has yet to start afresh, or to pin.
+baseline_requests = Table(
+    "baseline_requests",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("model", Text),
+    Column("segment", Text),
+    Column("period", JSON(none_as_null=True)),
+    Column("cells", JSON(none_as_null=True)),
+)
+
+# --- Notifications
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    column("channel", Text),
+    column("key", Text),
+    column("incident", Text),
+    column("firing", Boolean),
+    column("page", Boolean),
+    column("queued_at", Moment),
+    column("state", Text),
+    column("tries", Integer),
+    Column("tried_at", Double),
+    column("retry_at", Double),
+    Column("error", Text),
+    column("alert", JSON),
+    # A notice that is queued again, after a commit whose answer was lost, is still sent once.
+    UniqueConstraint("channel", "key", name="uq_outbox_key"),
+    Index(None, "channel", "state", "id"),
+    Index(None, "incident", "channel"),
 )

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, delete, select
 from monitor.core.columns import Ints, starts
 from monitor.core.counts import Clock, Scores
 from monitor.core.times import DAY, HOUR
-from monitor.store import bulk, ledgers
-from monitor.store.ledgers import EVER
+from monitor.store import bulk, chunks
+from monitor.store.chunks import EVER
 from monitor.store.schema import scores
 
 _BINS_AT_ONCE = 400_000
@@ -21,8 +21,8 @@ _MODELS_AT_ONCE = 200
 
 def file(db: Connection) -> None:
     """Rewriting a model's bins at every fold would cost too much, so they wait in a ledger until this."""
-    for end in [*ledgers.cuts(ledgers.UNFILED_SCORES.outline(db), _BINS_AT_ONCE), EVER]:
-        _file(db, ledgers.UNFILED_SCORES.take(db, end))
+    for end in [*chunks.cuts(chunks.UNFILED_SCORES.outline(db), _BINS_AT_ONCE), EVER]:
+        _file(db, chunks.UNFILED_SCORES.take(db, end))
 
 
 def _file(db: Connection, unfiled: Scores) -> None:
@@ -38,7 +38,7 @@ def _file(db: Connection, unfiled: Scores) -> None:
 
 
 def totals(db: Connection, series: Ints, clock: Clock = Clock.PREDICTION) -> Scores:
-    unfiled = ledgers.UNFILED_SCORES.read(db)
+    unfiled = chunks.UNFILED_SCORES.read(db)
     unfiled = unfiled[np.isin(unfiled.series, series) & (unfiled.clock == clock)]
     return Scores.concat([_read(db, EVER, clock, series, np.zeros(1, np.int64)), unfiled])
 
@@ -48,7 +48,7 @@ def periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
     hours = np.arange(edges[0], edges[-1], HOUR)
     days = hours // DAY * DAY
     whole = np.searchsorted(edges, days, "right") == np.searchsorted(edges, days + DAY - 1, "right")
-    unfiled = ledgers.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
+    unfiled = chunks.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
     model = np.array([series])
     return Scores.concat(
         [

@@ -24,7 +24,7 @@ def split(db: Connection, count: int, now: int) -> None:
     for number in range(count):
         positions = {source: at for source, at in last.positions.items() if number_of(source) == number}
         first_offsets = {source: at for source, at in whole.first_offsets.items() if source in positions}
-        state = Shard(number, whole.complete_to, 0, whole.newest_forgotten, last.batch, first_offsets)
+        state = Shard(number, whole.watermark, 0, whole.newest_forgotten, last.batch, first_offsets)
         progress.save_shard(db, state)
         progress.save_checkpoint(
             db, Checkpoint(number, last.batch, now, positions, catalog_sizes=last.catalog_sizes)
@@ -47,7 +47,7 @@ def unite(db: Connection, now: int) -> None:
         leases.release(db, lease)
     parts, past = progress.numbered(db), progress.latest(db, WHOLE)
     ends = [progress.latest(db, each.shard) for each in parts]
-    if (stray := sightings.stray(db)) and any(end.tally.read for end in ends):
+    if (stray := sightings.stray(db)) and any(end.counters.read for end in ends):
         raise UsageError(
             "Some ids were read by two shards, so their pairs have been missed. To count them, run "
             f"`mcc-monitor rewind --to {rfc3339(stray.first_seen - 1)}`, or to an earlier time if the "
@@ -57,11 +57,11 @@ def unite(db: Connection, now: int) -> None:
     log.remove_runs(db, WHOLE, 0, max(each.inherits_after for each in parts))
     batch = _renumber_runs(db, max(end.batch for end in ends)) + 1
     whole = progress.shard(db, WHOLE)
-    whole.complete_to, whole.lag = progress.complete_to(db), progress.lag(db)
+    whole.watermark, whole.lag = progress.watermark(db), progress.lag(db)
     whole.newest_forgotten = max(each.newest_forgotten or 0 for each in parts) or None
     whole.forgotten_batch = batch  # the rows' own batch numbers mean nothing to a rewind any more
     united = Checkpoint(
-        WHOLE, batch, now, dict(past.positions), progress.tally(db), progress.catalog_sizes(ends)
+        WHOLE, batch, now, dict(past.positions), progress.counters(db), progress.catalog_sizes(ends)
     )
     for each, end in zip(parts, ends, strict=True):
         whole.first_offsets |= each.first_offsets

@@ -37,7 +37,7 @@ def stray(db: Connection) -> Stray | None:
     return Stray._make(row) if row else None
 
 
-def thin(db: Connection, before: int) -> None:
+def downsample(db: Connection, before: int) -> None:
     """Keeps the newest, and for labels that come late the least hashes, which every sample favours."""
     harmless = _row.also_in.is_(None)
     db.execute(delete(sightings).where(harmless, _row.at < before))

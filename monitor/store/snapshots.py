@@ -53,10 +53,10 @@ def hourly(
     return [(at, n, mcc) for at, n, mcc in db.execute(query.order_by(snapshots.c.at))]
 
 
-def thin(db: Connection, before: int) -> None:
+def downsample(db: Connection, before: int) -> None:
     """Leaves one an hour."""
-    done = db.scalar(select(evaluation.c.thinned_to)) or 0
+    done = db.scalar(select(evaluation.c.downsampled_to)) or 0
     db.execute(
         delete(snapshots).where(snapshots.c.at >= done, snapshots.c.at < before, snapshots.c.at % HOUR != 0)
     )
-    db.execute(update(evaluation).values(thinned_to=before))
+    db.execute(update(evaluation).values(downsampled_to=before))

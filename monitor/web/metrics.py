@@ -34,7 +34,7 @@ def get_metrics(site: CurrentSite) -> Response:
             samples = [*_of_models(view), *_of_feed(view), *_of_monitor(view), (Metric.DATABASE_UP, {}, 1)]
     except Unavailable:
         samples = [(Metric.DATABASE_UP, {}, 0)]
-    samples.append((Metric.TROUBLES, {}, len(site.troubles())))
+    samples.append((Metric.TROUBLES, {}, len(site.errors())))
     return Response(generate_latest(_Scrape(samples)), media_type="text/plain; version=0.0.4")
 
 
@@ -84,14 +84,14 @@ def _of_window(view: View, window: str, models: Mapping[str, Labels]) -> Iterato
 
 
 def _of_feed(view: View) -> Iterator[Sample]:
-    tally = progress.tally(view.db)
-    yield Metric.EVENTS_TOTAL, {}, tally.read
-    for reason, n in tally.rejected.items():
+    counters = progress.counters(view.db)
+    yield Metric.EVENTS_TOTAL, {}, counters.read
+    for reason, n in counters.rejected.items():
         yield Metric.REJECTED_EVENTS_TOTAL, {"reason": reason}, n
-    yield Metric.DUPLICATE_EVENTS_TOTAL, {}, tally.duplicates
-    yield Metric.UNMATCHED_OUTCOMES, {}, tally.unmatched_outcomes
+    yield Metric.DUPLICATE_EVENTS_TOTAL, {}, counters.duplicates
+    yield Metric.UNMATCHED_OUTCOMES, {}, counters.unmatched_outcomes
     yield Metric.LAG_EVENTS, {}, progress.lag(view.db)
-    yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, progress.complete_to(view.db) or 0
+    yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, progress.watermark(view.db) or 0
     yield Metric.EVALUATED_TO_TIMESTAMP_SECONDS, {}, view.evaluated_to or 0
 
 

@@ -14,24 +14,24 @@ router = APIRouter()
 @router.get("/healthz", responses=answers(shapes.Probe))
 async def alive(request: Request, site: CurrentSite) -> Response:
     """200 while the process runs, even through an outage, which a restart would not mend."""
-    return answer(_told(request, site.troubles()))
+    return answer(_told(request, site.errors()))
 
 
 @router.get("/readyz", responses=answers(shapes.Probe))
 def ready(request: Request, site: CurrentSite) -> Response:
     """503 while a job fails, a source or the database is away, or the first backlog is being read."""
-    troubles = site.troubles()
+    errors = site.errors()
     try:
         with site.read() as view:
-            if progress.complete_to(view.db) is None:
-                troubles = troubles or ["The sources have not been read to their end yet"]
+            if progress.watermark(view.db) is None:
+                errors = errors or ["The sources have not been read to their end yet"]
     except MonitorError as error:
-        troubles = troubles or [str(error)]
-    return answer(_told(request, troubles), 503 if troubles else 200)
+        errors = errors or [str(error)]
+    return answer(_told(request, errors), 503 if errors else 200)
 
 
-def _told(request: Request, troubles: list[str]) -> shapes.Probe:
+def _told(request: Request, errors: list[str]) -> shapes.Probe:
     return {
-        "status": "troubled" if troubles else "ok",
-        "troubles": troubles if request.state.may_read else [],
+        "status": "troubled" if errors else "ok",
+        "troubles": errors if request.state.may_read else [],
     }

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict, get_type_hints
 
 from monitor.alerts import alert, requests
 from monitor.alerts.alert import Kind, Reason
-from monitor.core.events import Tally
+from monitor.core.events import IngestCounters
 from monitor.query.rejects import Rejects
 from monitor.query.status import Daemon, ModelStatus
 from monitor.stats.measure import Measure
@@ -53,7 +53,7 @@ class Status(TypedDict):
     lag: int
     daemon: Daemon
     channels: dict[str, ChannelHealth]
-    events: Tally
+    events: IngestCounters
     rejects: list[Rejects]
     models: list[ModelStatus]
     alerts: list[Alert]

@@ -10,7 +10,7 @@ from fastapi import Depends, Request
 
 from monitor.config import Config
 from monitor.core.catalog import Catalog
-from monitor.core.errors import DatabaseAway
+from monitor.core.errors import DatabaseUnavailable
 from monitor.query.view import View
 from monitor.store import leases, names
 from monitor.store.database import Connection, Database
@@ -22,10 +22,10 @@ class Site:
         self,
         config: Callable[[], Config],
         database: Database,
-        troubles: Callable[[], list[str]] = list,
+        errors: Callable[[], list[str]] = list,
         now: Callable[[], float] = time.time,
     ) -> None:
-        self.database, self.troubles, self.now = database, troubles, now
+        self.database, self.errors, self.now = database, errors, now
         self._config = config
         self._prepared = False
         self._names = -1, Catalog()
@@ -50,7 +50,7 @@ class Site:
     def _require_tables(self) -> None:
         self._prepared = self._prepared or self.database.state() == State.CURRENT
         if not self._prepared:
-            raise DatabaseAway("The daemon is still preparing its database")
+            raise DatabaseUnavailable("The daemon is still preparing its database")
 
     def _view(self, db: Connection) -> View:
         # A rewind raises the epoch, and may give the same numbers to other names.

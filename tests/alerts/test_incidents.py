@@ -14,7 +14,7 @@ from monitor.notify.sender import Sender
 from monitor.rules.quality import share_of_budget
 from monitor.stats.measure import measure
 from monitor.store import alerts
-from monitor.store.alert_tables import memories
+from monitor.store.schema import memories
 from tests.support.alerting import BAD, COLLAPSED, GOOD, Monitor
 from tests.support.receiver import Receiver
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from monitor.core.errors import DatabaseAway, Unavailable
+from monitor.core.errors import DatabaseUnavailable, Unavailable
 from monitor.daemon.health import Health
 from monitor.store.database import Database
 from tests.support.kafka import eventually
@@ -26,16 +26,16 @@ def test_only_a_cause_that_lasts_is_logged(causes, logged, caplog, monkeypatch):
     for second, cause in enumerate(causes):
         monkeypatch.setattr(time, "monotonic", lambda second=second: second)
         health.failed("read", Unavailable(cause))
-        assert health.troubles == [cause]
+        assert health.errors == [cause]
     health.succeeded("read")
-    assert (caplog.messages, health.troubles) == (logged, [])
+    assert (caplog.messages, health.errors) == (logged, [])
 
 
 def test_the_jobs_that_one_outage_fails_share_a_line(caplog):
     caplog.set_level("INFO")
     health = Health()
     for job in ("count", "lead", "evaluate"):
-        health.failed(job, DatabaseAway(f"seen by {job}"))
+        health.failed(job, DatabaseUnavailable(f"seen by {job}"))
     for job in ("count", "lead", "evaluate"):
         assert caplog.messages == ["seen by count"]
         health.succeeded(job)
@@ -51,5 +51,5 @@ def test_hanging_up_ends_a_wait_for_postgresql(postgres):
         waiting = thread.submit(ask, "SELECT pg_sleep(30)")
         eventually(lambda: ask("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
         database.hang_up()
-        assert isinstance(waiting.exception(10), DatabaseAway)
+        assert isinstance(waiting.exception(10), DatabaseUnavailable)
         assert ask("SELECT 1") == [(1,)]

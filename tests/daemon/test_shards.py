@@ -15,7 +15,7 @@ from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE
 from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.join import index
 from monitor.rewind import rewind
 from monitor.shards import Shards
@@ -66,15 +66,15 @@ class Workers:
                 records = Records.of(own, source=source, first=first, at=rig.now * MICROSECONDS)
                 pieces.append(Decoder(Source(), rig.config).decode(records, rig.now))
         for counter in counters if to is None else [counters[to]]:
-            counter.count(Batch(pieces, positions, complete_to=rig.now), rig.now)
-        rig.evaluator.fold(rig.now)
+            counter.count(Batch(pieces, positions, watermark=rig.now), rig.now)
+        rig.evaluator.apply_deltas(rig.now)
         rig.evaluator.finish(rig.now)
 
     def wait(self, seconds, to=None):
         self.rig.now += seconds
         self.send([], to=to)
         with self.rig.database.write() as db:
-            tidy(db, self.rig.config, self.rig.now)
+            apply_retention(db, self.rig.config, self.rig.now)
 
     def rewind(self, to):
         done = rewind(self.rig.database, self.rig.config, to, self.rig.now, lambda *_: True)
@@ -129,10 +129,10 @@ def test_time_waits_for_a_shard_that_nobody_reads(rig):
     workers = Workers(rig)
     workers.switch()
     workers.wait(HOUR, to=0)
-    assert rig.evaluator.fold(rig.now) is None
+    assert rig.evaluator.apply_deltas(rig.now) is None
     workers.wait(0, to=1)
     workers.wait(HOUR, to=0)
-    assert rig.evaluator.fold(rig.now) == rig.now - HOUR
+    assert rig.evaluator.apply_deltas(rig.now) == rig.now - HOUR
 
 
 def test_ids_that_stray_stop_it_and_the_way_out_counts_them_all(any_rig):

@@ -7,17 +7,17 @@ from contextlib import closing, suppress
 from itertools import count
 
 import pytest
+from monitor.store.tables import metadata
 from sqlalchemy import event, exc
 
 from monitor import intake
-from monitor.core.errors import DatabaseAway
+from monitor.core.errors import DatabaseUnavailable
 from monitor.core.times import HOUR, MINUTE
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.join import index
 from monitor.join.cache import Cache
 from monitor.store import outbox
 from monitor.store.leases import LeaseLost
-from monitor.store.tables import metadata
 from tests.support.judge import stored_counts
 from tests.support.postgres import find_postgres
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, pairs
@@ -46,7 +46,7 @@ def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, data
         """Fails it at its first step, then at its second, and so on until it gets through."""
         for steps in count():
             fuse[:] = [False] + [True] * steps
-            with suppress(DatabaseAway):
+            with suppress(DatabaseUnavailable):
                 work()
                 fuse.clear()
                 return steps
@@ -118,7 +118,7 @@ def test_ten_horizons_grow_nothing_but_hourly_history(small_runs, rig):
             rig.send(pairs([30, 20, 20, 30] if turn < 4 else [45, 5, 5, 45], rig.now, score=0.5))
             rig.advance(rig.now + 3 * HOUR)
             with rig.database.write() as db:
-                tidy(db, rig.config, rig.now)
+                apply_retention(db, rig.config, rig.now)
                 db.exec_driver_sql(f"UPDATE outbox SET state = 'sent', tried_at = {rig.now} WHERE tries = 0")
                 db.exec_driver_sql("UPDATE outbox SET tries = 1")
                 outbox.prune(db, [], rig.now)

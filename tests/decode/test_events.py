@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from monitor.config import Config
-from monitor.core.events import Scope, Tally, Variant
+from monitor.core.events import IngestCounters, Scope, Variant
 from tests.support.events import BASE_MATRIX, column, decode, ids, matrix, segments
 from tests.support.rig import T, base_set, encoded, outcome, prediction
 
@@ -30,21 +30,21 @@ def test_a_prediction_and_its_outcome():
     np.testing.assert_array_equal(events.score, np.float32([0.93, nan]))
     assert segments(events) == [{"country": "NL"}, {}]
     assert len(set(ids(events))) == 1
-    assert (events.tally.read, events.tally.rejected) == (2, {})
+    assert (events.counters.read, events.counters.rejected) == (2, {})
 
 
 def test_an_event_that_is_both_gives_two_rows_and_is_read_once():
     events = decode([{"id": 1, "prediction": 0, "actual": 1}, prediction(2, 1, actual=0)], applies_to="f*")
     assert column(events.origin) == [Variant("default"), Variant("m"), Scope(pattern="f*"), Scope("m")]
     assert column(events.label) == ["0", "1", "1", "0"]
-    assert events.tally.read == 2
+    assert events.counters.read == 2
 
 
 @pytest.mark.parametrize("empty", [None, nan, ""])
 def test_other_fields_and_an_empty_actual_beside_a_prediction_mean_nothing(empty):
     extra = {"features": {"age": nan, "limit": inf, "floor": -inf, "bio": "\ud83d"}, "actual": empty}
     events = decode([extra | event for event in base_set()])
-    assert (matrix(events), len(events.offset), events.tally.rejected) == (BASE_MATRIX, 20, {})
+    assert (matrix(events), len(events.offset), events.counters.rejected) == (BASE_MATRIX, 20, {})
 
 
 def test_nan_within_text_is_only_text():
@@ -73,7 +73,7 @@ def test_words_and_codes_are_labels():
 def test_only_an_explicit_null_withdraws_a_label():
     broken = [outcome("b1", nan), outcome("b1", ""), outcome("b1", [1]), {"id": "b1"}]
     events = decode([*base_set(), *broken, prediction("x", None), prediction("y", nan)])
-    assert (matrix(events), events.tally.rejected) == (BASE_MATRIX, {"bad_label": 4, "no_label": 2})
+    assert (matrix(events), events.counters.rejected) == (BASE_MATRIX, {"bad_label": 4, "no_label": 2})
     assert column(decode([outcome("b1", None)]).label) == [None]
 
 
@@ -83,7 +83,7 @@ def test_probabilities_sent_as_labels_point_to_score():
         outcome(0, "1e-05"),
     ]
     events = decode(base_set() + fractions)
-    assert (matrix(events), events.tally.rejected) == (BASE_MATRIX, {"score_as_label": 1001})
+    assert (matrix(events), events.counters.rejected) == (BASE_MATRIX, {"score_as_label": 1001})
     assert [sample.offset for sample in events.rejects] == [20, 21, 22]
     assert events.rejects[0].detail == "`prediction`: 0.001 is a fraction, not a label; map it to `score`"
 
@@ -93,7 +93,7 @@ def test_a_score_stands_for_the_class_on_its_side_of_the_threshold():
     sent = [scored(n, score, actual=actual) for n, (score, actual) in enumerate(pairs)]
     events = decode([*sent, scored("x", 0.8, prediction=0, actual=0)])
     assert matrix(events) == {("1", "1"): 2, ("1", "0"): 1, ("0", "0"): 2}
-    assert events.tally.rejected == {"bad_score": 2}
+    assert events.counters.rejected == {"bad_score": 2}
 
 
 def test_a_score_on_another_scale_needs_a_prediction_or_a_threshold():
@@ -126,7 +126,7 @@ def test_a_score_on_another_scale_needs_a_prediction_or_a_threshold():
 def test_the_two_classes_of_a_score_are_never_guessed(settings, classes):
     events = decode([scored(1, 0.9), scored(2, 0.1)], config=configured(**settings))
     assert column(events.label) == classes
-    assert events.tally.rejected == ({} if classes else {"no_classes": 2})
+    assert events.counters.rejected == ({} if classes else {"no_classes": 2})
 
 
 def test_labels_and_classes_apply_to_predictions_and_only_refuse_outcomes_that_name_the_model():
@@ -135,7 +135,7 @@ def test_labels_and_classes_apply_to_predictions_and_only_refuse_outcomes_that_n
     sent += [outcome(1, "chargeback", model="m"), outcome(2, "odd"), outcome(3, "odd", model="m")]
     events = decode(sent, config=config)
     assert column(events.label) == ["1", "odd", "chargeback", "odd"]
-    assert events.tally.rejected == {"unknown_class": 2}
+    assert events.counters.rejected == {"unknown_class": 2}
     assert "the nearest is 'chargeback'" in events.rejects[0].detail
 
 
@@ -156,7 +156,7 @@ def test_labels_and_classes_apply_to_predictions_and_only_refuse_outcomes_that_n
 def test_class_probabilities_give_the_class_and_the_score(vector, settings, label, score):
     sent = [{"id": 1, "model": "m", "p": p} for p in (vector, [nan, 1], ["a", "b"], 0.5)]
     events = decode(sent, config=configured(**settings), fields={"probabilities": "p"})
-    assert (column(events.label), events.tally.rejected) == ([label], {"bad_label": 3})
+    assert (column(events.label), events.counters.rejected) == ([label], {"bad_label": 3})
     np.testing.assert_array_equal(events.score, [score])
 
 
@@ -184,7 +184,7 @@ def test_a_ready_joined_row_with_no_id_is_known_by_its_place():
     assert first == again != second
     assert ids(decode(sent[:1], records={"first": 1}))[0] == second
     assert first not in ids(decode(sent, records={"identity": "made anew"}))
-    assert decode(sent, records={"identity": ""}).tally.rejected == {"no_id": 2}
+    assert decode(sent, records={"identity": ""}).counters.rejected == {"no_id": 2}
 
 
 def test_versions_and_shadows():
@@ -224,7 +224,7 @@ def test_a_segment_that_cannot_be_stored_is_reported_and_its_pair_counts(odd):
     events = decode([prediction("x", 1, actual=1, **odd), prediction("y", 1, shadow="maybe", **odd)])
     assert matrix(events) == {("1", "1"): 1}
     assert segments(events)[0] == ({"os": "x"} if "os" in odd["segments"] else {})
-    assert events.tally == Tally(read=2, segment_overflow=1, rejected={"bad_shadow": 1})
+    assert events.counters == IngestCounters(read=2, segment_overflow=1, rejected={"bad_shadow": 1})
     sample = events.rejects[-1]
     assert (sample.reason, sample.offset) == ("segment_overflow", 0)
     assert (sample.detail + sample.excerpt).isprintable()
@@ -274,7 +274,7 @@ POISON = [
 def test_a_bad_record_spoils_no_other_and_leaves_a_sample_that_can_be_stored(poison, reason):
     good = base_set()
     events = decode([*good[:5], poison, *good[5:]])
-    assert (matrix(events), events.tally.read, events.tally.rejected) == (BASE_MATRIX, 21, {reason: 1})
+    assert (matrix(events), events.counters.read, events.counters.rejected) == (BASE_MATRIX, 21, {reason: 1})
     (sample,) = events.rejects
     assert (sample.reason, sample.source, sample.offset) == (reason, "events/0", 5)
     assert "; " in sample.detail
@@ -285,8 +285,8 @@ def test_a_bad_record_spoils_no_other_and_leaves_a_sample_that_can_be_stored(poi
 def test_all_the_bad_records_together_and_a_tombstone():
     events = decode([poison for poison, _ in POISON] + base_set() + [None])
     assert matrix(events) == BASE_MATRIX
-    assert (sum(events.tally.rejected.values()), events.tally.tombstones) == (len(POISON), 1)
-    assert events.tally.read == len(POISON) + 21
+    assert (sum(events.counters.rejected.values()), events.counters.tombstones) == (len(POISON), 1)
+    assert events.counters.read == len(POISON) + 21
 
 
 def test_a_byte_order_mark_and_line_ends_do_no_harm():
@@ -295,4 +295,4 @@ def test_a_byte_order_mark_and_line_ends_do_no_harm():
 
 def test_an_empty_piece():
     events = decode([])
-    assert (len(events.offset), events.tally.read, events.label.values) == (0, 0, [])
+    assert (len(events.offset), events.counters.read, events.label.values) == (0, 0, [])

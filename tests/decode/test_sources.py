@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from monitor.config import Config
 from monitor.config.sources import LiveSource, Source
-from monitor.core.events import Scope, Tally, Variant
+from monitor.core.events import IngestCounters, Scope, Variant
 from monitor.decode import Cells, Decoder, decode_shared
 from monitor.decode.records import Records
 from tests.support.events import NOW, column, decode, ids, segments
@@ -32,7 +32,7 @@ def test_paths_reach_into_objects_and_lists():
     assert ids(events) == [id_of(7)] * 2
     assert column(events.origin) == [Variant("m"), Variant("default")]
     assert events.score.tolist() == [0.25, 0.25]
-    assert events.tally.rejected == {"no_id": 1, "no_label": 1}
+    assert events.counters.rejected == {"no_id": 1, "no_label": 1}
 
 
 def test_a_path_may_lie_within_another():
@@ -48,31 +48,34 @@ def test_keys_headers_and_constants():
     events = decode([{}] * 5, records=records, fields=fields)
     assert ids(events) == [id_of("k1"), id_of("k2")]
     assert (column(events.origin), column(events.label)) == ([Scope("new"), Scope()], ["1", "1"])
-    assert events.tally.rejected == {"no_id": 1, "bad_id": 2}
+    assert events.counters.rejected == {"no_id": 1, "bad_id": 2}
 
 
 def test_a_path_within_a_json_key():
     events = decode([{"actual": 1}] * 2, records={"keys": [b'{"id": 7}', b"7"]}, fields={"id": "$key.id"})
-    assert (ids(events), events.tally.rejected) == ([id_of(7)], {"no_id": 1})
+    assert (ids(events), events.counters.rejected) == ([id_of(7)], {"no_id": 1})
 
 
 def test_a_field_mapped_to_null_is_ignored():
     events = decode([prediction(1, 1, actual=0, segments=["a"])], fields={"actual": None, "segments": None})
-    assert (column(events.origin), events.tally.rejected) == ([Variant("m")], {})
+    assert (column(events.origin), events.counters.rejected) == ([Variant("m")], {})
 
 
 def test_ids_can_lose_a_prefix_and_their_case():
     events = decode(
         [outcome(id, 1) for id in ("TX-Ab", "aB", "tx-7", "TX-")], id_prefix="TX-", id_case="lower"
     )
-    assert (ids(events), events.tally.rejected) == ([id_of("ab"), id_of("ab"), id_of("tx-7")], {"no_id": 1})
+    assert (ids(events), events.counters.rejected) == (
+        [id_of("ab"), id_of("ab"), id_of("tx-7")],
+        {"no_id": 1},
+    )
 
 
 def test_rows_of_one_request():
     sent = [outcome("r", 1, n=n) for n in (0, None, 2, "2", -1)]
     events = decode(sent, fields={"row": "n"})
     assert ids(events) == [id_of("r"), id_of("r"), id_of("r#2"), id_of("r#2")]
-    assert events.tally.rejected == {"bad_id": 1}
+    assert events.counters.rejected == {"bad_id": 1}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,7 @@ def test_where_skips_events_before_they_are_checked():
     sent = [{"why": {"code": code}, "final": True} for code in ("FRAUD", "stolen_card", None, "refund", [1])]
     sent.append({"final": False, "ts": "soon"})
     events = decode([outcome(1, 1) | event for event in sent], where=where)
-    assert (events.offset.tolist(), events.tally) == ([0, 1, 2], Tally(read=6, skipped=3))
+    assert (events.offset.tolist(), events.counters) == ([0, 1, 2], IngestCounters(read=6, skipped=3))
 
 
 def test_sources_that_share_a_topic_count_each_record_once():
@@ -109,11 +112,13 @@ def test_sources_that_share_a_topic_count_each_record_once():
     ]
     decoders = [Decoder(Source(where={"kind": kind}), Config()) for kind in "ab"]
     pieces = decode_shared(decoders, Records.of(list(map(encoded, sent))), NOW)
-    total = Tally()
+    total = IngestCounters()
     for piece in pieces:
-        total.add(piece.tally)
+        total.add(piece.counters)
     assert [piece.offset.tolist() for piece in pieces] == [[0], [1]]
-    assert total == Tally(read=6, tombstones=1, skipped=1, rejected={"bad_json": 1, "score_as_label": 1})
+    assert total == IngestCounters(
+        read=6, tombstones=1, skipped=1, rejected={"bad_json": 1, "score_as_label": 1}
+    )
     assert sorted(sample.offset for piece in pieces for sample in piece.rejects) == [2, 4]
 
 
@@ -126,7 +131,7 @@ def table(source=None, **columns):
 def test_an_empty_cell_is_a_label_that_has_not_come():
     events = table(id=["7.0", "007", Decimal("8.00"), "9"], actual=["1", None, True, "0.5"])
     assert ids(events) == [id_of(7), id_of(8)]
-    assert events.tally == Tally(read=4, skipped=1, rejected={"score_as_label": 1})
+    assert events.counters == IngestCounters(read=4, skipped=1, rejected={"score_as_label": 1})
     assert events.rejects[0][2:] == ("labels.csv", 5, "id='9', actual='0.5'")
 
 

@@ -20,7 +20,7 @@ MIDNIGHT = NOON - 12 * 3600 * 10**6
 def read(request):
     def read(ts, **source):
         events = decode([outcome(1, 1, ts=ts)] * request.param, **source)
-        (found,) = {*events.at.tolist(), *events.tally.rejected}
+        (found,) = {*events.at.tolist(), *events.counters.rejected}
         return found
 
     return read
@@ -87,7 +87,7 @@ def test_date_format_comes_first(read):
 
 def test_the_records_time_stands_in_and_is_checked_too():
     events = decode([{"id": 1, "actual": 1}] * 3, records={"at": [NOON, -1000, 2 * NOON]})
-    assert (events.at.tolist(), events.tally.rejected) == ([NOON, NO_TIME], {"future": 1})
+    assert (events.at.tolist(), events.counters.rejected) == ([NOON, NO_TIME], {"future": 1})
 
 
 def test_an_ambiguous_date_asks_for_its_format():

@@ -50,8 +50,8 @@ def test_the_story_gives_a_drop_a_collapse_and_their_recoveries_in_a_minute(tmp_
         evaluator = Evaluator(database, None, config)
         for now in range(T, T + 61, 5):
             pieces = [transport.decoded(moment.sent, config) for moment in story.until(now)]
-            counter.count(Batch(pieces, {}, complete_to=now), now)
-            evaluator.advance(evaluator.fold(now))
+            counter.count(Batch(pieces, {}, watermark=now), now)
+            evaluator.advance(evaluator.apply_deltas(now))
         with database.read() as db:
             live = alerts.find(db, start=T)
     pages = {(alert.model, alert.rule): alert for alert in live if alert.severity == "page"}

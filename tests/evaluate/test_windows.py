@@ -14,9 +14,9 @@ from monitor import replay
 from monitor.core.counts import Cells
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.evaluate import evaluator
-from monitor.evaluate.tidy import tidy
+from monitor.evaluate.retention import apply_retention
 from monitor.evaluate.windows import PairWindow
-from monitor.store import ledgers
+from monitor.store import chunks
 from tests.support.rig import B_COUNTS, T, b_predictions, base_set, cells, four, outcome, pairs, prediction
 
 
@@ -120,7 +120,7 @@ def test_catching_up_in_blocks_takes_the_snapshots_of_a_live_run(rig, tmp_path, 
     live = type(rig)(f"sqlite:///{tmp_path}/live.db", now=T, windows=["10m", 25])
     rig.restart(windows=["10m", 25])
     monkeypatch.setattr(evaluator, "_COUNTS_IN_A_BLOCK", 10)
-    monkeypatch.setattr(ledgers, "_CHUNK_ROWS", 10)
+    monkeypatch.setattr(chunks, "_CHUNK_ROWS", 10)
     for minute in range(40):
         events = pairs([minute % 7, 1, minute % 3, 2], T + minute * MINUTE) if minute % 20 < 8 else []
         live.send(events).advance(T + (minute + 1) * MINUTE)
@@ -141,7 +141,7 @@ def test_missed_steps_are_evaluated_and_a_clock_set_back_repeats_none(any_rig, h
 def test_old_snapshots_are_thinned_to_one_an_hour(any_rig):
     rig = any_rig.send(base_set()).advance().advance(T + 3 * HOUR).advance(T + 2 * DAY + 2 * HOUR)
     with rig.database.write() as db:
-        tidy(db, rig.config, rig.now)
+        apply_retention(db, rig.config, rig.now)
     taken = rig.sql(
         f"SELECT at FROM snapshots WHERE window_name = '7d' AND at <= {T + 2 * HOUR + 60} ORDER BY at"
     )

@@ -65,5 +65,5 @@ def test_on_postgresql(postgres_server, story):
 @given(st.lists(st.tuples(st.sampled_from([0, 1, 2, 5, 2**63, 2**63 + 1]), st.integers(0, 2)), max_size=30))
 def test_ids_whose_hashes_nearly_collide_stay_apart_and_in_order(hashes):
     high, low = np.array(hashes, np.uint64).reshape(-1, 2).T
-    order = Rows.empty().but(high=high, low=low).order()
+    order = Rows.empty().replace(high=high, low=low).order()
     assert order.tolist() == sorted(range(len(hashes)), key=hashes.__getitem__)

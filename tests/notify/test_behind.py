@@ -74,8 +74,8 @@ class Daemon:
 
     def run(self, start, end, stuck_at=None):
         for now in range(T + start, T + end, 5):
-            complete_to, trouble = (now, None) if stuck_at is None else (T + stuck_at, AWAY)
-            healthy = self.watchdog.check(now, complete_to, 0, trouble)
+            watermark, trouble = (now, None) if stuck_at is None else (T + stuck_at, AWAY)
+            healthy = self.watchdog.check(now, watermark, 0, trouble)
             for sender in self.senders.values():
                 sender.deliver(now)
         return healthy

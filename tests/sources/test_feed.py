@@ -43,22 +43,22 @@ def feed_of(monkeypatch, clock):
 
 
 def complete(at):
-    return Batch([], {}, complete_to=at)
+    return Batch([], {}, watermark=at)
 
 
 def test_waits_for_the_next_second_unless_there_is_a_lag(feed_of, clock):
     feed = feed_of(Scripted(Batch([], {}, lag=5), complete(100), complete(101), complete(50)))
-    assert (feed.next(1).lag, feed.next(1).complete_to, clock.now) == (5, 100, 100.25)
+    assert (feed.next(1).lag, feed.next(1).watermark, clock.now) == (5, 100, 100.25)
     assert (feed.next(0.5), clock.now) == (None, 100.75)
-    assert (feed.next(0.5).complete_to, clock.now) == (101, 101)
+    assert (feed.next(0.5).watermark, clock.now) == (101, 101)
     clock.now = 50
-    assert feed.next(0).complete_to == 50
+    assert feed.next(0).watermark == 50
 
 
 def test_is_complete_as_far_as_its_slowest_source(feed_of):
     slow = Scripted(complete(None), complete(1), complete(None), complete(9))
     feed = feed_of(Scripted(*map(complete, [2, 3, 4, 5])), slow)
-    assert [feed.next(1).complete_to for _ in range(4)] == [None, 1, None, 5]
+    assert [feed.next(1).watermark for _ in range(4)] == [None, 1, None, 5]
 
 
 def test_keeps_what_one_source_gave_while_another_is_away(feed_of):
@@ -83,7 +83,7 @@ def labels(tmp_path):
 def test_files_alone_need_no_broker(labels, monkeypatch):
     monkeypatch.delattr("monitor.sources.kafka.source.KafkaSource")
     with reading(Config(sources=[labels])) as feed:
-        assert catch_up(feed).tally.read == 2
+        assert catch_up(feed).counters.read == 2
 
 
 def test_a_topic_and_a_file_together(kafka, labels):
@@ -91,4 +91,4 @@ def test_a_topic_and_a_file_together(kafka, labels):
     kafka.send(topic, predictions(3))
     with reading(Config(kafka=kafka.options, sources=[{"topic": topic}, labels])) as feed:
         found = catch_up(feed)
-    assert (found.tally.read, len(found.positions)) == (5, 2)
+    assert (found.counters.read, len(found.positions)) == (5, 2)

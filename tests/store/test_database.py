@@ -13,9 +13,9 @@ from alembic.migration import MigrationContext
 
 from monitor.core.counts import Cells, Clock
 from monitor.core.errors import MonitorError, UsageError
-from monitor.store import counts, leases, ledgers, migrate
+from monitor.store import chunks, counts, leases, migrate
 from monitor.store.database import Database
-from monitor.store.tables import whole_schema
+from monitor.store.schema import metadata
 from tests.support.daemon import command
 from tests.support.rig import T, base_set, four, pairs
 
@@ -23,7 +23,7 @@ from tests.support.rig import T, base_set, four, pairs
 def test_the_migrations_make_the_schema(any_rig):
     with any_rig.database.read() as db:
         context = MigrationContext.configure(db, opts={"version_table": migrate.VERSION_TABLE})
-        assert compare_metadata(context, whole_schema()) == []
+        assert compare_metadata(context, metadata) == []
 
 
 def test_workers_that_start_together_migrate_once(database):
@@ -105,6 +105,6 @@ def test_small_batches_are_merged_in_the_database(rig):
         rig.send(base_set(f"{copy}")).status()
     assert rig.sql("SELECT COUNT(*) FROM runs")[0][0] < 10
     with rig.database.read() as db:
-        assert len(ledgers.TOTALS.outline(db)) < 10
+        assert len(chunks.TOTALS.outline(db)) < 10
     rig.restart()
     assert rig.send(base_set("7")).counts() == [400, 100, 200, 300]

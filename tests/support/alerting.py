@@ -16,7 +16,7 @@ from monitor.evaluate.evaluator import Evaluator
 from monitor.stats import scores
 from monitor.store import alerts, log, names
 from monitor.store.database import Database
-from monitor.store.outbox_table import outbox
+from monitor.store.schema import outbox
 
 # A Monday, at midnight.
 START = 1_767_571_200
@@ -75,11 +75,11 @@ class Monitor:
         self.catalog.predictors.number(Predictor(whole, NO_SERIES, False))
         cells = Cells.concat(cells)
         own = cells.of([whole])
-        made = own.but(at=own.at - delay)
+        made = own.replace(at=own.at - delay)
         self.add(
             by_label_time=cells,
             first_labels=cells,
-            by_prediction_time=cells.but(at=cells.at - delay).summed(HOUR),
+            by_prediction_time=cells.replace(at=cells.at - delay).summed(HOUR),
             delays=_table(Delays, own.at, whole, int(4 * np.log2(1 + delay)), own.n),
             predictions=_table(Predictions, made.at, whole, made.predicted, 0, made.n * predicted),
         )
@@ -110,7 +110,7 @@ class Monitor:
     def advance(self, seconds, every=None):
         """Evaluates up to then at once, as after a backlog, or every so many seconds."""
         end = self.now + seconds
-        self.evaluator.fold(self.now)
+        self.evaluator.apply_deltas(self.now)
         while self.now < end:
             self.now = min(self.now + (every or seconds), end)
             self.evaluator.advance(self.now)

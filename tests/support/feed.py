@@ -5,7 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 from monitor.core.errors import Unavailable
-from monitor.core.events import Tally
+from monitor.core.events import IngestCounters
 from monitor.sources.feed import Feed
 
 
@@ -19,7 +19,7 @@ def reading(config, positions=None, **options):
 
 def catch_up(feed, patient=False):
     """All that the sources hold now. Only a patient reader waits for one that is away."""
-    started, found = time.time(), SimpleNamespace(offsets={}, tally=Tally(), gaps=[])
+    started, found = time.time(), SimpleNamespace(offsets={}, counters=IngestCounters(), gaps=[])
     while time.time() < started + 60:
         try:
             batch = feed.next(1)
@@ -29,10 +29,10 @@ def catch_up(feed, patient=False):
             raise
         feed.committed(batch)
         for piece in batch.pieces:
-            found.tally.add(piece.tally)
+            found.counters.add(piece.counters)
             if len(piece.offset):
                 found.offsets.setdefault(piece.source, []).extend(piece.offset.tolist())
         found.gaps += batch.gaps
-        if (batch.complete_to or 0) >= started:
+        if (batch.watermark or 0) >= started:
             return SimpleNamespace(**vars(found), batch=batch, positions=batch.positions)
     raise AssertionError("the feed never caught up")

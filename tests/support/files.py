@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.core.events import Tally
+from monitor.core.events import IngestCounters
 from monitor.sources.files import read_file
 from tests.support.events import NOW, column, ids, segments
 
@@ -28,10 +28,10 @@ def rows_of(pieces):
 
 
 def tally_of(pieces):
-    tally = Tally()
+    counters = IngestCounters()
     for piece in pieces:
-        tally.add(piece.tally)
-    return tally
+        counters.add(piece.counters)
+    return counters
 
 
 def rejects_of(pieces):

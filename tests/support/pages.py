@@ -20,12 +20,12 @@ HOSTILE = [
 ]
 
 
-def live(rig, troubles=()):
+def live(rig, errors=()):
     """As if a daemon held the lease, and had just renewed it."""
     with rig.database.write() as db:
         seen = leases.look(db, leases.LEADER)
         lease = seen if seen.holder else leases.take(db, seen, "worker")
-        leases.renew(db, [lease], rig.now, list(troubles))
+        leases.renew(db, [lease], rig.now, list(errors))
     return rig
 
 

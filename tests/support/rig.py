@@ -108,13 +108,13 @@ class Rig:
     def advance(self, to=None):
         """Moves the clock, finds the counts complete to then, and evaluates the steps that have ended."""
         self.now = self.now if to is None else to
-        self.intake.count(Batch([], {}, complete_to=self.now), self.now)
-        self.evaluator.advance(self.evaluator.fold(self.now))
+        self.intake.count(Batch([], {}, watermark=self.now), self.now)
+        self.evaluator.advance(self.evaluator.apply_deltas(self.now))
         self.evaluator.save()
         return self
 
     def status(self):
-        self.evaluator.fold(self.now)
+        self.evaluator.apply_deltas(self.now)
         with self.database.read() as db:
             return status(db, self.config, self.now, all_alerts=True)
 

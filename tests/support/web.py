@@ -11,12 +11,12 @@ from monitor.web.app import create_app
 from monitor.web.site import Site
 
 
-def app(rig, troubles=list):
-    return create_app(Site(lambda: rig.config, rig.database, troubles, lambda: rig.now))
+def app(rig, errors=list):
+    return create_app(Site(lambda: rig.config, rig.database, errors, lambda: rig.now))
 
 
-def client(rig, troubles=list, **options):
-    return TestClient(app(rig, troubles), **{"base_url": "http://127.0.0.1:8080", **options})
+def client(rig, errors=list, **options):
+    return TestClient(app(rig, errors), **{"base_url": "http://127.0.0.1:8080", **options})
 
 
 @contextmanager
@@ -29,6 +29,6 @@ def serving(rig):
 
 @contextmanager
 def viewing(rig):
-    rig.evaluator.fold(rig.now)
+    rig.evaluator.apply_deltas(rig.now)
     with rig.database.read() as db:
         yield View.of(db, rig.config, rig.now)

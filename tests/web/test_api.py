@@ -102,16 +102,16 @@ def test_a_model_that_appears_later_is_seen(url):
 
 @pytest.mark.parametrize("token", [None, "sesame"])
 def test_probes_show_a_failing_job_but_its_words_need_the_token(url, token):
-    troubles, rig = [], Rig(url, http={"token": token})
-    web = client(rig, lambda: troubles)
+    errors, rig = [], Rig(url, http={"token": token})
+    web = client(rig, lambda: errors)
     assert (web.get("/healthz").status_code, web.get("/readyz").status_code) == (200, 503)
     rig.advance()
     assert web.get("/readyz").status_code == 200
-    troubles.append("The job 'tidy' failed")
+    errors.append("The job 'tidy' failed")
     for path, status in (("/healthz", 200), ("/readyz", 503)):
         response = web.get(path)
         assert response.status_code == status
-        assert response.json() == {"status": "troubled", "troubles": [] if token else troubles}
+        assert response.json() == {"status": "troubled", "troubles": [] if token else errors}
 
 
 def test_silencing_a_model_named_like_a_pattern_mutes_no_other(url):

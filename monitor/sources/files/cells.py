@@ -24,7 +24,7 @@ _CELLS = cs.exclude(ROW, FAULT)
 _TEXTS = _CELLS & cs.string()
 
 
-def tidy(frame: pl.DataFrame) -> pl.DataFrame:
+def apply_retention(frame: pl.DataFrame) -> pl.DataFrame:
     """Without outer spaces, and null for each way to write an empty cell."""
     frame = frame.with_columns(_TEXTS.str.head(2 * MAX_CELL).str.strip_chars())
     return frame.with_columns(pl.when(~_TEXTS.is_in(_EMPTY)).then(_TEXTS))

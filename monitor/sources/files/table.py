@@ -14,7 +14,7 @@ from monitor.config.sources import Source
 from monitor.core.events import Events
 from monitor.decode import Cells, Decoder
 from monitor.decode.decoder import excerpt
-from monitor.decode.fates import Fates
+from monitor.decode.record_results import RecordResults
 from monitor.sources.files import cells
 from monitor.sources.files.date_column import DateColumn, stated_order
 from monitor.sources.files.grid import FAULT, ROW, Chunk, Grid
@@ -43,7 +43,7 @@ def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[An
     """The first cells of the columns, each under the path that finds it, or else under its own name."""
     found = {index: path for path, index in locate(paths, grid.header).items()}
     names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
-    parts = [cells.tidy(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
+    parts = [cells.apply_retention(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
     return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
 
 
@@ -77,7 +77,7 @@ class _Table:
         wanted = sorted({*self._found.values(), *first})
         header = {str(index): self._grid.header[index] for index in wanted}
         for rows in self._grid.read(wanted):
-            frame = cells.filled(cells.tidy(rows.cells), header if self._grid.handmade else None)
+            frame = cells.filled(cells.apply_retention(rows.cells), header if self._grid.handmade else None)
             if frame.height:
                 yield Chunk(frame, rows.done)
 
@@ -90,12 +90,12 @@ class _Table:
         events = self._decoder.decode_table(
             Cells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
         )
-        fates = Fates(
+        results = RecordResults(
             origin.name, bad[ROW].to_numpy(), lambda n: excerpt({p: bad[c] for p, c in names.items()}, n)
         )
-        fates.report("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
-        events.tally.add(fates.tally())
-        events.rejects.extend(fates.samples)
+        results.report("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
+        events.counters.add(results.counters())
+        events.rejects.extend(results.samples)
         return events
 
     def _respelt(self, path: str, column: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.errors import Unavailable
-from monitor.core.events import Batch, Events, Position, Reject, Tally
+from monitor.core.events import Batch, Events, IngestCounters, Position, Reject
 from monitor.core.times import HOUR, MINUTE
 from monitor.decode import Decoder
 from monitor.decode.records import Records
@@ -48,7 +48,7 @@ class FileSource:
         rows = 0
         while self._round and rows < BATCH_ROWS and len(parts) < BATCH_FILES:
             parts.append(next(self._round))
-            rows += sum(piece.tally.read for piece in parts[-1].pieces)
+            rows += sum(piece.counters.read for piece in parts[-1].pieces)
             if not parts[-1].lag:
                 self._round = None
         pieces = [piece for part in parts for piece in part.pieces]
@@ -161,7 +161,9 @@ class FileSource:
         """The file as one rejected event, so that it shows wherever rejects do."""
         nothing = Decoder(Source(), self._config).decode(Records.of([], file.name), now)
         reject = Reject("bad_file", storable(str(error), 1000), file.name, 0)
-        return replace(nothing, tally=Tally(read=1, rejected={reject.reason: 1}), rejects=[reject])
+        return replace(
+            nothing, counters=IngestCounters(read=1, rejected={reject.reason: 1}), rejects=[reject]
+        )
 
 
 def _bytes_before(file: File, place: int, most: int) -> bytes:

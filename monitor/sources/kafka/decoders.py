@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from monitor.config import Config
-from monitor.core.events import Events, Reject, Tally
+from monitor.core.events import Events, IngestCounters, Reject
 from monitor.decode import Decoder, decode_shared
 from monitor.decode.records import Records
 from monitor.sources.kafka.batches import Unreadable
@@ -22,9 +22,11 @@ class Decoders:
             return decode_shared(decoders, content, time.time())
         nothing = decoders[0].decode(Records.of([], partition.name), time.time())
         detail = f"a record batch cannot be read, as {content.why}; check its producer's batch size and codec"
-        tally = Tally(read=content.records, rejected={"bad_batch": content.records})
+        counters = IngestCounters(read=content.records, rejected={"bad_batch": content.records})
         return [
             replace(
-                nothing, tally=tally, rejects=[Reject("bad_batch", detail, partition.name, content.offset)]
+                nothing,
+                counters=counters,
+                rejects=[Reject("bad_batch", detail, partition.name, content.offset)],
             )
         ]

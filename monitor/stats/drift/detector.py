@@ -74,7 +74,7 @@ class Detector:
 
     def pin(self, series: int, cells: Cells) -> None:
         """Makes the sum of these cells a series' baseline for good. Its open findings end without a word."""
-        cells = cells.but(series=np.zeros_like(cells.series))
+        cells = cells.replace(series=np.zeros_like(cells.series))
         ((_, state, slots),) = seated([self._records.get(series, BLANK)], cells)
         margins = margins_of(slots, slots.series, 1, len(state.labels))
         if mcc_of(margins[..., 0]) is None:
@@ -94,7 +94,7 @@ class Detector:
         if not len(pairs):
             return
         first = starts(pairs.series)
-        series, pairs = pairs.series[first], pairs.but(series=np.cumsum(first) - 1)
+        series, pairs = pairs.series[first], pairs.replace(series=np.cumsum(first) - 1)
         self._make_room(series)
         records = np.array([self._records.get(one, BLANK) for one in series.tolist()], object)
         lengths = np.fromiter(map(len, records), np.int64)
@@ -104,7 +104,7 @@ class Detector:
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
                 theirs = cells[slice(*np.searchsorted(cells.series, [start, start + size]))]
-                theirs = theirs.but(series=theirs.series - start)
+                theirs = theirs.replace(series=theirs.series - start)
                 for members, state, slots in seated(records[batch].tolist(), theirs):
                     yield series[batch[members]], state, slots
 

@@ -27,7 +27,7 @@ def seated(records: Sequence[bytes], cells: Cells) -> Iterator[tuple[Ints, State
     slots[slots < 0] = state.classes[new] + np.arange(len(new)) - np.searchsorted(new, new)
     state.classes += np.bincount(new, minlength=len(records))
     actual, predicted = slots[kind[len(slot) :]].reshape(2, -1)
-    cells = cells.but(actual=actual, predicted=predicted)
+    cells = cells.replace(actual=actual, predicted=predicted)
 
     widths = slots_for(state.classes)
     for width in np.unique(widths).tolist():
@@ -44,4 +44,4 @@ def cells_of(chosen: Mask, cells: Cells) -> Cells:
     if chosen.all():
         return cells
     kept = cells[chosen[cells.series]]
-    return kept.but(series=(np.cumsum(chosen) - 1)[kept.series])
+    return kept.replace(series=(np.cumsum(chosen) - 1)[kept.series])

@@ -60,7 +60,7 @@ def all_models(
             rows=[(glance, Timeline(glance.sparkline, end - sparklines.SPAN, end)) for glance in shown],
             firing=firing,
             range_showing=lambda alert: ranges.showing(alert, end, view.config.step),
-            tally=progress.tally(view.db),
+            counters=progress.counters(view.db),
         )
 
 
@@ -116,7 +116,7 @@ def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
             request,
             view,
             "feed",
-            tally=asdict(progress.tally(view.db)),
+            counters=asdict(progress.counters(view.db)),
             inflow=inflow,
             chart=inflow and inflow_chart(inflow),
             delays=feed.label_delays(view),

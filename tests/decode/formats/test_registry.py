@@ -77,7 +77,7 @@ def test_credentials_reach_the_registry_and_no_output(registry, caplog, settings
 def test_an_unknown_schema_is_rejected_and_asked_for_once_a_piece(registry):
     decoder = Decoder(Source(format="avro", registry=registry.url), Config())
     records = Records.of([framed(1, b"\x04a1\x02")] * 3)
-    assert decoder.decode(records, NOW).tally.rejected == {"unknown_schema": 3}
+    assert decoder.decode(records, NOW).counters.rejected == {"unknown_schema": 3}
     assert len(registry.asked) == 1
     register(registry, avro_record("Late", id="string", actual="int"))
     assert column(decoder.decode(records, NOW).label) == ["1"] * 3
@@ -90,13 +90,13 @@ def test_avro_references_and_data_that_does_not_fit(registry):
     broken = register(registry, {"type": "recrod"})
     data = [b"\x04a1\x02", b"\x04a1", b"\x04a1\x02\x02", b"\x04a1\x08"]
     events = read([*(framed(id, d) for d in data), framed(broken, b"")], format="avro", registry=registry.url)
-    assert (column(events.label), events.tally.rejected) == (["fraud"], {"bad_format": 3, "bad_schema": 1})
+    assert (column(events.label), events.counters.rejected) == (["fraud"], {"bad_format": 3, "bad_schema": 1})
 
 
 def test_avro_nested_without_end_is_rejected(registry):
     chain = register(registry, avro_record("Link", next=["null", "Link"]))
     events = read([framed(chain, b"\x02" * 500_000 + b"\0")], format="avro", registry=registry.url)
-    assert events.tally.rejected == {"bad_format": 1}
+    assert events.counters.rejected == {"bad_format": 1}
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_an_avro_array_of_items_that_take_no_bytes_must_be_empty(registry, items
     id, million = register(registry, case), b"\x80\x89\x7a"
     sent = [framed(id, b"\x04a1\x02\x02" + count + b"\0") for count in (b"", million)]
     events = read(sent, format="avro", registry=registry.url)
-    assert (column(events.label), events.tally.rejected) == (["1"], {"bad_format": 1})
+    assert (column(events.label), events.counters.rejected) == (["1"], {"bad_format": 1})
     assert "items take no bytes" in events.rejects[0].detail
 
 
@@ -135,7 +135,7 @@ def test_protobuf_types(registry):
     )
     assert (column(events.label), segments(events)) == (["fraud"], [{"shop": "x"}])
     assert (events.score.tolist(), events.origin.values[0].version) == ([pytest.approx(0.91)], "7")
-    assert events.tally.rejected == {"no_label": 1}
+    assert events.counters.rejected == {"no_label": 1}
 
 
 def test_the_wrong_format_is_named(registry):

@@ -93,9 +93,9 @@ def test_damaged_records_crash_nothing_and_spoil_no_others(sample, registry):
         rounds = ROUNDS // 10 if "registry" in source else ROUNDS  # each new schema id costs a request
         broken = [damaged_record(random.choice(sent), random) for _ in range(rounds)]
         clean, mixed = read(sent, **source), read(sent + broken, **source)
-        assert mixed.tally.rejected
+        assert mixed.counters.rejected
         assert len(clean.offset)
-        assert mixed.tally.read >= len(sent) + len(broken)
+        assert mixed.counters.read >= len(sent) + len(broken)
         assert mixed.low[mixed.offset < len(sent)].tolist() == clean.low.tolist()
         assert mixed.at[mixed.offset < len(sent)].tolist() == clean.at.tolist()
         assert all(b"\0" not in (reject.detail + reject.excerpt).encode() for reject in mixed.rejects)

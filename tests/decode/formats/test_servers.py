@@ -45,7 +45,11 @@ def test_kserve_gives_the_id_model_version_and_time():
     body = {"model_name": "inner", "model_version": "3", "outputs": [tensor("y", "INT64", [3], [1, 0, 1])]}
     events = read([kserve(body)], format="kserve")
     assert ids(events) == ids_of("req", "req#1", "req#2")
-    assert (events.origin.values, set(events.at), events.tally.read) == ([Variant("m", "3")], {T * 10**6}, 3)
+    assert (events.origin.values, set(events.at), events.counters.read) == (
+        [Variant("m", "3")],
+        {T * 10**6},
+        3,
+    )
 
 
 def test_an_output_may_give_each_row_its_id_and_segment():
@@ -59,7 +63,7 @@ def test_an_output_may_give_each_row_its_id_and_segment():
 
 def test_outputs_that_could_each_be_the_label_are_not_guessed_at():
     sent = [kserve({"outputs": [tensor("a", "INT64", [1], [1]), tensor("b", "INT64", [1], [0])]})]
-    assert read(sent, format="kserve").tally.rejected == {"no_label": 1}
+    assert read(sent, format="kserve").counters.rejected == {"no_label": 1}
     assert_predicts(read(sent, format="kserve", fields={"prediction": "outputs.b"}), ["0"], [nan])
 
 
@@ -76,17 +80,17 @@ def test_binary_outputs():
     ]
     data = encoded({"outputs": outputs}) + b"".join(raw for _, raw in parts)
     assert_predicts(read([kserve(data)], format="kserve"), ["cat", "dog"], [0.25, 0.5])
-    assert read([kserve(data[:-4])], format="kserve").tally.rejected == {"bad_format": 1}
+    assert read([kserve(data[:-4])], format="kserve").counters.rejected == {"bad_format": 1}
 
 
 def test_a_bad_row_spoils_no_other_row_of_its_batch():
     events = read([kserve({"predictions": [[0.5, 0.5], [nan, nan], [0, 1]]})], format="kserve")
-    assert (ids(events), events.tally.rejected) == (ids_of("req", "req#2"), {"bad_label": 1})
+    assert (ids(events), events.counters.rejected) == (ids_of("req", "req#2"), {"bad_label": 1})
 
 
 def test_a_transformers_responses_count_only_when_asked_for():
     sent = [kserve({"predictions": [1]}, component="transformer")]
-    assert read(sent, format="kserve").tally.skipped == 1
+    assert read(sent, format="kserve").counters.skipped == 1
     assert_predicts(read(sent, format="kserve", where={"$envelope.component": "transformer"}), ["1"], [nan])
 
 
@@ -97,7 +101,7 @@ def test_seldon_feedback_with_only_the_truth_or_only_a_reward():
     ]
     events = read(sent, format="seldon")
     assert (ids(events), column(events.label)) == (ids_of("req", "req#1"), ["1", "0"])
-    assert (events.origin.values, events.tally.skipped) == ([Scope("m")], 1)
+    assert (events.origin.values, events.counters.skipped) == ([Scope("m")], 1)
 
 
 def test_seldon_feedback_keeps_the_id_of_the_response_that_it_quotes():
@@ -146,7 +150,7 @@ def test_sagemaker_outputs(data, encoding, labels, scores):
 def test_sagemaker_ids():
     unnamed, inputs_only = capture(None, "1"), capture("c", "1") | {"captureData": {"endpointInput": {}}}
     events = read([capture("a", "1"), unnamed, inputs_only, truth("a", "1\n0")], format="sagemaker")
-    assert (ids(events), events.tally.skipped) == (ids_of("a", "e-None", "a", "a#1"), 1)
+    assert (ids(events), events.counters.skipped) == (ids_of("a", "e-None", "a", "a#1"), 1)
 
 
 @pytest.mark.parametrize("format", ["kserve", "seldon", "sagemaker", "json_schema"])

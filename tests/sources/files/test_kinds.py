@@ -156,7 +156,7 @@ def test_nested_parquet_columns_are_reached_by_their_paths(read):
 def test_na_and_none_are_labels_and_an_empty_cell_is_none_yet(read):
     (piece,) = read("id,actual\na,NA\nb,None\nc,\n")
     assert column(piece.label) == ["na", "none"]
-    assert (piece.tally.skipped, piece.tally.rejected) == (1, {})
+    assert (piece.counters.skipped, piece.counters.rejected) == (1, {})
 
 
 def test_nan_is_an_empty_label_but_a_bad_score(read):

@@ -156,6 +156,6 @@ def test_damaged_files_are_read_or_refused(read, kind):
         refused += 1
         with suppress(BadFile):
             for piece in read(bytes(saved), f"a.{kind}"):
-                assert len(piece.offset) <= 2 * piece.tally.read
+                assert len(piece.offset) <= 2 * piece.counters.read
             refused -= 1
     assert refused or kind == "jsonl"

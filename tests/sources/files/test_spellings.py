@@ -119,7 +119,7 @@ def test_na_is_a_gap_among_numbers_and_a_class_among_names(read, small_blocks, c
 )
 def test_what_a_tool_draws_around_cells_is_no_data(read, table):
     (piece,), (clean,) = read(table), read("id,actual\n007,1\n")
-    assert (ids(piece), column(piece.label), piece.tally) == (ids(clean), ["1"], clean.tally)
+    assert (ids(piece), column(piece.label), piece.counters) == (ids(clean), ["1"], clean.counters)
 
 
 @pytest.mark.parametrize(

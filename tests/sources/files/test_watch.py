@@ -108,10 +108,10 @@ def test_a_half_written_file_waits(folder, pack):
     whole = pack(b"id,actual\n1,cat\n2,horse\n")
     folder.save("a", whole[:-3])
     assert folder.read(after=0) == folder.read(after=5) == []
-    assert folder.last.complete_to is None
+    assert folder.last.watermark is None
     folder.save("a", whole)
     assert folder.labels() == ["cat", "horse"]
-    assert folder.last.complete_to is not None
+    assert folder.last.watermark is not None
 
 
 def test_a_last_line_without_an_end_is_read_in_the_end(folder):
@@ -163,7 +163,7 @@ def test_a_large_file_comes_in_batches_and_resumes_after_a_restart(folder, small
     folder.save("a.csv", "id,actual\n" + "".join(f"{n},c{n}\n" for n in range(50)))
     folder.ahead = 40
     first = folder.batch()
-    assert first.lag and first.complete_to is None
+    assert first.lag and first.watermark is None
     folder.restart()
     labels = [label for piece in first.pieces for label in column(piece.label)] + folder.labels()
     assert labels == [f"c{n}" for n in range(50)]
@@ -184,7 +184,7 @@ def test_a_bad_file_is_reported_once_stops_nothing_and_is_read_when_mended(folde
     bad, good = folder.read()
     assert (rejects_of([bad]), column(good.label)) == ([(0, "bad_file")], ["dog"])
     assert "its columns are order, actual" in bad.rejects[0].detail
-    assert folder.last.complete_to is not None
+    assert folder.last.watermark is not None
     assert folder.read() == []
     assert [record.action for record in caplog.records] == ["file_refused"]
     folder.save("a.csv", "id,actual\n1,cat\n")

@@ -48,7 +48,7 @@ def failure(config, kind=Unavailable):
 def test_a_login_is_taken_or_refused_and_never_shown(secured, mechanism, caplog):
     caplog.set_level(logging.DEBUG)
     with reading(config_for(secured, sasl_mechanism=mechanism)) as feed:
-        assert catch_up(feed).tally.read == 5000
+        assert catch_up(feed).counters.read == 5000
     said = failure(config_for(secured, sasl_mechanism=mechanism, sasl_plain_password=f"in{PASSWORD}"))
     assert "wrong user name or password" in said
     assert PASSWORD not in said + caplog.text
@@ -87,7 +87,7 @@ def test_one_bootstrap_server_that_answers_is_enough(secured):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         others = [f"127.0.0.1:{port}" for port in (*free_ports(1), silent.getsockname()[1])]
         with reading(config_for(secured, bootstrap_servers=[*others, secured.secure_address])) as feed:
-            assert catch_up(feed).tally.read == 5000
+            assert catch_up(feed).counters.read == 5000
 
 
 @pytest.mark.parametrize("protocol", ["PLAINTEXT", "SSL"])

@@ -43,8 +43,8 @@ def test_is_complete_to_each_second_as_it_begins(kafka):
         first = feed.next(0)
         kafka.send(topic, predictions(3))
         second = eventually(lambda: feed.next(0))
-    assert (first.pieces, second.pieces[0].tally.read) == ([], 3)
-    assert int(first.complete_to) < int(second.complete_to) <= time.time()
+    assert (first.pieces, second.pieces[0].counters.read) == ([], 3)
+    assert int(first.watermark) < int(second.watermark) <= time.time()
 
 
 @pytest.mark.parametrize("most_rows", [1, 100_000])
@@ -63,7 +63,7 @@ def test_a_backlog_comes_in_order_and_is_complete_only_at_its_end(kafka, monkeyp
     with reading(config_for(kafka, topic)) as feed:
         seen = [feed.next(0)]
         kafka.send(topic, predictions(1))
-        while seen[-1].complete_to is None:
+        while seen[-1].watermark is None:
             assert seen[-1].lag
             seen.append(feed.next(0))
         offsets = [(piece.source, n) for batch in seen for piece in batch.pieces for n in piece.offset]
@@ -75,7 +75,7 @@ def test_a_backlog_comes_in_order_and_is_complete_only_at_its_end(kafka, monkeyp
     so_far = Counter()
     for batch in seen:
         for piece in batch.pieces:
-            so_far[piece.source] += piece.tally.read
+            so_far[piece.source] += piece.counters.read
         assert so_far == Counter({name: each.offset for name, each in batch.positions.items()})
 
 
@@ -166,7 +166,7 @@ def test_a_missing_topic_is_waited_for_and_never_made(kafka):
             with pytest.raises(Unavailable, match=f"Waiting for the topic {topic} at .*: it does not exist"):
                 feed.next(timeout)
         kafka.send(kafka.topic(name=topic), predictions(1))
-        assert catch_up(feed).tally.read == 1
+        assert catch_up(feed).counters.read == 1
 
 
 def test_one_default_topic_is_enough_and_the_other_is_picked_up(kafka, monkeypatch):
@@ -205,8 +205,8 @@ def test_sources_that_share_a_topic_count_each_record_once(kafka):
         )
     )
     assert found.offsets == {f"{topic}/0": [0, 1]}
-    assert (found.tally.read, found.tally.skipped, found.tally.tombstones) == (7, 1, 1)
-    assert sorted(found.tally.rejected.values()) == [1, 2]
+    assert (found.counters.read, found.counters.skipped, found.counters.tombstones) == (7, 1, 1)
+    assert sorted(found.counters.rejected.values()) == [1, 2]
 
 
 def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka, monkeypatch):
@@ -215,8 +215,8 @@ def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka, monkeypat
     for values in ([b" " * 10_000], predictions(2)):
         kafka.send(topic, values, compression_type="gzip")
     found = read(config_for(kafka, topic))
-    assert (found.offsets, found.tally.rejected) == ({f"{topic}/0": [1, 2]}, {"bad_batch": 1})
-    assert found.tally.read == 3
+    assert (found.offsets, found.counters.rejected) == ({f"{topic}/0": [1, 2]}, {"bad_batch": 1})
+    assert found.counters.read == 3
 
 
 def test_damage_on_the_brokers_disk_stops_the_feed_at_that_batch(kafka, broker):
@@ -229,7 +229,7 @@ def test_damage_on_the_brokers_disk_stops_the_feed_at_that_batch(kafka, broker):
         file.write(b"b")
     with reading(config_for(kafka, topic)) as feed:
         first = feed.next(0)
-        assert (first.positions[f"{topic}/0"].offset, first.complete_to) == (2, None)
+        assert (first.positions[f"{topic}/0"].offset, first.watermark) == (2, None)
         with pytest.raises(Unavailable, match=f"offset 2 of {topic}/0 fails its checksum"):
             feed.next(1)
         kafka.admin.delete_records({TopicPartition(topic, 0): 3})
@@ -254,7 +254,7 @@ def test_a_group_that_another_consumer_uses_costs_a_warning(kafka, caplog):
     kafka.send(topic, predictions(4))
     with KafkaConsumer(topic, **kafka.options, auto_offset_reset="earliest", fetch_max_wait_ms=10) as other:
         eventually(lambda: other.poll(5000))
-        assert read(config_for(kafka, topic)).tally.read == 4
+        assert read(config_for(kafka, topic)).counters.read == 4
     assert [getattr(record, "action", None) for record in caplog.records] == ["offsets_refused"]
 
 
@@ -266,7 +266,7 @@ def test_the_lag_of_a_long_pass_counts_what_has_come_since_it_began(kafka, monke
     with reading(config_for(kafka, topic)) as feed:
         assert feed.next(1).lag == 20
         kafka.send(topic, predictions(5))
-        assert [(batch.lag, bool(batch.complete_to)) for batch in (feed.next(1), feed.next(1))] == [
+        assert [(batch.lag, bool(batch.watermark)) for batch in (feed.next(1), feed.next(1))] == [
             (15, False),
             (5, True),
         ]

@@ -10,7 +10,7 @@ from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import segment_name
 from monitor.store import alerts, incidents
-from monitor.store.ledgers import EVER
+from monitor.store.chunks import EVER
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.words import epoch
 

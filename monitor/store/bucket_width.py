@@ -13,13 +13,13 @@ from sqlalchemy import Connection, select
 
 from monitor.core.counts import Cells, Clock, steps_begin
 from monitor.core.times import ceil
-from monitor.store import bulk, ledgers, progress
-from monitor.store.schema import grain
+from monitor.store import bulk, chunks, progress
+from monitor.store.schema import bucket_width
 
-_STEPS = ledgers.STEPS[Clock.LABEL]
+_STEPS = chunks.STEPS[Clock.LABEL]
 
 
-class Grain(NamedTuple):
+class BucketWidth(NamedTuple):
     step: int = 0
     wide_before: int = 0
     width: int = 1
@@ -27,18 +27,18 @@ class Grain(NamedTuple):
     def applied_to(self, cells: Cells) -> Cells:
         wide = cells.at < self.wide_before
         return (
-            cells.but(at=np.where(wide, cells.at // self.width * self.width, cells.at))
+            cells.replace(at=np.where(wide, cells.at // self.width * self.width, cells.at))
             if wide.any()
             else cells
         )
 
 
-def current(db: Connection) -> Grain:
-    return Grain(*db.execute(select(*list(grain.c)[1:])).first() or ())
+def current(db: Connection) -> BucketWidth:
+    return BucketWidth(*db.execute(select(*list(bucket_width.c)[1:])).first() or ())
 
 
-def fitting(db: Connection, cells: Cells, steps: Sequence[int]) -> Grain:
-    """The grain, once it fits these cells too, which were counted with these steps in turn."""
+def fitting(db: Connection, cells: Cells, steps: Sequence[int]) -> BucketWidth:
+    """The width, once it fits these cells too, which were counted with these steps in turn."""
     stored = current(db)
     if not steps or {*steps} == {stored.step}:
         return stored
@@ -48,16 +48,16 @@ def fitting(db: Connection, cells: Cells, steps: Sequence[int]) -> Grain:
     return _save(db, stored._replace(step=steps[-1]))
 
 
-def widen(db: Connection, before: int, width: int) -> Grain:
+def widen(db: Connection, before: int, width: int) -> BucketWidth:
     stored = current(db)
     if stored.wide_before > steps_begin(progress.evaluated_to(db)):
         width = math.lcm(width, stored.width)
         before = max(before, stored.wide_before)
-    wider = Grain(stored.step, ceil(before, width), width)
+    wider = BucketWidth(stored.step, ceil(before, width), width)
     _STEPS.rewrite(db, lambda cells: wider.applied_to(cells).summed())
     return _save(db, wider)
 
 
-def _save(db: Connection, state: Grain) -> Grain:
-    bulk.upsert(db, grain, [[value] for value in (1, *state)])
+def _save(db: Connection, state: BucketWidth) -> BucketWidth:
+    bulk.upsert(db, bucket_width, [[value] for value in (1, *state)])
     return state

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.core.columns import Ints, Mask
-from monitor.core.events import Reject, Tally
+from monitor.core.events import IngestCounters, Reject
 from monitor.decode.scalars import storable
 
 SAMPLES = 3  # for each reason, in each piece
@@ -22,7 +22,7 @@ _WEIGHTS = {SKIPPED: 0, TOMBSTONE: 0, KEPT: 1, SEGMENT_OVERFLOW: 2}
 
 
 @dataclass
-class Fates:
+class RecordResults:
     """Records are known by their position in the piece. One with several events is noted for each."""
 
     source: str
@@ -43,13 +43,13 @@ class Fates:
             why, excerpt = storable(detail(n), _DETAIL_LENGTH), storable(self.excerpt(record), EXCERPT_LENGTH)
             self.samples.append(Reject(reason, why, self.source, int(self.offset[record]), excerpt))
 
-    def tally(self, among: Mask | None = None) -> Tally:
+    def counters(self, among: Mask | None = None) -> IngestCounters:
         n: Counter[str] = Counter()
         for fate, records in self._fates:
             n[fate] += len(records) if among is None else int(among[records].sum())
         rejected = {fate: count for fate, count in n.items() if count and fate not in _WEIGHTS}
         lost = n.pop(SEGMENT_OVERFLOW, 0)
-        return Tally(n.total(), n[TOMBSTONE], n[SKIPPED], segment_overflow=lost, rejected=rejected)
+        return IngestCounters(n.total(), n[TOMBSTONE], n[SKIPPED], segment_overflow=lost, rejected=rejected)
 
     def samples_of(self, among: Mask) -> list[Reject]:
         return [sample for sample in self.samples if sample.offset in self.offset[among]]

@@ -17,14 +17,14 @@ C = TypeVar("C", bound=Counts)
 EVER = 2**40
 _CHUNK_ROWS = 100_000
 _READ = select(chunks.c.counts).where(
-    chunks.c.ledger == bindparam("ledger"),
+    chunks.c.name == bindparam("name"),
     chunks.c.last >= bindparam("start"),
     chunks.c.first < bindparam("end"),
 )
 
 
 @dataclass(frozen=True)
-class Ledger(Generic[C]):
+class ChunkTable(Generic[C]):
     name: str
     kind: type[C]
 
@@ -43,14 +43,14 @@ class Ledger(Generic[C]):
         for chunk in counts.cut(_CHUNK_ROWS):
             span = {"first": int(chunk.at.min()), "last": int(chunk.at.max())}
             db.execute(
-                insert(chunks), {"ledger": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
+                insert(chunks), {"name": self.name, "size": len(chunk), "counts": chunk.pack(), **span}
             )
 
     def read(self, db: Connection, start: int = 0, end: int = EVER) -> C:
         """The counts of these times. A key may be in several rows."""
         if start >= end:
             return self.kind.empty()
-        blobs = db.scalars(_READ, {"ledger": self.name, "start": start, "end": end})
+        blobs = db.scalars(_READ, {"name": self.name, "start": start, "end": end})
         return self.kind.concat(self.kind.unpack(blob).between(start, end) for blob in blobs)
 
     def take(self, db: Connection, end: int = EVER) -> C:
@@ -74,7 +74,7 @@ class Ledger(Generic[C]):
 
     @property
     def _own(self) -> ColumnElement[bool]:
-        return chunks.c.ledger == self.name
+        return chunks.c.name == self.name
 
     def _remove(self, db: Connection, which: ColumnElement[bool]) -> C:
         removed = db.scalars(delete(chunks).where(self._own, which).returning(chunks.c.counts))
@@ -89,31 +89,31 @@ def cuts(outline: list[tuple[int, int, int]], size: int) -> list[int]:
 
 
 # What the rules have yet to see.
-WAITING_PAIRS = Ledger("waiting pairs", Cells)
-WAITING_PREDICTIONS = Ledger("waiting predictions", Predictions)
-WAITING_DELAYS = Ledger("waiting delays", Delays)
-WAITING_TRAFFIC = Ledger("waiting traffic", Traffic)
-WAITING: list[Ledger[Any]] = [WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS, WAITING_TRAFFIC]
-WAITING_SETTLED = Ledger("waiting changes to settled hours", Cells)
+WAITING_PAIRS = ChunkTable("waiting pairs", Cells)
+WAITING_PREDICTIONS = ChunkTable("waiting predictions", Predictions)
+WAITING_DELAYS = ChunkTable("waiting delays", Delays)
+WAITING_TRAFFIC = ChunkTable("waiting traffic", Traffic)
+WAITING: list[ChunkTable[Any]] = [WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS, WAITING_TRAFFIC]
+WAITING_SETTLED = ChunkTable("waiting changes to settled hours", Cells)
 # The recent past, a step wide.
-STEPS = {Clock.LABEL: Ledger("steps by label", Cells), Clock.JUDGED: Ledger("steps judged", Cells)}
-PREDICTIONS = Ledger("predictions", Predictions)
-TRAFFIC = Ledger("traffic", Traffic)
-BY_THE_STEP: list[Ledger[Any]] = [*STEPS.values(), PREDICTIONS, TRAFFIC]
+STEPS = {Clock.LABEL: ChunkTable("steps by label", Cells), Clock.JUDGED: ChunkTable("steps judged", Cells)}
+PREDICTIONS = ChunkTable("predictions", Predictions)
+TRAFFIC = ChunkTable("traffic", Traffic)
+BY_THE_STEP: list[ChunkTable[Any]] = [*STEPS.values(), PREDICTIONS, TRAFFIC]
 # The last week, an hour wide.
-DELAYS = Ledger("delays", Delays)
-SEEN: list[Ledger[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
+DELAYS = ChunkTable("delays", Delays)
+SEEN: list[ChunkTable[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
 # Every series over all time, with its unlabelled predictions.
-TOTALS = Ledger("totals", Cells)
-UNFILED_SCORES = Ledger("unfiled scores", Scores)
+TOTALS = ChunkTable("totals", Cells)
+UNFILED_SCORES = ChunkTable("unfiled scores", Scores)
 
-_WINDOWS = chunks.c.ledger.startswith("window ")
-WAITING_OR_SHOWN = chunks.c.ledger.startswith("waiting ") | _WINDOWS
+_WINDOWS = chunks.c.name.startswith("window ")
+WAITING_OR_SHOWN = chunks.c.name.startswith("waiting ") | _WINDOWS
 
 
-def window(name: str) -> Ledger[Cells]:
+def window(name: str) -> ChunkTable[Cells]:
     """What a window held at the last evaluation."""
-    return Ledger(f"window {name}", Cells)
+    return ChunkTable(f"window {name}", Cells)
 
 
 def show_windows(db: Connection, held: Mapping[str, Cells]) -> None:

@@ -4,22 +4,22 @@ from typing import Any
 
 from monitor.core.counts import Cells, Clock, Deltas
 from monitor.core.events import NO_TIME
-from monitor.store import counts, grain, ledgers
+from monitor.store import bucket_width, chunks, counts
 from monitor.store.database import Connection
 
 
 def add_to_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> Cells:
     """Returns the change by label time, in the buckets that it went into."""
-    labelled = grain.fitting(db, deltas.by_label_time, deltas.steps).applied_to(deltas.by_label_time)
+    labelled = bucket_width.fitting(db, deltas.by_label_time, deltas.steps).applied_to(deltas.by_label_time)
     counts.add(db, Clock.LABEL, labelled, evaluated_to)
     counts.add(db, Clock.PREDICTION, deltas.by_prediction_time, evaluated_to)
-    ledgers.TOTALS.add(db, deltas.by_prediction_time.total())
-    ledgers.UNFILED_SCORES.add(db, deltas.scores)
+    chunks.TOTALS.add(db, deltas.by_prediction_time.total())
+    chunks.UNFILED_SCORES.add(db, deltas.scores)
     return labelled
 
 
-def line_up(db: Connection, deltas: Deltas) -> None:
+def enqueue(db: Connection, deltas: Deltas) -> None:
     """What has no time counts in totals only."""
     news: list[Any] = [deltas.first_labels, deltas.predictions, deltas.delays, deltas.traffic]
-    for ledger, new in zip(ledgers.WAITING, news, strict=True):
-        ledger.add(db, new.between(NO_TIME + 1, ledgers.EVER))
+    for table, new in zip(chunks.WAITING, news, strict=True):
+        table.add(db, new.between(NO_TIME + 1, chunks.EVER))

@@ -35,7 +35,7 @@ def vocabularies(config: Config) -> str:
     return msgspec.json.encode(stated).decode()
 
 
-class Meanings:
+class LabelResolver:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._classes: dict[tuple[int, int, int], int] = {}

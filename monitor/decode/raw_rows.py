@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Ints, Mask
-from monitor.core.events import Coded
-from monitor.decode.fates import KEPT, SKIPPED, Fates
+from monitor.core.events import DictionaryColumn
+from monitor.decode.record_results import KEPT, SKIPPED, RecordResults
 from monitor.decode.records import Refused
 from monitor.decode.scalars import ABSENT
 
 
 @dataclass
-class Unchecked:
+class RawRows:
     """A column of plain values for each path. The first fault found in a row counts."""
 
-    fates: Fates
+    results: RecordResults
     identity: str
     record: Ints  # which of the piece's records each row came from
     at: Ints  # the time of a row that states none
@@ -36,7 +36,7 @@ class Unchecked:
 
     @property
     def offset(self) -> Ints:
-        return self.fates.offset.take(self.record)
+        return self.results.offset.take(self.record)
 
     def column(self, place: str | Mapping[str, Any] | None) -> list[Any]:
         """The values at a path, or of a constant."""
@@ -45,19 +45,21 @@ class Unchecked:
         return [place["value"] if isinstance(place, Mapping) else ABSENT] * len(self)
 
     def close(self) -> None:
-        self.fates.note(KEPT, self.record[self.kept])
+        self.results.note(KEPT, self.record[self.kept])
 
     def skip(self, rows: Mask) -> None:
-        self.fates.note(SKIPPED, self.record[rows & self.kept])
+        self.results.note(SKIPPED, self.record[rows & self.kept])
         self.kept &= ~rows
 
     def reject(self, rows: Mask, reason: str, detail: Callable[[int], str]) -> None:
         (bad,) = (rows & self.kept).nonzero()
         if len(bad):
             self.kept[bad] = False
-            self.fates.report(reason, self.record[bad], lambda n: detail(int(bad[n])))
+            self.results.report(reason, self.record[bad], lambda n: detail(int(bad[n])))
 
-    def read(self, column: Coded[Any], rule: Callable[[Any], Any], among: Mask) -> Coded[Any]:
+    def read(
+        self, column: DictionaryColumn[Any], rule: Callable[[Any], Any], among: Mask
+    ) -> DictionaryColumn[Any]:
         """Applies a rule to each value. A refused one becomes None, and rejects its rows `among` these."""
         results: list[Any] = []
         faults: dict[str, dict[int, str]] = {}
@@ -69,9 +71,11 @@ class Unchecked:
                 results.append(None)
         for reason, details in faults.items():
             self._reject_values(column, details, reason, among)
-        return Coded(column.codes, results)
+        return DictionaryColumn(column.codes, results)
 
-    def _reject_values(self, column: Coded[Any], details: dict[int, str], reason: str, among: Mask) -> None:
+    def _reject_values(
+        self, column: DictionaryColumn[Any], details: dict[int, str], reason: str, among: Mask
+    ) -> None:
         bad = np.zeros(len(column.values), bool)
         bad[list(details)] = True
         self.reject(bad.take(column.codes) & among, reason, lambda row: details[column.codes[row]])

@@ -6,12 +6,12 @@ from monitor.store import progress, savepoints, scores, sharding, sightings, sna
 from monitor.store.database import Connection
 
 
-def tidy(db: Connection, config: Config, now: int) -> None:
+def apply_retention(db: Connection, config: Config, now: int) -> None:
     scores.file(db)
     sharding.drop_forgotten_past(db)
-    sightings.thin(db, now - config.horizon)
+    sightings.downsample(db, now - config.horizon)
     if evaluated_to := progress.evaluated_to(db):
-        snapshots.thin(db, evaluated_to - kept_by_the_step(config.step))
-        savepoints.thin(db, evaluated_to, config.horizon)
+        snapshots.downsample(db, evaluated_to - kept_by_the_step(config.step))
+        savepoints.downsample(db, evaluated_to, config.horizon)
     saved = {batch for savepoint in savepoints.newest_first(db) for batch in savepoint.batches.values()}
-    progress.thin_checkpoints(db, now, saved)
+    progress.downsample_checkpoints(db, now, saved)
