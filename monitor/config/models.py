@@ -2,20 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
 from monitor.config.rules import Alerting
 from monitor.core.nearest import nearest
-from monitor.core.settings import Duration, Label, OneOrMore, Settings, WindowSetting
+from monitor.core.profile import ModelSettings
+from monitor.core.settings import Label, Settings
 
 _WILDCARDS = "*?["
-
-
-class Costs(Settings):
-    fp: float = Field(ge=0)
-    fn: float = Field(ge=0)
 
 
 class Vocabulary(Settings):
@@ -36,13 +32,8 @@ class Vocabulary(Settings):
         return meant
 
 
-class Model(Vocabulary, Alerting):
-    positive: Label | None = None
+class Model(Vocabulary, ModelSettings, Alerting):
     threshold: float | None = Field(None, allow_inf_nan=False)  # 0.5, and then scores must be probabilities
-    settle: Duration | None = None
-    default_outcome: Label | None = None
-    costs: Costs | None = None
-    windows: Annotated[tuple[WindowSetting, ...], OneOrMore] = ()
 
 
 def is_pattern(name: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.core.settings import Duration, OneOrMore, Settings, WindowSetting
+from monitor.core.settings import Duration, Settings, WindowSetting
 from monitor.core.times import DAY, MINUTE, YEAR
 
 _PERIODS = {"year": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
@@ -116,8 +116,3 @@ class Alerting(Settings):
     rejects: Rejects = Field(default_factory=Rejects)
     gap: RuleSettings = Field(default_factory=RuleSettings)
     behind: Behind = Field(default_factory=Behind)
-
-    channels: Annotated[tuple[str, ...], OneOrMore] | None = None  # None: all of them
-    retire_after: Annotated[Duration, Field(gt=0)] | None = None
-    tags: dict[str, str] = Field(default_factory=dict)
-    runbook: str | None = None
