@@ -47,7 +47,7 @@ def sweep_cache(database: Database, cache_dir: Path) -> None:
 
 
 def follow(db: Connection, index: Index, shard: int = progress.WHOLE) -> None:
-    index.follow(log.spans(db, shard), lambda span: log.rows(db, shard, span))
+    index.sync(log.spans(db, shard), lambda span: log.rows(db, shard, span))
 
 
 class Intake:
@@ -112,7 +112,7 @@ class Intake:
             self._shard.lag = batch.lag
             progress.save_shard(db, self._shard)
         if joined:
-            self._index.settle()
+            self._index.compact()
 
     def declare_complete(self, to: int) -> None:
         """For a replay, which forgets nothing."""
@@ -154,7 +154,7 @@ class Intake:
         progress.save_checkpoint(db, self._checkpoint)
 
     def _forget(self, db: Connection, before: int) -> None:
-        if gone := self._index.forget(before):
+        if gone := self._index.expire(before):
             shard = self._shard
             shard.newest_forgotten = max(shard.newest_forgotten or 0, *(span.newest for span in gone))
             shard.forgotten_batch = max(shard.forgotten_batch, gone[-1].last)

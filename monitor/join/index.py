@@ -84,7 +84,7 @@ class Index:
             self.runs[-len(ripe) :] = [Run(_whole(ripe), merged)]
         return self.runs[-1]
 
-    def settle(self) -> None:
+    def compact(self) -> None:
         """Once the newest run is stored: merges what is ripe, and moves it off the heap if it is large."""
         ripe = self._ripe()
         if sum(len(run.rows) for run in ripe) < LARGE or self._cache.has_mapped(_name(span := _whole(ripe))):
@@ -94,10 +94,10 @@ class Index:
         self._prune(_name(run.span) for run in ripe)
 
     def is_stale(self) -> bool:
-        """Whether a file of the cache has been deleted or damaged. Following the stored runs mends it."""
+        """Whether a file of the cache has been deleted or damaged. `sync` rebuilds it."""
         return any(self._cache.is_stale(_name(run.span)) for run in self.runs)
 
-    def follow(self, stored: Sequence[Span], fetch: Callable[[Span], Rows]) -> None:
+    def sync(self, stored: Sequence[Span], fetch: Callable[[Span], Rows]) -> None:
         """Becomes the stored runs, fetching only those that neither memory nor the cache has."""
         self._cache.remove_unfinished()
         held = {_name(run.span): run.rows for run in self.runs if not self._cache.is_stale(_name(run.span))}
@@ -115,11 +115,11 @@ class Index:
             else:
                 self.runs.append(Run(stored[0], fetch(stored[0])))
                 stored = stored[1:]
-                self.settle()
+                self.compact()
         # A newer file is another worker's, of runs stored since these were listed.
         self._prune(name for name in filed if not (parts := _NAME.fullmatch(name)) or int(parts[2]) <= newest)
 
-    def forget(self, before: int) -> list[Span]:
+    def expire(self, before: int) -> list[Span]:
         """Drops the generations that were last written before then, and returns their runs."""
         spans = [run.span for run in self.inherited + self.runs]
         oldest_kept = next((span.generation for span in spans if span.written_at >= before), None)

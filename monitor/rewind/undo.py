@@ -81,7 +81,7 @@ def _take_back_shard(
         if len(carried):
             batch += 1
             log.save_run(db, kept.shard, index.add(carried, batch, now))
-            index.settle()
+            index.compact()
     progress.keep_checkpoints(db, kept.shard, 0, kept.batch)
     if batch > kept.batch:
         progress.save_checkpoint(db, replace(kept, batch=batch))
