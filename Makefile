@@ -1,6 +1,8 @@
 # Each target sets up what it needs in .venv. Pass options with ARGS, as in: make test ARGS="-k drop"
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests to run, as pytest's -m takes them. `make test MARKS=` runs the slow ones too.
+MARKS ?= not slow
 
 .PHONY: screenshot demo test lint bench
 
@@ -8,7 +10,7 @@ demo: .venv/installed
 	@$(BIN)/mcc-monitor demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "$(MARKS)" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from monitor.demo.broker import Broker, NoJava
 from monitor.demo.jars import find_java
+from tests.support.sqlite import migrated_sqlite
 
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -68,16 +69,24 @@ def postgres_server():
 
 @pytest.fixture
 def postgres(postgres_server):
-    """The URL of an empty PostgreSQL database."""
-    return postgres_server.create_database()
+    """The URL of a PostgreSQL database that has the schema and no rows."""
+    return postgres_server.create_migrated_database()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
-    """The URL of an empty database of each kind."""
+    """The URL of a database of each kind that has the schema and no rows."""
+    if request.param == "sqlite":
+        return migrated_sqlite(tmp_path / "monitor.db")
+    return request.getfixturevalue("postgres")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database(request, tmp_path):
+    """The URL of a database of each kind that has no tables, for tests of the migrations."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'monitor.db'}"
-    return request.getfixturevalue("postgres")
+    return request.getfixturevalue("postgres_server").create_database()
 
 
 @pytest.fixture(scope="session")

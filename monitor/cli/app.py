@@ -59,10 +59,10 @@ def _about(
     """Joins predictions to outcomes, tracks each model's MCC, and says when it drops."""
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     runtime.tune()
     try:
-        app(prog_name="mcc-monitor")
+        app(arguments, prog_name="mcc-monitor")
     except MonitorError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except Exception as error:

@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from itertools import count
 
 import pytest
-from monitor.store.tables import metadata
 from sqlalchemy import event, exc
 
 from monitor import intake
@@ -18,6 +17,7 @@ from monitor.join import index
 from monitor.join.cache import Cache
 from monitor.store import outbox
 from monitor.store.leases import LeaseLost
+from monitor.store.schema import metadata
 from tests.support.judge import stored_counts
 from tests.support.postgres import find_postgres
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, pairs

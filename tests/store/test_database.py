@@ -16,7 +16,7 @@ from monitor.core.errors import MonitorError, UsageError
 from monitor.store import chunks, counts, leases, migrate
 from monitor.store.database import Database
 from monitor.store.schema import metadata
-from tests.support.daemon import command
+from tests.support.daemon import command, command_in_subprocess
 from tests.support.rig import T, base_set, four, pairs
 
 
@@ -26,11 +26,13 @@ def test_the_migrations_make_the_schema(any_rig):
         assert compare_metadata(context, metadata) == []
 
 
-def test_workers_that_start_together_migrate_once(database):
+def test_workers_that_start_together_migrate_once(empty_database):
     with ThreadPoolExecutor(2) as pool:
-        replays = pool.map(lambda _: command("replay", "/dev/null", "--db", database), range(2))
+        replays = pool.map(
+            lambda _: command_in_subprocess("replay", "/dev/null", "--db", empty_database), range(2)
+        )
         assert all("already exists" not in done.stderr and "locked" not in done.stderr for done in replays)
-    with closing(Database(database)) as made:
+    with closing(Database(empty_database)) as made:
         assert made.state() == migrate.State.CURRENT
 
 

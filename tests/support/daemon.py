@@ -1,14 +1,20 @@
 """The `mcc-monitor` command, as a user runs it."""
 
+import io
 import json
+import logging
+import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, chdir, closing, contextmanager, redirect_stderr, redirect_stdout
+from tempfile import TemporaryFile
 from time import time
 
 import yaml
 
+from monitor.cli import main
+from monitor.cli.output import console
 from monitor.config.load import load
 from monitor.query.status import status
 from monitor.store.database import Database
@@ -19,10 +25,77 @@ from tests.support.rig import four
 COMMAND = [sys.executable, "-m", "monitor"]
 
 
-def command(*arguments, **options):
+def command(*arguments, cwd=None, env=None, input=None):
+    """Runs the command in this process, on the main thread. Returns what `subprocess.run` would."""
+    arguments = [*map(str, arguments)]
+    streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+    with ExitStack() as stack:
+        stack.enter_context(_fresh_process_state())
+        stack.enter_context(redirect_stdout(streams[0]))
+        stack.enter_context(redirect_stderr(streams[1]))
+        if cwd is not None:
+            stack.enter_context(chdir(cwd))
+        if env is not None:
+            stack.enter_context(_environment(env))
+        if input is not None:
+            stack.enter_context(_standard_input(input))
+        try:
+            main(arguments)
+            code = 0
+        except SystemExit as ending:
+            code = ending.code or 0
+    stdout, stderr = (stream.buffer.getvalue().decode() for stream in streams)
+    return subprocess.CompletedProcess(arguments, code, stdout, stderr)
+
+
+def command_in_subprocess(*arguments, **options):
+    """Runs the command as a process, for tests of signals, terminals, or several commands at once."""
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=180, **options
     )
+
+
+@contextmanager
+def _fresh_process_state():
+    """Restores what a command sets for its whole process: signal handlers, logging and the console."""
+    with ExitStack() as restore:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            restore.callback(signal.signal, number, signal.getsignal(number))
+        for logger in (logging.getLogger(), logging.getLogger("monitor")):
+            restore.callback(setattr, logger, "handlers", list(logger.handlers))
+            restore.callback(logger.setLevel, logger.level)
+        console.cache_clear()
+        restore.callback(console.cache_clear)
+        yield
+
+
+@contextmanager
+def _environment(variables):
+    before, during = dict(os.environ), {name: str(value) for name, value in variables.items()}
+    os.environ.clear()
+    os.environ.update(during)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _standard_input(text):
+    """Replaces the descriptor too, so that `/dev/stdin` gives the same text."""
+    stream, descriptor = sys.stdin, os.dup(0)
+    with TemporaryFile("w+", encoding="utf-8") as file:
+        file.write(text)
+        file.seek(0)
+        os.dup2(file.fileno(), 0)
+        sys.stdin = file
+        try:
+            yield
+        finally:
+            sys.stdin = stream
+            os.dup2(descriptor, 0)
+            os.close(descriptor)
 
 
 class Monitor:

@@ -5,12 +5,15 @@ import shutil
 import signal
 import subprocess
 import uuid
+from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
 
 from monitor.demo.server import Server, free_ports
+from monitor.store.database import Database
 
 
 def find_postgres():
@@ -65,8 +68,22 @@ class Postgres:
         return f"postgresql://monitor:{self._password}@127.0.0.1:{self.port}/{database}"
 
     def create_database(self):
-        """The URL of a new, empty database."""
+        """Returns the URL of a new database with no tables."""
+        return self.url(self._copy("template1"))
+
+    def create_migrated_database(self):
+        """Returns the URL of a new database that has the schema and no rows."""
+        return self.url(self._copy(self._migrated_template))
+
+    @cached_property
+    def _migrated_template(self):
+        name = self._copy("template1")
+        with closing(Database(self.url(name))) as database:
+            database.prepare()
+        return name
+
+    def _copy(self, template):
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return name

@@ -15,6 +15,7 @@ from monitor.decode.records import Records
 from monitor.evaluate.evaluator import Evaluator
 from monitor.query.status import status
 from monitor.store.database import Database
+from tests.support.sqlite import migrated_sqlite
 
 T = int(datetime(2026, 1, 15, 12, tzinfo=UTC).timestamp())
 # Ten pairs as (prediction, actual), giving [TP, FN, FP, TN] = [4, 1, 2, 3].
@@ -86,6 +87,8 @@ class Rig:
         self.now = now
         self.config = Config.model_validate({"database": url, **settings})
         self.database = Database(url)
+        if self.database.file:
+            migrated_sqlite(self.database.file)
         self.database.prepare()
         self.restart()
 
