@@ -1,6 +1,7 @@
 """Takes blocks of steps through the rules, many series and many steps at a time."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,20 +68,33 @@ class Detector:
     def status(self, series: int) -> Status:
         return read_status(self._records.get(series, BLANK))
 
-    def relearn(self, series: int) -> None:
-        """Starts a series afresh. Its open findings end without a word."""
-        self._records[series] = BLANK
-        self._changed.add(series)
+    def relearn(self, series: int, *, keep_undefined: bool = False) -> None:
+        """Starts a series afresh. Its open findings end, and that is not reported.
 
-    def pin(self, series: int, cells: Cells) -> None:
-        """Makes the sum of these cells a series' baseline for good. Its open findings end without a word."""
+        With `keep_undefined`, an open `undefined` stays open instead, until the series varies again. Its
+        pairs teach nothing, and raise no drop.
+        """
+        state = State.unpack([self._records.get(series, BLANK)]) if keep_undefined else None
+        if state is not None and state.is_undefined[0]:
+            fresh = State.unpack([BLANK]).widened(len(state.labels))
+            fresh.carry_undefined(state)
+            self._save(np.array([series]), fresh)
+        else:
+            self._records[series] = BLANK
+            self._changed.add(series)
+
+    def pin(self, series: int, cells: Cells, *, keep_undefined: bool = False) -> None:
+        """Makes the sum of these cells a series' baseline for good. Open findings end as in `relearn`."""
         cells = cells.replace(series=np.zeros_like(cells.series))
         ((_, state, slots),) = seated([self._records.get(series, BLANK)], cells)
         margins = margins_of(slots, slots.series, 1, len(state.labels))
         if mcc_of(margins[..., 0]) is None:
             raise UsageError("A baseline needs an MCC: give it pairs with two or more classes on each side.")
+        before = deepcopy(state)
         learning.pin(state, margins, cells.at.min(), cells.at.max() + self._step)
         windows.empty(state, state.pinned)
+        if keep_undefined and before.is_undefined[0]:
+            state.carry_undefined(before)
         self._save(np.array([series]), state)
 
     def _make_room(self, series: Ints) -> None:

@@ -44,7 +44,9 @@ def weigh(
 ) -> Floats:
     """The evidence for each (part, window, series, step). It is 0 where the drop is too small to matter."""
     drop, least = windows.drop, min_drop[:, None]
-    matters = (drop[MODEL] + drop[MIX] >= least) & state.armed[:, None]
+    # A collapse that was carried over a new baseline has been reported, and must not return as a drop.
+    watched = state.armed & ~state.is_undefined_carried
+    matters = (drop[MODEL] + drop[MIX] >= least) & watched[:, None]
     worth_weighing = matters & (drop**2 > 4 * noise.variance(windows))
     worth_weighing[MODEL] &= drop[MODEL] >= least / 2
     worth_weighing[MIX] &= (drop[MIX] >= least) & (windows.pairs >= _STREAKS * streak)

@@ -116,6 +116,22 @@ class State:
 
         return type(self)(*(widen(name, values) for name, values in vars(self).items()))
 
+    def carry_undefined(self, old: Self) -> None:
+        """Takes over the open `undefined` of the state before a new baseline, and restarts the history."""
+        self.classes, self.labels, self.undefined = old.classes, old.labels, old.undefined
+        self.run_slot, self.run_from = old.run_slot, old.run_from
+        self.run_pairs, self.run_errors = old.run_pairs, old.run_errors
+        self.windows, self.squares, self.filled = old.windows, old.squares, np.maximum(old.filled, 1)
+        self.progress[:] = self.due[:] = 0
+
+    @property
+    def is_undefined_carried(self) -> Mask:
+        """Whether the open `undefined` is older than the baseline.
+
+        Only then do the windows hold more steps than the history. They are emptied when it resolves.
+        """
+        return np.asarray(self.filled > self.progress[0])
+
     @property
     def is_dropped(self) -> Mask:
         return np.asarray(self.dropped.any(axis=0))

@@ -22,6 +22,7 @@ class UndefinedRule:
         _, pairs, seconds = stretch.steps.progress
         before = runs.start - stretch.state.first_at[:, None]
         self._always = (runs.pairs >= 0.95 * pairs) & (before <= 0.05 * seconds)
+        self._always &= ~stretch.state.is_undefined_carried[:, None]
         sides = self._has_collapsed() | self._never_varied() | (was[:MISMATCH] & ~runs.broken)
         mismatch = self._labels_differ()
         self._open = np.concatenate([sides & ~mismatch, mismatch[None]])

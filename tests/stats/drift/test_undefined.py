@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from monitor.stats.drift import Detector
-from tests.support.drift import cells, draw, model, steps_to, story, stuck, watch
+from tests.support.drift import START, cells, draw, model, steps_to, story, stuck, watch
 
 
 def undefined(findings):
@@ -71,3 +71,55 @@ def test_labels_that_the_two_sides_spell_differently():
     began, resolved = watch(matrices)
     assert (began.reason, began.pairs, steps_to(began.at)) == ("label_mismatch", 30, 15)
     assert steps_to(resolved.at) == 51
+
+
+HEALTHY = cells(np.array([[[4_250, 750], [750, 4_250]]]))
+NEW_BASELINES = {
+    "relearn": lambda detector, **keep: detector.relearn(0, **keep),
+    "pin": lambda detector, **keep: detector.pin(0, HEALTHY, **keep),
+    "both": lambda detector, **keep: (detector.relearn(0, **keep), detector.pin(0, HEALTHY, **keep)),
+}
+
+
+def after_a_new_baseline(how, matrices, step, **keep):
+    """Returns the findings after a new baseline and a restart at this step, and the detector."""
+    detector, restarted, pairs = Detector(60), Detector(60), cells(matrices)
+    detector.observe(pairs.between(START, START + 60 * step))
+    NEW_BASELINES[how](detector, **keep)
+    restarted.load(detector.dump())
+    return restarted.observe(pairs.between(START + 60 * step, START + 10**7)), restarted
+
+
+@pytest.mark.parametrize("how", NEW_BASELINES)
+@pytest.mark.parametrize("collapsed", [stuck(on=1), model(0.7) * [[0], [2]]], ids=["predictions", "outcomes"])
+def test_a_collapse_can_stay_open_through_a_new_baseline(how, collapsed):
+    matrices = draw((200, model(0.7)), (300, collapsed), (200, model(0.7)), (5, collapsed))
+    findings, detector = after_a_new_baseline(how, matrices, 250, keep_undefined=True)
+    resolved, *later = findings
+    assert (story([resolved]), steps_to(resolved.at)) == (["undefined resolved"], 501)
+    assert all(steps_to(finding.at) > 700 for finding in later)
+    (again,) = undefined(later)
+    assert (again.change, again.always, steps_to(again.onset)) == ("began", False, 700)
+    assert detector.status(0).mcc == pytest.approx(0.7, abs=0.02)
+
+
+@pytest.mark.parametrize("how", NEW_BASELINES)
+def test_a_label_mismatch_can_stay_open_through_a_new_baseline(how):
+    matrices = np.zeros((60, 4, 4), int)
+    matrices[:50, [0, 1], [2, 3]] = matrices[50:, [0, 1], [0, 1]] = 1
+    (resolved,), _ = after_a_new_baseline(how, matrices, 20, keep_undefined=True)
+    assert (resolved.change, resolved.reason, steps_to(resolved.at)) == ("resolved", "label_mismatch", 51)
+
+
+@pytest.mark.parametrize("how", NEW_BASELINES)
+def test_a_collapse_that_is_not_kept_begins_again(how):
+    findings, _ = after_a_new_baseline(how, draw((200, model(0.7)), (100, stuck())), 250)
+    assert story(undefined(findings)) == ["undefined began"]
+
+
+@pytest.mark.parametrize("how", NEW_BASELINES)
+def test_keeping_changes_nothing_where_no_undefined_is_open(how):
+    matrices = draw((200, model(0.7)), (100, model(0.3)))
+    _, keeping = after_a_new_baseline(how, matrices, 250, keep_undefined=True)
+    _, plain = after_a_new_baseline(how, matrices, 250)
+    assert keeping.dump() == plain.dump()
