@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.core.columns import Floats, Ints, Table
-from monitor.stats.mcc import sums
-from monitor.stats.metrics import binary_mcc
+from monitor.stats.mcc import binary_mcc, sums
 from monitor.stats.score_metrics import Bins, Histograms
 from monitor.stats.scores import BAND_OF_BIN, BANDS, EDGES
 

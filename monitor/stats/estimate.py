@@ -6,8 +6,7 @@ import numpy as np
 
 from monitor.core.columns import Floats, Ints, Mask, Table
 from monitor.stats.curves import pooled
-from monitor.stats.mcc import Z95, sums
-from monitor.stats.metrics import binary_mcc
+from monitor.stats.mcc import Z95, binary_mcc, sums
 from monitor.stats.score_metrics import Histograms
 from monitor.stats.scores import BAND_OF_BIN, BANDS, BINS, OFF_SCALE
 

@@ -1,14 +1,19 @@
-"""The Matthews correlation coefficient of many sparse confusion matrices, with its interval."""
+"""The Matthews correlation coefficient (MCC): its value, when it is undefined, its influence and interval.
 
-from collections.abc import Iterator
+MCC is the covariance of the actual and the predicted class, over the root of the product of their variances.
+`_correlate` and `_influence` work from counts, and keep their precision however rare a class is. `Shares` is
+the same arithmetic in fewer operations, for the drift detector's inner loop.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.core.columns import Column, Floats, Ints, Table, distinct
+from monitor.core.columns import Column, Floats, Ints, Mask, Table, distinct
 
 REASONS: tuple[str | None, ...] = (
     None,
@@ -19,8 +24,12 @@ REASONS: tuple[str | None, ...] = (
     "label_mismatch",
 )
 Z95 = 1.959963984540054
+TINY = 1e-12  # the least divisor, which keeps a matrix of one class finite
 _ALMOST_ONE = 1 - 2.0**-52
 _CELLS_AT_ONCE = 2**15  # so that the work stays in the processor's cache
+
+# Sums a value of each class over the class's matrix.
+_Total = Callable[[Column], Column]
 
 
 @dataclass(frozen=True)
@@ -35,14 +44,15 @@ class Matrices:
 
     @classmethod
     def from_dense(cls, squares: ArrayLike) -> Self:
-        """From one square of counts or a stack of them, with actual labels as rows."""
+        """Converts one square of counts or a stack of them, with actual labels as rows."""
         stack = np.array(squares, np.int64, ndmin=3)
         matrix, actual, predicted = np.nonzero(stack)
         return cls(len(stack), matrix, actual, predicted, stack[matrix, actual, predicted])
 
     def cut(self, cells: int) -> Iterator[Self]:
-        """Runs of whole matrices, with about this many cells in each."""
-        for first, last in pairwise([0, *np.unique(self.matrix[cells::cells]).tolist(), self.count]):
+        """Yields runs of whole matrices, with about this many cells in each."""
+        boundaries = np.unique(self.matrix[cells::cells]).tolist()
+        for first, last in pairwise([0, *boundaries, self.count]):
             run = slice(*np.searchsorted(self.matrix, [first, last]))
             yield type(self)(
                 last - first, self.matrix[run] - first, self.actual[run], self.predicted[run], self.n[run]
@@ -61,7 +71,7 @@ class Summary(Table):
 
 
 def sums(group: Ints, values: Column, size: int) -> Column:
-    """The total of each group. Integers stay integers."""
+    """Returns the total of each group. Integers stay integers."""
     totals = np.zeros(size, np.result_type(values, np.int64))
     np.add.at(totals, group, values.astype(totals.dtype, copy=False))
     return totals
@@ -93,12 +103,12 @@ class Classes:
         return sums(self.matrix, values, self.count)
 
     def as_floats(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """tp, fn, fp and tn, safe to multiply."""
+        """Returns tp, fn, fp and tn as floats, whose products cannot overflow."""
         return self.tp.astype(float), self.fn.astype(float), self.fp.astype(float), self.tn.astype(float)
 
 
 def summarise(matrices: Matrices, *, interval: bool = True) -> Summary:
-    """The MCC of each matrix and its 95% interval, which is NaN unless asked for.
+    """Returns the MCC of each matrix and its 95% interval, which is NaN unless asked for.
 
     >>> summarise(Matrices.from_dense([[8, 2], [2, 8]])).mcc
     array([0.6])
@@ -109,9 +119,10 @@ def summarise(matrices: Matrices, *, interval: bool = True) -> Summary:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def summarise_classes(classes: Classes, *, interval: bool = True) -> Summary:
-    undefined = _why_undefined(classes)
-    mcc, _, _ = _correlate(classes, *classes.as_floats())
-    # Products of huge counts round, but as integers they only wrap, so a true zero still shows.
+    causes = _causes_of_undefined(classes.total, classes.actual, classes.predicted)
+    undefined = np.select(causes, list(range(1, len(REASONS))))
+    mcc = _correlate(classes.total, *classes.as_floats()).mcc
+    # Products of huge counts are rounded as floats. As integers they only wrap, so a true zero still shows.
     uncorrelated = classes.total(classes.tp * classes.tn - classes.fp * classes.fn) == 0
     mcc[uncorrelated & (np.abs(mcc) < 1e-13)] = 0
     mcc[undefined > 0] = np.nan
@@ -123,57 +134,161 @@ def summarise_classes(classes: Classes, *, interval: bool = True) -> Summary:
     return Summary(classes.n, mcc, low, high, undefined)
 
 
-def _why_undefined(classes: Classes) -> Ints:
-    occurs, predicted = classes.actual > 0, classes.predicted > 0
-    one_actual, one_predicted = classes.total(occurs) == 1, classes.total(predicted) == 1
-    shared = classes.total(occurs & predicted)
-    causes = [classes.n == 0, one_actual & one_predicted, one_predicted, one_actual, shared == 0]
-    return np.select(causes, list(range(1, len(REASONS))))
+def mcc_of_square(square: ArrayLike) -> float:
+    """Returns the MCC of one matrix with actual labels as rows, or NaN if it is undefined.
 
+    Counts may be fractions. With 6 true positives, 2 false negatives, 2 false positives and 10 true
+    negatives, MCC is (6 × 10 − 2 × 2) / √(8 × 12 × 8 × 12) = 56 / 96:
 
-def _correlate(
-    classes: Classes, tp: Floats, fn: Floats, fp: Floats, tn: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """MCC, and the variances of the actual and the predicted side, times n².
+    >>> round(mcc_of_square([[6, 2], [2, 10]]), 4)
+    0.5833
 
-    No term here exceeds the denominator. The textbook form subtracts from n², which loses a rare class.
+    A model that predicts only one class has no MCC:
+
+    >>> mcc_of_square([[8, 0], [12, 0]])
+    nan
     """
-    actual = classes.total((tp + fn) * (fp + tn))
-    predicted = classes.total((tp + fp) * (fn + tn))
-    mcc = classes.total(tp * tn - fp * fn) / np.sqrt(actual * predicted)
-    return mcc.clip(-1, 1), actual, predicted
+    tp, fn, fp, tn = _against_the_rest(square)
+    if not is_defined(tp + fn, tp + fp):
+        return np.nan
+    return float(_correlate(np.sum, tp, fn, fp, tn).mcc)
+
+
+def influence_of_square(square: ArrayLike) -> Floats:
+    """Returns each cell's centred influence on MCC, or NaN in every cell if MCC is undefined.
+
+    One more pair in a cell moves the MCC of n pairs by about its influence / n. The mean over the
+    matrix's own pairs is 0.
+
+    >>> influence_of_square([[8, 2], [2, 8]]).round(2).tolist()
+    [[0.4, -1.6], [-1.6, 0.4]]
+    """
+    tp, fn, fp, tn = _against_the_rest(square)
+    if not is_defined(tp + fn, tp + fp):
+        return np.full((len(tp), len(tp)), np.nan)
+    effect = _influence(tp, fn, fp, tn, fn.sum(), _correlate(np.sum, tp, fn, fp, tn))
+    cells = effect.by_row[:, None] + effect.by_column
+    np.fill_diagonal(cells, effect.diagonal)
+    return np.asarray(cells * (tp + fn).sum())
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def binary_mcc(tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> Floats:
+    """Returns the MCC of one class against the rest, or NaN. Counts may be fractions."""
+    # The rest would add the same terms again, which cancels, so there is nothing to sum.
+    return _correlate(lambda terms: terms, tp, fn, fp, tn).mcc
+
+
+def is_defined(actual: Floats, predicted: Floats) -> bool:
+    """Returns whether a matrix with these row and column totals has an MCC."""
+    return not any(_causes_of_undefined(np.add.reduce, actual, predicted))
+
+
+class Shares:
+    """The MCC of many matrices that each sum to 1, from their margins. Classes are the first axis.
+
+    It is finite even where MCC is undefined, so ask `is_defined` before showing it. A pair's influence
+    is `scale` if it is a hit, plus a term for each of its two classes.
+    """
+
+    def __init__(self, hits: Floats, actual: Floats, predicted: Floats) -> None:
+        self.hits, self.actual, self.predicted = hits, actual, predicted
+        self.actual_variance = np.maximum(1 - dot(actual, actual), TINY)
+        self.predicted_variance = np.maximum(1 - dot(predicted, predicted), TINY)
+        self.scale = 1 / np.sqrt(self.actual_variance * self.predicted_variance)
+        self.mcc: Floats = (hits.sum(axis=0) - dot(actual, predicted)) * self.scale
+
+    def influence_of_predicted(self) -> Floats:
+        return np.asarray(self.predicted * (self.mcc / self.predicted_variance) - self.actual * self.scale)
+
+    def influence_of_actual(self) -> Floats:
+        return np.asarray(self.actual * (self.mcc / self.actual_variance) - self.predicted * self.scale)
+
+
+def dot(left: Floats, right: Floats) -> Floats:
+    """Returns the sum of a product over the classes, which are the first axis."""
+    return np.asarray(np.einsum("k...,k...->...", left, right))
+
+
+def _against_the_rest(square: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
+    """Returns tp, fn, fp and tn of each class."""
+    counts = np.asarray(square, float)
+    tp = counts.diagonal()
+    errors = counts - np.diag(tp)
+    fn, fp = errors.sum(axis=1), errors.sum(axis=0)
+    return tp, fn, fp, counts.sum() - tp - fn - fp
+
+
+def _causes_of_undefined(total: _Total, actual: Column, predicted: Column) -> list[Mask]:
+    """Returns whether each of `REASONS` holds, but for the first, which stands for none."""
+    occurs, is_predicted = actual > 0, predicted > 0
+    actual_classes, predicted_classes = total(occurs), total(is_predicted)
+    one_actual, one_predicted = actual_classes == 1, predicted_classes == 1
+    shared_classes = total(occurs & is_predicted)
+    return [actual_classes == 0, one_actual & one_predicted, one_predicted, one_actual, shared_classes == 0]
+
+
+class _Correlation(NamedTuple):
+    mcc: Floats
+    actual_variance: Floats  # times n²
+    predicted_variance: Floats  # times n²
+
+
+def _correlate(total: _Total, tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> _Correlation:
+    # No term here exceeds the denominator. The textbook form subtracts from n², which loses a rare class.
+    actual_variance = total((tp + fn) * (fp + tn))
+    predicted_variance = total((tp + fp) * (fn + tn))
+    mcc = total(tp * tn - fp * fn) / np.sqrt(actual_variance * predicted_variance)
+    return _Correlation(mcc.clip(-1, 1), actual_variance, predicted_variance)
+
+
+class _Influence(NamedTuple):
+    """How far one more pair moves MCC: `diagonal[a]` if it is right, or else `by_row[a] + by_column[b]`."""
+
+    diagonal: Floats
+    by_row: Floats
+    by_column: Floats
+
+
+def _influence(
+    tp: Floats, fn: Floats, fp: Floats, tn: Floats, errors: Floats, correlation: _Correlation
+) -> _Influence:
+    """Differentiates `_correlate`. `errors` and `correlation` are those of each class's matrix."""
+    mcc, actual_variance, predicted_variance = correlation
+    scale = np.sqrt(actual_variance * predicted_variance)
+    other_rows, other_columns = fp + tn, fn + tn
+    row_term, column_term = other_rows * (mcc / actual_variance), other_columns * (mcc / predicted_variance)
+    return _Influence(
+        diagonal=(other_rows + other_columns - errors) / scale - row_term - column_term,
+        by_row=-(tp + fp + errors) / scale - row_term,
+        by_column=other_rows / scale - column_term,
+    )
 
 
 def _limit(classes: Classes, *, right: float, wrong: float, z: float) -> Floats:
-    """One end of the interval: the delta method on Fisher's scale, for a padded matrix.
+    """Returns one end of the interval, by the delta method on Fisher's scale, for a padded matrix.
 
     `right` pairs are spread over the diagonal and `wrong` ones over the other cells. Without them an
     empty cell would pass for certainty.
     """
-    own = classes.matrix
-    size = np.bincount(own, minlength=classes.count)
-    hit, miss = (right / size)[own], (wrong / size)[own]
+    matrix = classes.matrix
+    size = np.bincount(matrix, minlength=classes.count)
+    hit, miss = (right / size)[matrix], (wrong / size)[matrix]
     tp, fn, fp = classes.tp + hit, classes.fn + miss, classes.fp + miss
     tn = classes.tn + (right + wrong - hit - 2 * miss)
-    mcc, actual, predicted = _correlate(classes, tp, fn, fp, tn)
+    correlation = _correlate(classes.total, tp, fn, fp, tn)
+    by_class = _Correlation(*(values[matrix] for values in correlation))
+    diagonal, by_row, by_column = _influence(tp, fn, fp, tn, classes.total(fn)[matrix], by_class)
 
-    # One more pair moves MCC by `diagonal[a]` if it is right, and else by `by_row[a] + by_column[b]`.
-    scale = np.sqrt(actual * predicted)[own]
-    other_rows, other_columns = fp + tn, fn + tn
-    row_pull, column_pull = other_rows * (mcc / actual)[own], other_columns * (mcc / predicted)[own]
-    errors = classes.total(fn)[own]
-    diagonal = (other_rows + other_columns - errors) / scale - row_pull - column_pull
-    by_row = -(tp + fp + errors) / scale - row_pull
-    by_column = other_rows / scale - column_pull
-
+    # The variance is the sum of every pair's squared influence.
     row, column = classes.row, classes.column
-    mistakes = classes.cells * (row != column) * (by_row[row] + by_column[column]) ** 2
-    # The sum over every cell off the diagonal, without visiting them.
-    padding = size * classes.total(by_row**2 + by_column**2) - classes.total((by_row + by_column) ** 2)
-    padding += 2 * classes.total(by_row) * classes.total(by_column)
-    variance = classes.total(tp * diagonal**2) + sums(own[row], mistakes, classes.count)
-    variance += padding * wrong / (size * (size - 1))
+    of_errors = classes.cells * (row != column) * (by_row[row] + by_column[column]) ** 2
+    variance = classes.total(tp * diagonal**2) + sums(matrix[row], of_errors, classes.count)
+    # The padding fills every cell off the diagonal. Expanding the square sums them without visiting them.
+    of_padding = size * classes.total(by_row**2 + by_column**2) - classes.total((by_row + by_column) ** 2)
+    of_padding += 2 * classes.total(by_row) * classes.total(by_column)
+    variance += of_padding * wrong / (size * (size - 1))
 
-    mcc = mcc.clip(-_ALMOST_ONE, _ALMOST_ONE)
+    mcc = correlation.mcc.clip(-_ALMOST_ONE, _ALMOST_ONE)
     limit: Floats = np.tanh(np.arctanh(mcc) + z * np.sqrt(variance.clip(0)) / (1 - mcc**2))
     return limit

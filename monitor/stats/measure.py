@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from monitor.core.columns import Column, Floats, Ints
 from monitor.core.labels import positive_among
 from monitor.stats import given, metrics
-from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes
+from monitor.stats.mcc import REASONS, Classes, Matrices, binary_mcc, summarise_classes
 
 _OPPOSITES = {"1": "0", "0": "1", "yes": "no", "no": "yes"}
 _PER_CLASS = ("precision", "recall", "specificity", "f1")
@@ -180,7 +180,7 @@ def _of_shown_classes(classes: Classes, place: Ints, size: Ints) -> list[Any]:
     support = np.zeros(size.sum(), np.int64)
     support[rows] = classes.actual
     rates = metrics.against_the_rest(*counts)
-    return records({"n": support, "mcc": metrics.binary_mcc(*counts)} | {k: rates[k] for k in _PER_CLASS})
+    return records({"n": support, "mcc": binary_mcc(*counts)} | {k: rates[k] for k in _PER_CLASS})
 
 
 def _plain(values: Column) -> Any:

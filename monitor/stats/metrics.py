@@ -35,14 +35,6 @@ def _chi2(classes: Classes) -> Floats:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def binary_mcc(tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> Floats:
-    """The MCC of one class against the rest. The counts may be expected ones, with fractions."""
-    spread = np.sqrt(((tp + fn) * (fp + tn)) * ((tp + fp) * (fn + tn)))
-    mcc: Floats = ((tp * tn - fp * fn) / spread).clip(-1, 1)
-    return mcc
-
-
-@np.errstate(divide="ignore", invalid="ignore")
 def against_the_rest(tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> dict[str, Floats]:
     positives, negatives, flagged, passed = tp + fn, fp + tn, tp + fp, fn + tn
     recall, fnr, fpr, specificity = tp / positives, fn / positives, fp / negatives, tn / negatives

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
-from monitor.stats.mcc import REASONS, Z95, Matrices, summarise
+from monitor.stats.mcc import REASONS, Z95, Matrices, Shares, influence_of_square, mcc_of_square, summarise
 from tests.support.matrices import pairs_of, squares
 
 HUGE = st.one_of(st.integers(0, 3), st.integers(0, 10**9), st.integers(10**15, 3 * 10**17))
@@ -86,6 +86,33 @@ def test_undefined_has_a_reason_and_no_number(square, reason):
     assert REASONS[summary.undefined[0]] == reason
     assert np.isnan([summary.mcc, summary.low, summary.high]).all()
     assert summary.n[0] == np.sum(square)
+    assert np.isnan(mcc_of_square(square))
+    assert np.isnan(influence_of_square(square)).all()
+
+
+@settings(derandomize=True, deadline=None)
+@given(squares())
+def test_sparse_counts_fractions_and_shares_agree(square):
+    mcc, fractions = summary_of(square).mcc[0], np.array(square) / 7
+    assert mcc_of_square(fractions) == pytest.approx(mcc, abs=1e-12, nan_ok=True)
+    if np.isnan(mcc):
+        return
+    chances = fractions / fractions.sum()
+    shares = Shares(chances.diagonal(), chances.sum(axis=1), chances.sum(axis=0))
+    assert shares.mcc == pytest.approx(mcc, abs=1e-12)
+    influence = shares.influence_of_actual()[:, None] + shares.influence_of_predicted()
+    influence += np.eye(len(square)) * shares.scale
+    centred = influence - (chances * influence).sum()
+    assert influence_of_square(fractions) == pytest.approx(centred, abs=1e-9)
+
+
+def test_influence_is_how_far_one_more_pair_moves_mcc():
+    square = np.array([[50, 3, 2], [5, 30, 0], [1, 4, 10]]) * 10**5
+    for cell, influence in np.ndenumerate(influence_of_square(square)):
+        more = square.copy()
+        more[cell] += 1
+        moved = mcc_of_square(more) - mcc_of_square(square)
+        assert moved * square.sum() == pytest.approx(influence, abs=1e-5)
 
 
 def test_labels_that_only_one_side_uses_count():

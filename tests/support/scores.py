@@ -4,7 +4,7 @@ import numpy as np
 from sklearn import metrics
 
 from monitor.stats.estimate import Unlabelled, estimate_from_bands, estimate_from_bins
-from monitor.stats.metrics import binary_mcc
+from monitor.stats.mcc import binary_mcc
 from monitor.stats.scores import band, quantise
 
 

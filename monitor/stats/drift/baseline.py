@@ -12,36 +12,11 @@ import numpy as np
 
 from monitor.core.columns import Floats
 from monitor.stats.drift.state import ACTUAL, HITS, PREDICTED
-
-TINY = 1e-12  # keeps a series that has seen one class finite; it is not armed
-
-
-def dot(left: Floats, right: Floats) -> Floats:
-    """The sum over classes of a product."""
-    return np.asarray(np.einsum("k...,k...->...", left, right))
+from monitor.stats.mcc import TINY, Shares, dot, is_defined
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
     return above / np.maximum(below, TINY)
-
-
-class Shares:
-    """The margins of matrices that sum to 1, and their MCC."""
-
-    def __init__(self, hits: Floats, actual: Floats, predicted: Floats) -> None:
-        self.hits, self.actual, self.predicted = hits, actual, predicted
-        self.actual_spread = np.maximum(1 - dot(actual, actual), TINY)
-        self.predicted_spread = np.maximum(1 - dot(predicted, predicted), TINY)
-        self.scale = 1 / np.sqrt(self.actual_spread * self.predicted_spread)
-        self.mcc: Floats = (hits.sum(axis=0) - dot(actual, predicted)) * self.scale
-
-    # A pair's influence on MCC is `scale` if it is a hit, plus a term for each of its two classes.
-
-    def influence_of_predicting(self) -> Floats:
-        return np.asarray(self.predicted * (self.mcc / self.predicted_spread) - self.actual * self.scale)
-
-    def influence_of_being(self) -> Floats:
-        return np.asarray(self.actual * (self.mcc / self.actual_spread) - self.predicted * self.scale)
 
 
 @dataclass(frozen=True)
@@ -92,7 +67,7 @@ class Baseline:
         """For each actual class, how much less a miss adds to MCC than a hit, on the mixes of `on`."""
         false_alarms = self.false_alarms[:, None]
         total = false_alarms.sum(axis=0)
-        influence = expected.influence_of_predicting()
+        influence = expected.influence_of_predicted()
         average = dot(influence, ratio(false_alarms, total))
         # The same average without the class itself, which a miss cannot be mistaken for.
         return np.asarray(expected.scale + (influence - average) * ratio(total, total - false_alarms))
@@ -102,7 +77,7 @@ class Baseline:
         """What one pair adds to the variance of MCC: by being a hit or not, and by its class."""
         shares = self.shares
         cost = self.cost_of_a_miss(self.on(shares.actual[:, None]))[:, 0]
-        mean = shares.influence_of_being() + shares.influence_of_predicting() - (1 - self.recall) * cost
+        mean = shares.influence_of_actual() + shares.influence_of_predicted() - (1 - self.recall) * cost
         mean -= dot(shares.actual, mean)
         by_hit = self.recall * (1 - self.recall) * cost**2
         return np.stack([dot(shares.actual, by_hit), dot(shares.actual, mean**2)])
@@ -110,6 +85,6 @@ class Baseline:
 
 def mcc_of(margins: Floats) -> float | None:
     """Of one matrix's (margin, class) counts."""
-    if min(np.count_nonzero(margins[ACTUAL]), np.count_nonzero(margins[PREDICTED])) < 2:
+    if not is_defined(margins[ACTUAL], margins[PREDICTED]):
         return None
     return float(np.clip(Shares(*(margins / margins[ACTUAL].sum())).mcc, -1, 1))

@@ -89,7 +89,10 @@ class Detector:
         ((_, state, slots),) = seated([self._records.get(series, BLANK)], cells)
         margins = margins_of(slots, slots.series, 1, len(state.labels))
         if mcc_of(margins[..., 0]) is None:
-            raise UsageError("A baseline needs an MCC: give it pairs with two or more classes on each side.")
+            raise UsageError(
+                "A baseline needs an MCC: give it pairs with two or more classes on each side, "
+                "and a label that both sides use."
+            )
         before = deepcopy(state)
         learning.pin(state, margins, cells.at.min(), cells.at.max() + self._step)
         windows.empty(state, state.pinned)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints
-from monitor.stats.drift.baseline import TINY, Baseline
+from monitor.stats.drift.baseline import Baseline
 from monitor.stats.drift.state import LIVES, MIX, MODEL, State
 from monitor.stats.drift.windows import Windows
+from monitor.stats.mcc import TINY
 
 # The standard deviation of wobble not yet seen, for each part, after a day or less of learning.
 _CAUTION = np.array([0.03, 0.06])

@@ -3,11 +3,12 @@
 import numpy as np
 
 from monitor.core.columns import Floats, Ints, Mask
-from monitor.stats.drift.baseline import TINY, ratio
+from monitor.stats.drift.baseline import ratio
 from monitor.stats.drift.findings import Change, Finding, Rule
 from monitor.stats.drift.scans import at_step
 from monitor.stats.drift.state import ACTUAL, MISMATCH, OUTCOMES, PREDICTED, PREDICTIONS
 from monitor.stats.drift.stretch import Stretch
+from monitor.stats.mcc import TINY
 
 _TELLING = 30  # pairs
 _WANDER = 0.1  # the squared relative spread of a healthy class's rate

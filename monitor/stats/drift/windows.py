@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.core.columns import Floats, Ints, Mask
-from monitor.stats.drift.baseline import Baseline, Shares, dot, ratio
+from monitor.stats.drift.baseline import Baseline, ratio
 from monitor.stats.drift.scans import at_step, faded
 from monitor.stats.drift.state import ACTUAL, LIVES, MIX, State
 from monitor.stats.drift.steps import Steps
+from monitor.stats.mcc import Shares, dot
 
 _KEEP = (1 - 1 / LIVES[1:])[:, None, None]
 # A class that was rare is held to its recall as if so many pairs had shown it; a new one, to the average.

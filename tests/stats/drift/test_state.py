@@ -159,7 +159,7 @@ def test_a_pinned_baseline_judges_from_the_first_step(live, expected):
     assert status.mcc == pytest.approx(0.8)
 
 
-@pytest.mark.parametrize("matrix", [[[5, 0], [5, 0]], [[0, 0], [0, 0]]])
+@pytest.mark.parametrize("matrix", [[[5, 0], [5, 0]], [[0, 0], [0, 0]], np.eye(4, k=2, dtype=int)])
 def test_a_baseline_without_an_mcc_is_refused(matrix):
     with pytest.raises(UsageError, match="needs an MCC"):
         Detector(60).pin(0, cells(np.array([matrix])))

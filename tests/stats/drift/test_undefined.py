@@ -70,6 +70,7 @@ def test_labels_that_the_two_sides_spell_differently():
     matrices[:50, [0, 1], [2, 3]] = matrices[50:, [0, 1], [0, 1]] = 1
     began, resolved = watch(matrices)
     assert (began.reason, began.pairs, steps_to(began.at)) == ("label_mismatch", 30, 15)
+    assert began.baseline_mcc is None
     assert steps_to(resolved.at) == 51
 
 
