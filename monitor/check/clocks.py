@@ -8,10 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from monitor.check.finding import Finding, Level
-from monitor.check.sample import Messages
-from monitor.check.setup import Setup, pairs
-from monitor.check.stream import Stream
+from monitor.check.sample import Messages, Stream
+from monitor.check.setup import Finding, Level, Setup, pairs
 from monitor.core.events import NO_TIME
 from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from monitor.check.finding import Finding, Level
-from monitor.check.setup import Setup
-from monitor.check.stream import Event, Stream
+from monitor.check.sample import Event, Stream
+from monitor.check.setup import Finding, Level, Setup
 from monitor.core.events import NO_TIME
 from monitor.core.times import MICROSECONDS, rfc3339
 from monitor.decode.scalars import listed

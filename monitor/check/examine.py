@@ -6,9 +6,8 @@ from math import ceil
 from typing import NamedTuple
 
 from monitor.check import clocks, decoding, fields, files, formats, ids, services, spelling, topics
-from monitor.check.finding import Finding, Level, lines
-from monitor.check.setup import Setup
-from monitor.check.stream import Stream
+from monitor.check.sample import Stream
+from monitor.check.setup import Finding, Level, Setup, lines
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.check.finding import Finding, Level
-from monitor.check.setup import Setup, offered
-from monitor.check.stream import Stream
+from monitor.check.sample import Stream
+from monitor.check.setup import Finding, Level, Setup, offered
 from monitor.core import labels
 from monitor.core.labels import MAX_CLASSES
 from monitor.decode.guess import likely, side_of

@@ -7,19 +7,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitor.check.finding import Finding, Level
-from monitor.check.sample import Messages, Sample, Values
-from monitor.check.setup import Setup
-from monitor.check.stream import Stream
+from monitor.check.sample import Messages, Sample, Stream, Values
+from monitor.check.setup import Finding, Level, Setup
 from monitor.config import Config
 from monitor.config.models import is_pattern
 from monitor.config.sources import Source
 from monitor.core.events import Events
 from monitor.decode import Decoder
 from monitor.decode.scalars import listed
-from monitor.sources.files.content import BLOCK, BadFile, Content, name_of
+from monitor.sources.files.content import BLOCK, BadFile, Content, Origin, name_of
 from monitor.sources.files.listing import matching
-from monitor.sources.files.piece import Origin
 from monitor.sources.files.read import Kind, explained, json_records, kind_of, open_grid
 
 if TYPE_CHECKING:

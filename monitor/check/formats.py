@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from monitor.check.finding import Finding, Level
-from monitor.check.sample import Messages, unwrapped
-from monitor.check.setup import Setup, offered
-from monitor.check.stream import Stream
+from monitor.check.sample import Messages, Stream, unwrapped
+from monitor.check.setup import Finding, Level, Setup, offered
 from monitor.decode.formats import framing
 from monitor.decode.formats.message import Document, Message
 from monitor.decode.formats.stack import Stack

@@ -1,21 +1,63 @@
-"""Ids that are missing, or that never meet."""
+"""Finds ids that are missing or never match, and the path or spelling under which they would."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import product
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, product
+from string import ascii_lowercase, ascii_uppercase, digits
+from typing import Any
 
-from monitor.check.finding import Finding, Level
-from monitor.check.id_forms import Ids
-from monitor.check.setup import Setup
-from monitor.check.stream import Stream
+from monitor.check.sample import Stream
+from monitor.check.setup import Finding, Level, Setup
 from monitor.decode.guess import likely
 from monitor.decode.ids import respelt
 from monitor.decode.scalars import listed
+
+_KINDS = str.maketrans(digits + ascii_lowercase + ascii_uppercase, "0" * 10 + "a" * 26 + "A" * 26)
+_PREFIX = re.compile(r"(?:[A-Za-z]+[-_:/#. ]+)+(?:[A-Za-z]+(?=\d+$))?|[A-Za-z#]+(?=\d+$)")
 
 _ENOUGH = 20  # ids, to tell what they look like
 _MOST_PATHS = 20
 _ELSEWHERE = 10  # the doubt in another path, more than in any respelling
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+
+
+@dataclass(frozen=True)
+class Ids:
+    """What one side's ids would be, under some changes to its source."""
+
+    texts: frozenset[str]
+    changes: dict[str, Any] = field(default_factory=dict)
+    doubt: int = 0  # how far-fetched they are
+
+    @cached_property
+    def prefix(self) -> str:
+        found = _PREFIX.match(min(self.texts)) if len(self.texts) > 1 else None
+        return found[0] if found and max(self.texts).startswith(found[0]) else ""
+
+    @cached_property
+    def _kinds(self) -> dict[str, float]:
+        """For each kind of character after the prefix, the share of the ids that have it."""
+        some = sorted(self.texts)[:: len(self.texts) // 500 + 1]
+        counts = Counter(kind for text in some for kind in set(text[len(self.prefix) :].translate(_KINDS)))
+        return {kind: count / len(some) for kind, count in counts.items()}
+
+    def resembles(self, other: "Ids") -> bool:
+        ours, theirs = self._kinds, other._kinds
+        gaps = (abs(ours.get(kind, 0) - theirs.get(kind, 0)) for kind in ours | theirs)
+        return self.prefix == other.prefix and max(gaps, default=0) < 0.8
+
+    def spellings(self) -> Iterator["Ids"]:
+        forms = [self]
+        for prefix in accumulate(re.findall(r"[A-Za-z]+[^A-Za-z]*|[^A-Za-z]+", self.prefix)[:4]):
+            bare = frozenset(text.removeprefix(prefix) for text in self.texts)
+            forms.append(Ids(bare, self.changes | {"id_prefix": prefix}, self.doubt + 1))
+        for form in forms:
+            yield form
+            if (lower := frozenset(map(str.lower, form.texts))) != form.texts:
+                yield Ids(lower, form.changes | {"id_case": "lower"}, form.doubt + 1)
 
 
 def examine(setup: Setup) -> Iterator[Finding]:

@@ -9,14 +9,12 @@ from typing import Any
 
 from monitor.check import decoding, fields, formats, ids, spelling
 from monitor.check.files import with_file
-from monitor.check.finding import Level
-from monitor.check.setup import Setup, pairs
-from monitor.check.stream import Stream, stated
+from monitor.check.sample import Stream, stated
+from monitor.check.setup import Level, Setup, pairs
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
-from monitor.sources.files.content import name_of
-from monitor.sources.files.piece import Origin
+from monitor.sources.files.content import Origin, name_of
 
 _MOST_FILES = 10
 _EXAMINATIONS = (formats.examine, fields.examine, ids.examine, spelling.examine, decoding.examine)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from monitor.check.finding import Finding, Level, lines
-from monitor.check.setup import Setup
+from monitor.check.setup import Finding, Level, Setup, lines
 from monitor.config import Config
 from monitor.core.errors import MonitorError
 from monitor.core.times import DAY, format_duration

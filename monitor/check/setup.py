@@ -1,13 +1,36 @@
-"""The configuration under examination. Each mend is applied at once, so that it uncovers the next fault."""
+"""The configuration under examination, and the findings about it.
+
+Each fix is applied at once, so that it uncovers the next fault.
+"""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-from monitor.check.finding import lines
-from monitor.check.stream import Event, Stream, stated
+import yaml
+
+from monitor.check.sample import Event, Stream, stated
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARNING = "warning"  # it may be meant, or the sample cannot tell
+    PROBLEM = "problem"
+
+
+class Finding(NamedTuple):
+    level: Level
+    kind: str  # a stable word
+    subject: str
+    text: str
+    mend: str = ""  # lines of configuration
+
+
+def lines(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).rstrip()
 
 
 @dataclass

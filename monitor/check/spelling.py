@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from monitor.check.finding import Finding, Level, lines
-from monitor.check.setup import Setup, pairs
+from monitor.check.setup import Finding, Level, Setup, lines, pairs
 from monitor.config import Model
 from monitor.core import labels
 from monitor.core.events import Scope

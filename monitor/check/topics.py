@@ -7,10 +7,8 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import pairwise
 
-from monitor.check.finding import Finding, Level, lines
-from monitor.check.sample import Messages
-from monitor.check.setup import Setup
-from monitor.check.stream import Stream
+from monitor.check.sample import Messages, Stream
+from monitor.check.setup import Finding, Level, Setup, lines
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
 from monitor.core.times import DAY, MICROSECONDS, MINUTE

@@ -11,11 +11,10 @@ from pydantic import ValidationError
 
 from monitor.config.channels import LOG
 from monitor.config.document import Document, Place
-from monitor.config.mistakes import explain, hint
+from monitor.config.mistakes import explain, hint, without_blanks
 from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.root import Config
 from monitor.config.rules import FEED_WIDE
-from monitor.config.schema import without_blanks
 from monitor.core.errors import UsageError
 
 _MAX_SHOWN = 30

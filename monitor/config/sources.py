@@ -1,13 +1,14 @@
-"""Where events come from, and where their fields are."""
+"""Where events come from, where their fields are, and where their schemas are."""
 
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator, model_validator
 
-from monitor.config.registry import Registry
+from monitor.config.http import Token
 from monitor.core.nearest import nearest
 from monitor.core.settings import Name, OneOrMore, Settings
 from monitor.core.zones import zone_named
@@ -24,6 +25,36 @@ FORMATS = (
 _RIVALS = (FORMATS[1:5], FORMATS[6:])
 _ENVELOPED = {"cloudevents", "debezium", "kserve", "seldon"}
 _BESIDE_THE_VALUE = re.compile(r"\$key([.\[].+)?|\$(header|envelope)\..+")
+
+
+class Registry(Settings):
+    """A Schema Registry, and how to sign in to it."""
+
+    url: SecretStr  # it may hold a password
+    username: str | None = None
+    password: SecretStr | None = None
+    token: Token | None = None
+    headers: dict[str, Token] = Field(default_factory=dict)
+    ca_file: FilePath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # its message would quote the address
+            whole = False
+        if not whole or "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError(
+                "give an address such as https://registry:8081, and any password under `password`"
+            )
+        return url
 
 
 def steps(path: str) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
-"""Labels and scores, and the class that each stands for under its model's settings."""
+"""Labels, scores and probabilities, and the class that each stands for under its model's settings."""
 
 import struct
-from math import nan
+from collections.abc import Callable
+from functools import cache
+from math import isfinite, nan
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ _DEFAULT_THRESHOLD = 0.5
 _LARGEST_SCORE = np.finfo(np.float32).max
 _EMPTY_PREDICTION = "`prediction` is empty or NaN, and there is no score; send one of them"
 _UNUSABLE_SCORE = "`score` is not a finite number; map it to one that is, or send a `prediction` with it"
+
+_NUMBERED = (0, 1)
 
 
 def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> DictionaryColumn[str | None]:
@@ -173,3 +177,58 @@ def _negative_and_positive(model: Model) -> tuple[str, str]:
             "or give the model `positive` and two `classes`",
         )
     return negative, positive
+
+
+def from_probabilities(
+    vectors: list[Any],
+    models: list[str],
+    predicted: list[Any],
+    scores: list[Any],
+    settings: Callable[[str], Model],
+) -> tuple[list[Any], list[Any]]:
+    """Predictions and scores, taken from the probabilities where a row lacks them."""
+
+    @cache
+    def positive_of(model: str, names: tuple[Any, ...]) -> tuple[int | None, float | None]:
+        return _positive(settings(model), names), settings(model).threshold
+
+    predicted, scores = list(predicted), list(scores)
+    for row, vector in enumerate(vectors):
+        if missing(vector):
+            continue
+        names, numbers = (tuple(vector), list(vector.values())) if type(vector) is dict else (None, vector)
+        total = _total(numbers)
+        if total is None:
+            label: object = [vector]  # no label, so the row is rejected
+        else:
+            best = numbers.index(max(numbers))
+            # Two numbers that do not sum to 1 are logits or margins, and give no score.
+            if len(numbers) == 2 and abs(total - 1) < 0.01:
+                positive, threshold = positive_of(models[row], names or _NUMBERED)
+                if positive is not None and missing(scores[row]):
+                    scores[row] = numbers[positive]
+                if positive is not None:
+                    enough = numbers[1 - positive] if threshold is None else threshold
+                    best = positive if numbers[positive] >= enough else 1 - positive
+            label = names[best] if names else best
+        if missing(predicted[row]):
+            predicted[row] = label
+    return predicted, scores
+
+
+def _total(numbers: Any) -> float | None:
+    try:
+        return (
+            total if type(numbers) is list and len(numbers) > 1 and isfinite(total := sum(numbers)) else None
+        )
+    except (TypeError, ArithmeticError):
+        return None
+
+
+def _positive(model: Model, names: tuple[Any, ...]) -> int | None:
+    try:
+        classes = [model.read(labels.canonical(name)) for name in names]
+    except ValueError:
+        return None
+    positive = labels.positive_among(classes, model.positive)
+    return classes.index(positive) if positive in classes else None

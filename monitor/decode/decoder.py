@@ -14,8 +14,7 @@ from monitor.core.events import Events
 from monitor.decode.extractor import Extractor
 from monitor.decode.formats.stack import Stack
 from monitor.decode.interpreter import Interpreter
-from monitor.decode.raw_rows import RawRows
-from monitor.decode.record_results import RecordResults
+from monitor.decode.raw_rows import RawRows, RecordResults
 from monitor.decode.records import Records
 from monitor.decode.scalars import quoted
 

@@ -12,15 +12,15 @@ from monitor.config.sources import Source, steps
 from monitor.core.catalog import VERSION
 from monitor.core.columns import Mask
 from monitor.core.events import DictionaryColumn, Events, Scope, Variant
-from monitor.decode import probabilities, segments
-from monitor.decode.classes import Classes, read_labels, read_scores
+from monitor.decode import segments
+from monitor.decode.classes import Classes, from_probabilities, read_labels, read_scores
 from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
-from monitor.decode.event_times import TimeReader, event_times
 from monitor.decode.ids import hashed_ids
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Refused
 from monitor.decode.scalars import ABSENT, blank, loosely, missing, name, quoted
 from monitor.decode.segments import Segments
+from monitor.decode.times import TimeReader, event_times
 
 DEFAULT_MODEL = "default"
 _NOTHING = (
@@ -93,9 +93,7 @@ class Interpreter:
         predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
         if self._fields.get("probabilities"):
             vectors, models = self._column(rows, "probabilities"), [model.values[n] for n in model.codes.data]
-            predicted, scores = probabilities.fill_in(
-                vectors, models, predicted, scores, self._classes.settings
-            )
+            predicted, scores = from_probabilities(vectors, models, predicted, scores, self._classes.settings)
         if rows.deleted is not None and rows.deleted.any():
             gone = rows.deleted.tolist()
             predicted, scores, actual = (

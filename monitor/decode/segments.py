@@ -12,8 +12,7 @@ from monitor.core.catalog import VERSION
 from monitor.core.columns import Column, Ints, Mask
 from monitor.core.events import DictionaryColumn
 from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
-from monitor.decode.raw_rows import RawRows
-from monitor.decode.record_results import SEGMENT_OVERFLOW
+from monitor.decode.raw_rows import SEGMENT_OVERFLOW, RawRows
 from monitor.decode.scalars import ABSENT, blank, missing, name, quoted
 
 _FEW = 16

@@ -1,7 +1,7 @@
 """The join's memory: a few sorted runs of rows.
 
-Runs written within a tenth of the horizon make a generation. When a batch touches an id, what still matters
-of it is carried into the newest generation. So an id is forgotten whole, by dropping the oldest.
+Runs written within a tenth of the horizon make a generation. When a batch touches an id, its rows that still
+matter are copied into the newest generation. Dropping the oldest generation thus expires ids whole.
 """
 
 import re
@@ -13,14 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Column, ripe_for_merging, spread, starts
+from monitor.core.columns import Column, Ints, ripe_for_merging, spread, starts
 from monitor.join.cache import Cache
 from monitor.join.rows import Rows
-from monitor.join.search import places
 
 # Smaller runs stay on the heap, and are merged in the database too.
 LARGE = 50_000
 _NAME = re.compile(r"(\d+)-(\d+)-(\w+)")
+
+_LONG_RUN = 1_000_000
+_AT_ONCE = 8192
 
 
 class Span(NamedTuple):
@@ -174,3 +176,26 @@ def _longest_first(stored: Sequence[Span]) -> list[tuple[int, Span]]:
 
 def _name(span: Span) -> str:
     return f"{span.first}-{span.last}-{span.token}"
+
+
+def places(hashes: Column, wanted: Column) -> Ints:
+    """As `np.searchsorted`, which waits for memory at each step once a run outgrows the cache."""
+    if len(hashes) < _LONG_RUN or len(wanted) < _AT_ONCE // 8:
+        return np.searchsorted(hashes, wanted)
+    return np.concatenate(
+        [_guessed(hashes, wanted[i : i + _AT_ONCE]) for i in range(0, len(wanted), _AT_ONCE)]
+    )
+
+
+def _guessed(hashes: Column, wanted: Column) -> Ints:
+    """Hashes are uniform, so a value says where it lies, and the value found there how far off that was."""
+    density = len(hashes) / 2.0**64
+    place: Ints = (wanted * density).astype(np.int64)
+    for _ in range(3):
+        place += ((wanted - hashes.take(place, mode="clip")).view(np.int64) * density).astype(np.int64)
+    place -= 16
+    for stride in (16, 8, 4, 2, 1):
+        place += stride * (hashes.take(place + stride - 1, mode="clip") < wanted)
+    missed = (hashes.take(place - 1, mode="clip") >= wanted) | (hashes.take(place, mode="clip") < wanted)
+    place[missed] = np.searchsorted(hashes, wanted[missed])
+    return place

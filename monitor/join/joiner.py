@@ -14,8 +14,7 @@ from monitor.core.columns import Ints, Mask, starts
 from monitor.core.counts import Deltas, Flow, Traffic
 from monitor.core.events import Events, IngestCounters, Reject
 from monitor.core.times import MICROSECONDS
-from monitor.join.admit import admit
-from monitor.join.arrivals import Arrivals
+from monitor.join.admit import Arrivals, admit
 from monitor.join.deltas import difference, flow
 from monitor.join.index import Index
 from monitor.join.label_resolver import LabelResolver, Unusable, vocabularies

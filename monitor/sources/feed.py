@@ -3,12 +3,26 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Position
-from monitor.sources.source import Source
+
+
+class Source(Protocol):
+    def read(self) -> Batch:
+        """What has come since the last call, or a batch's worth of it. It does not wait for more.
+
+        The batch has at least the positions that moved. With a `lag`, the source is asked again at once,
+        and otherwise in a second. A call that raises Unavailable has moved nothing.
+        """
+
+    def committed(self, batch: Batch) -> None:
+        """The batch, which may hold other sources' events too, is in the database."""
+
+    def close(self) -> None: ...
+
 
 if TYPE_CHECKING:
     from monitor.sources.kafka.group import Share

@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.core.events import NO_TIME
-from monitor.decode.event_times import TimeReader
-from monitor.decode.spelt_times import parse
-from monitor.sources.files.date_column import proven_order
+from monitor.decode.times import TimeReader, parse
+from monitor.sources.files.columns import proven_order
 from tests.support.events import NOW, decode
 from tests.support.rig import T, outcome
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from monitor.decode.formats import tensors
 from monitor.decode.formats.message import Document, Message
-from monitor.decode.formats.outputs import Outputs, named
+from monitor.decode.formats.outputs import Outputs, named, tensor_cells, unpack_tensor
 
 # A transformer and an explainer log under the same id as their predictor.
 WHERE: dict[str, tuple[Any, ...]] = {"$envelope.component": ("predictor", None)}
@@ -53,9 +52,9 @@ def rows(body: Document, binary: bytes = b"") -> list[Document]:
         if size := tensor.parameters and tensor.parameters.binary_data_size:
             if size < 0:
                 raise ValueError("a binary output has a negative size")
-            tensor.data = tensors.unpack(tensor.datatype, binary[at : at + size])
+            tensor.data = unpack_tensor(tensor.datatype, binary[at : at + size])
             at += size
-        columns[tensor.name] = tensors.cells(tensor.shape, tensor.data or [])
+        columns[tensor.name] = tensor_cells(tensor.shape, tensor.data or [])
     # An output with fewer rows is about the whole batch.
     length = max(map(len, columns.values()), default=0)
     found = [{} for _ in range(length)]

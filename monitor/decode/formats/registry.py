@@ -9,7 +9,7 @@ from uuid import UUID
 import httpx
 import msgspec
 
-from monitor.config.registry import Registry
+from monitor.config.sources import Registry
 from monitor.core.errors import Unavailable
 from monitor.decode.records import Refused
 

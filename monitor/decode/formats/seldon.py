@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from monitor.decode.formats import kserve, tensors
+from monitor.decode.formats import kserve
 from monitor.decode.formats.message import Document, Message, as_object
-from monitor.decode.formats.outputs import SOLE, Outputs, named, names_a_role
+from monitor.decode.formats.outputs import SOLE, Outputs, named, names_a_role, tensor_cells
 
 # Seldon's own Kafka logger sends these with no `ce_` before them.
 _HEADERS = ("type", "requestid", "modelid", "inferenceservicename", "namespace", "endpoint")
@@ -33,10 +33,10 @@ class _Data(msgspec.Struct):
 
     def cells(self) -> list[Any]:
         if self.tensor:
-            return tensors.cells(self.tensor.shape, self.tensor.values)
+            return tensor_cells(self.tensor.shape, self.tensor.values)
         if tf := self.tftensor:
             shape = [int(dimension.get("size", 0)) for dimension in tf.tensor_shape.get("dim", [])]
-            return tensors.cells(shape, tf.float_val or tf.double_val or tf.int_val or tf.int64_val)
+            return tensor_cells(shape, tf.float_val or tf.double_val or tf.int_val or tf.int64_val)
         if self.ndarray is None:
             raise ValueError("it has no `data`, `jsonData` or `strData` that holds rows")
         return self.ndarray

@@ -1,19 +1,20 @@
-"""A file's bytes or text, unpacked as they are read, and the limits on them."""
+"""A file's bytes or text, unpacked as they are read, the limits on them, and what its readers share."""
 
 import gzip
 import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import xxhash
 
 from monitor.core.errors import MonitorError
+from monitor.core.events import NO_TIME, Events
 
 MB = 1_000_000
 MAX_SIZE = 100_000 * MB
@@ -155,3 +156,17 @@ def digest(path: Path, size: int) -> str:
         while block := stored.read(min(BLOCK, size - stored.tell())):
             hashed.update(block)
     return hashed.hexdigest()
+
+
+class Origin(NamedTuple):
+    name: str
+    identity: str  # with its row, it names a ready-joined event that has no id; "" where ids are needed
+    at: int = NO_TIME  # the time of an event that states none
+    after: int = 0  # the rows up to this one have been read before
+    placing: Callable[[], None] = lambda: None  # called before rows are named by their place
+
+
+class Piece(NamedTuple):
+    events: Events
+    row: int  # the last one read
+    done: float  # the share of the file that is now read

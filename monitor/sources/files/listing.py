@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from monitor.config.sources import Source
 from monitor.core.times import MICROSECONDS
-from monitor.sources.files.content import name_of
-from monitor.sources.files.piece import Origin
+from monitor.sources.files.content import Origin, name_of
 
 QUIET = 2  # seconds without a change, after which a file counts as written
 _SHARE_OF_TIME = 0.02  # that listing may take, so that a folder of many files is listed less often

@@ -23,14 +23,15 @@ from monitor.sources.files.content import (
     BadFile,
     Content,
     CutShort,
+    Origin,
+    Piece,
     copied,
     digest,
     name_of,
     utf8,
 )
-from monitor.sources.files.counted import Counted
+from monitor.sources.files.identity import Counted
 from monitor.sources.files.json_text import find_events
-from monitor.sources.files.piece import Origin, Piece
 
 if TYPE_CHECKING:
     from monitor.sources.files.grid import Grid

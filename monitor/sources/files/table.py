@@ -14,14 +14,12 @@ from monitor.config.sources import Source
 from monitor.core.events import Events
 from monitor.decode import Cells, Decoder
 from monitor.decode.decoder import excerpt
-from monitor.decode.record_results import RecordResults
+from monitor.decode.raw_rows import RecordResults
 from monitor.sources.files import cells
-from monitor.sources.files.date_column import DateColumn, stated_order
+from monitor.sources.files.columns import DateColumn, LabelColumn, ScoreColumn, stated_order
+from monitor.sources.files.content import Origin, Piece
 from monitor.sources.files.grid import FAULT, ROW, Chunk, Grid
 from monitor.sources.files.header import locate, require, with_segment_columns
-from monitor.sources.files.label_column import LabelColumn
-from monitor.sources.files.piece import Origin, Piece
-from monitor.sources.files.score_column import ScoreColumn
 
 log = logging.getLogger(__name__)
 

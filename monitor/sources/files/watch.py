@@ -15,9 +15,9 @@ from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.decode.scalars import storable
 from monitor.sources.files.content import MAX_LINE, BadFile, Content, CutShort, digest
+from monitor.sources.files.identity import MARK, Version
 from monitor.sources.files.listing import QUIET, File, Listing, stamp
 from monitor.sources.files.read import Kind, explained, kind_of, read_pieces
-from monitor.sources.files.version import MARK, Version
 
 log = logging.getLogger(__name__)
 

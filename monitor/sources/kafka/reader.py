@@ -1,15 +1,17 @@
-"""Fetches spans and decodes them. A reader keeps no position, so any process can read any span."""
+"""Fetches and decodes ranges of offsets. A reader keeps no position, so any process can read any range."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from monitor.config import Config
 from monitor.core.errors import Unavailable
-from monitor.core.events import Events
-from monitor.sources.kafka.batches import unpack
+from monitor.core.events import Events, IngestCounters, Reject
+from monitor.decode import Decoder, decode_shared
+from monitor.decode.records import Records
+from monitor.sources.kafka.batches import Unreadable, unpack
 from monitor.sources.kafka.cluster import Cluster, Fetched, Partition, Span
-from monitor.sources.kafka.decoders import Decoders
+from monitor.sources.kafka.topics import kafka_sources, reads
 
 # One reading stops here, whatever its records hold, and leaves the rest.
 MOST_SECONDS = 1.0
@@ -65,3 +67,23 @@ class Reader:
                 if reading.rows >= MOST_ROWS or time.monotonic() > deadline:
                     return False
         return True
+
+
+class Decoders:
+    def __init__(self, config: Config):
+        self._decoders = [(source, Decoder(source, config)) for source in kafka_sources(config)]
+
+    def decode(self, partition: Partition, content: Records | Unreadable) -> list[Events]:
+        decoders = [decoder for source, decoder in self._decoders if reads(source, partition.topic)]
+        if isinstance(content, Records):
+            return decode_shared(decoders, content, time.time())
+        nothing = decoders[0].decode(Records.of([], partition.name), time.time())
+        detail = f"a record batch cannot be read, as {content.why}; check its producer's batch size and codec"
+        counters = IngestCounters(read=content.records, rejected={"bad_batch": content.records})
+        return [
+            replace(
+                nothing,
+                counters=counters,
+                rejects=[Reject("bad_batch", detail, partition.name, content.offset)],
+            )
+        ]

@@ -10,8 +10,7 @@ from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Events, Gap, Position
 from monitor.sources.kafka.cluster import Partition, Span
-from monitor.sources.kafka.commits import Commits
-from monitor.sources.kafka.group import Share, shard_count
+from monitor.sources.kafka.group import Commits, Share, shard_count
 from monitor.sources.kafka.reader import Reader, Reading
 from monitor.sources.kafka.topics import Topics
 from monitor.sources.pool import run_ahead, spare_cores

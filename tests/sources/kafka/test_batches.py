@@ -13,9 +13,8 @@ from kafka.record.util import decode_varint
 
 from monitor.config.kafka import KafkaOptions
 from monitor.core.errors import Unavailable
-from monitor.sources.kafka.batches import Unreadable, unpack
+from monitor.sources.kafka.batches import LARGEST_BATCH, Unreadable, unpack
 from monitor.sources.kafka.cluster import Cluster, Fetched, Partition, Span
-from monitor.sources.kafka.compression import LARGEST_BATCH
 from tests.support.kafka import CODECS, eventually, record_batch
 
 PARTITION = Partition("t", 0, uuid4(), 1)

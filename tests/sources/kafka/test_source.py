@@ -210,7 +210,7 @@ def test_sources_that_share_a_topic_count_each_record_once(kafka):
 
 
 def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka, monkeypatch):
-    monkeypatch.setattr("monitor.sources.kafka.compression.LARGEST_BATCH", 5000)
+    monkeypatch.setattr("monitor.sources.kafka.batches.LARGEST_BATCH", 5000)
     topic = kafka.topic()
     for values in ([b" " * 10_000], predictions(2)):
         kafka.send(topic, values, compression_type="gzip")

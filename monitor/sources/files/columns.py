@@ -1,4 +1,7 @@
-"""What only a whole column of dates can tell. The decoder reads the spellings, and applies the time zone."""
+"""Normalises the dates, labels and scores of a table, where only a whole column can say what a cell means.
+
+Each normaliser takes a column one chunk at a time, and scans all of it only when a chunk is ambiguous.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +11,7 @@ from functools import cached_property
 
 import polars as pl
 
-from monitor.decode import spelt_times
+from monitor.decode import times
 from monitor.sources.files.cells import MAYBE_EMPTY
 from monitor.sources.files.content import BadFile, setting
 
@@ -19,6 +22,11 @@ _SERIAL = r"^[2-7][0-9]{4}([.,][0-9]+)?$"  # days as spreadsheets count them, fr
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 _ONLY_AN_ORDER = re.compile(r"%(d[-/.]%m|m[-/.]%d)[-/.]%[Yy]( %H:%M(:%S)?)?")
 
+_NUMBER_OR_TRUTH = r"(?i)^([+−-]?[0-9]+([.,]0+)?|true|false|yes|no|[tfyn])$"
+
+_THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({decimal}\d*)?\s*%?$"
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}\s*%?$"  # 1,234
+
 
 def stated_order(date_format: str | None) -> bool | None:
     """Whether the day is first, if that is all the format says. Such dates need no slow `strptime`."""
@@ -28,7 +36,7 @@ def stated_order(date_format: str | None) -> bool | None:
 
 def proven_order(texts: Iterable[str]) -> bool | None:
     """Whether these dates have the day first. None when they prove neither order, or both."""
-    proofs = {spelt_times.proves_day_first(int(a), mark, int(b)) for a, mark, b, _ in _parts(texts).values()}
+    proofs = {times.proves_day_first(int(a), mark, int(b)) for a, mark, b, _ in _parts(texts).values()}
     proofs.discard(None)
     return proofs.pop() if len(proofs) == 1 else None
 
@@ -56,7 +64,7 @@ class DateColumn:
         spelt, known = column.str.extract(_OPEN_ORDER), {}
         for text in spelt.drop_nulls().unique().to_list():
             with suppress(ValueError):
-                known[text] = spelt_times.parse(text, self._day_first).date().isoformat()
+                known[text] = times.parse(text, self._day_first).date().isoformat()
         day = spelt.replace_strict(known, default=None, return_dtype=pl.String).cast(pl.String)
         return (day + _clocks(column.str.strip_prefix(spelt))).fill_null(column)
 
@@ -110,3 +118,78 @@ def _format(example: str, order: str) -> str:
         codes[codes.index("%Y")] = "%y"
     spelt = re.sub(r"(:\d\d[\d.]*\s*)(Z|[+-][\d:]+)$", r"\1%z", example)
     return re.sub(r"(?i)[ap]m", "%p", re.sub(r"\d+", lambda _: codes.pop(0), spelt, count=len(codes)))
+
+
+class LabelColumn:
+    """Respells a column a piece at a time."""
+
+    def __init__(self, whole: Callable[[], Iterator[pl.Series]]) -> None:
+        self._whole = whole
+
+    def __call__(self, column: pl.Series) -> pl.Series:
+        marks = column.is_in(MAYBE_EMPTY)
+        if marks.any() and self._holds_no_names:
+            column = column.set(marks.fill_null(False), None)
+        if not column.str.contains("[,−]").any():
+            return column
+        # With a decimal comma, the label 1 may be saved as 1,0. Only 1,000 could also be a thousand.
+        zeros = "0+" if column.str.ends_with(",000").any() and self._has_padded_zero else "00?|0{4,}"
+        column = column.str.replace("^−([0-9])", "-${1}").str.replace(rf"^(-?[0-9]+),({zeros})$", "${1}")
+        return column.str.replace(r"^0,([0-9]+)$", "0.${1}")
+
+    @cached_property
+    def _has_padded_zero(self) -> bool:
+        return any(column.eq("0,000").any() for column in self._whole())
+
+    @cached_property
+    def _holds_no_names(self) -> bool:
+        """NA is a class beside EU and APAC, and a gap beside 0 and 1."""
+        found = False
+        for column in self._whole():
+            others = column.filter(~column.is_in(MAYBE_EMPTY)).drop_nulls()
+            if not others.str.contains(_NUMBER_OR_TRUTH).all():
+                return False
+            found |= len(others) > 0
+        return found
+
+
+class ScoreColumn:
+    """Respells a column a piece at a time. What it cannot read is left for the decoder to reject."""
+
+    def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], decimal: str | None) -> None:
+        self._name, self._whole, self._stated = name, whole, decimal
+
+    def __call__(self, column: pl.Series) -> pl.Series:
+        text = self._plain(column) if self._stated or column.str.contains("[,%−]").any() else column
+        numbers = text.cast(pl.Float64, strict=False)
+        return numbers if numbers.null_count() == text.null_count() else text
+
+    def _plain(self, column: pl.Series) -> pl.Series:
+        text = pl.first().str.replace("−", "-")
+        decimal = self._stated or (self._decimal if column.str.contains(",").any() else ".")
+        group = "," if decimal == "." else "."
+        grouped = text.str.contains(_THOUSANDS.format(group=re.escape(group), decimal=re.escape(decimal)))
+        text = pl.when(grouped).then(text.str.replace_all(group, "", literal=True)).otherwise(text)
+        # An exponent moves the point exactly, where a division would round.
+        text = text.str.replace(",", ".").str.replace(r"\s*%$", "e-2")
+        number = text.cast(pl.Float64, strict=False).is_not_null()
+        return column.to_frame().select(pl.when(number).then(text).otherwise(pl.first())).to_series()
+
+    @cached_property
+    def _decimal(self) -> str:
+        """The mark in the first value that can be read in only one way."""
+        example = None
+        for column in self._whole():
+            either = column.str.contains(_EITHER)
+            marks = column.filter(~either).str.extract(
+                r"^[+-]?(?:\d*|[\d.]+\d{3}|[\d,]+\d{3})([.,])\d+[^.,]*$"
+            )
+            if len(marks := marks.drop_nulls()):
+                return str(marks.mode().min())
+            example = example or column.filter(either).first()
+        if example:
+            raise BadFile(
+                f"in column {self._name}, {example!r} could be a fraction or thousands; "
+                f'state the decimal mark, {setting("decimal", ",")} or else "."'
+            )
+        return "."

@@ -1,16 +1,38 @@
-"""A replayed row that has no id is known by its file and row, so a database must know the file again."""
+"""How a file that was read before is recognised."""
 
 from pathlib import Path
+from typing import NamedTuple, Self
 from uuid import uuid4
 
 import xxhash
 
 from monitor.core.events import Position
-from monitor.sources.files.content import BLOCK, BadFile, Content, name_of
-from monitor.sources.files.piece import Origin
+from monitor.sources.files.content import BLOCK, BadFile, Content, Origin, digest, name_of
+
+MARK = "file"  # starts the identity of a file's position
 
 _MARK = "a replay of "
 _WAY_OUT = "and its rows have no id to tell which are new. Give them ids, or use a new database"
+
+
+class Version(NamedTuple):
+    """The content that a position is about."""
+
+    digest: str
+    size: int
+    touched: int  # with the size, it spares hashing every file at each start
+    finished: bool
+
+    @classmethod
+    def of(cls, position: Position) -> Self:
+        _, hashed, size, touched, finished = position.identity.split(":")
+        return cls(hashed, int(size), int(touched), finished == "True")
+
+    def at(self, row: int) -> Position:
+        return Position(":".join(map(str, (MARK, *self))), row)
+
+    def begins(self, path: Path) -> bool:
+        return digest(path, self.size) == self.digest
 
 
 class Counted:

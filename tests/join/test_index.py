@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.join.search import places
+from monitor.join.index import places
 
 
 @pytest.mark.parametrize("rows_of_one_id", [1, 400_000])
