@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from monitor.check.sample import Messages, Stream
-from monitor.check.setup import Finding, Level, Setup, pairs
+from monitor.check.sample import RecordSample, SampledSource
+from monitor.check.setup import CheckResult, Level, Setup, pairs
 from monitor.core.events import NO_TIME
 from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
 
@@ -23,7 +23,7 @@ _POPULOUS = (
 )
 
 
-def examine_zones(setup: Setup) -> Iterator[Finding]:
+def examine_zones(setup: Setup) -> Iterator[CheckResult]:
     for index, stream in enumerate(setup.streams):
         ahead = _ahead(stream)
         if not ahead or abs(ahead) > 14 * HOUR:
@@ -32,20 +32,22 @@ def examine_zones(setup: Setup) -> Iterator[Finding]:
         zone = _zone(stream, ahead)
         if zone and _ahead(stream.replace(timezone=zone)) == 0:
             text = f"{how}, so they are local times: of {zone}, or a zone with the same offset"
-            yield Finding(
-                Level.PROBLEM, "timezone", stream.name, text, setup.mend_source(index, timezone=zone)
+            yield CheckResult(
+                Level.PROBLEM, "timezone", stream.name, text, setup.fix_source(index, timezone=zone)
             )
         elif ahead > 0:
             text = f"{how}, and name a zone that is wrong; mend the sender, or use the records' own times"
-            mend = setup.mend_source(index, fields={"ts": None})
-            yield Finding(Level.PROBLEM, "timezone", stream.name, text, mend)
+            fix = setup.fix_source(index, fields={"ts": None})
+            yield CheckResult(Level.PROBLEM, "timezone", stream.name, text, fix)
 
 
-def _ahead(stream: Stream) -> int | None:
+def _ahead(stream: SampledSource) -> int | None:
     """The whole quarter hours, in seconds, by which nearly all events are stamped ahead of their records."""
     if stream.source.file:
         return None
-    records = [piece for sample in stream.samples if isinstance(sample, Messages) for piece in sample.pieces]
+    records = [
+        piece for sample in stream.samples if isinstance(sample, RecordSample) for piece in sample.pieces
+    ]
     pieces = replace(stream, now=stream.now + DAY).pieces  # or those that are ahead would be rejected
     if not any(len(piece.at) for piece in pieces):
         return None
@@ -62,8 +64,10 @@ def _ahead(stream: Stream) -> int | None:
     return usual if np.mean(np.abs(ahead - usual) <= _TOLERANCE) >= 0.9 else None
 
 
-def _zone(stream: Stream, ahead: int) -> str | None:
-    sent = [piece.at.max(initial=0) for s in stream.samples if isinstance(s, Messages) for piece in s.pieces]
+def _zone(stream: SampledSource, ahead: int) -> str | None:
+    sent = [
+        piece.at.max(initial=0) for s in stream.samples if isinstance(s, RecordSample) for piece in s.pieces
+    ]
     when = moment(max(sent) / MICROSECONDS)
 
     def offset(name: str) -> timedelta:
@@ -76,9 +80,11 @@ def _zone(stream: Stream, ahead: int) -> str | None:
     )
 
 
-def examine_delays(setup: Setup) -> Iterator[Finding]:
+def examine_delays(setup: Setup) -> Iterator[CheckResult]:
     timed = [
-        outcome.at - said.at for said, outcome in pairs(setup.streams) if NO_TIME not in (said.at, outcome.at)
+        outcome.at - predicted.at
+        for predicted, outcome in pairs(setup.streams)
+        if NO_TIME not in (predicted.at, outcome.at)
     ]
     if not any(timed):
         return
@@ -88,14 +94,14 @@ def examine_delays(setup: Setup) -> Iterator[Finding]:
             f"most are stamped before their predictions, by about {format_duration(-np.median(delays))}; "
             "unless they have only a date, give the source with local times its `timezone`"
         )
-        yield Finding(Level.WARNING, "timezone", "Labels", text)
+        yield CheckResult(Level.WARNING, "timezone", "Labels", text)
         return
     half, most, longest = (format_duration(max(0, delay)) for delay in np.quantile(delays, [0.5, 0.95, 1]))
     text = f"half come within {half}, 95% within {most}, the latest after {longest}"
     late = float(np.mean(delays > horizon))
     if late < _LATE_SHARE:
-        yield Finding(Level.OK, "horizon", "Labels", f"{text}; the horizon is {format_duration(horizon)}")
+        yield CheckResult(Level.OK, "horizon", "Labels", f"{text}; the horizon is {format_duration(horizon)}")
         return
     text += f"; {late:.0%} come after the horizon of {format_duration(horizon)}, and would not be counted"
     enough = f"{ceil(1.25 * np.quantile(delays, 0.999) / DAY)}d"
-    yield Finding(Level.PROBLEM, "horizon", "Labels", text, setup.mend(horizon=enough))
+    yield CheckResult(Level.PROBLEM, "horizon", "Labels", text, setup.fix(horizon=enough))

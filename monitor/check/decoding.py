@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from monitor.check.sample import Event, Stream
-from monitor.check.setup import Finding, Level, Setup
+from monitor.check.sample import Event, SampledSource
+from monitor.check.setup import CheckResult, Level, Setup
 from monitor.core.events import NO_TIME
 from monitor.core.times import MICROSECONDS, rfc3339
 from monitor.decode.scalars import listed
@@ -11,12 +11,12 @@ from monitor.decode.scalars import listed
 _MANY = 0.1  # the share of rejects that is a wrong setting rather than a few bad events
 
 
-def examine(setup: Setup) -> Iterator[Finding]:
+def examine(setup: Setup) -> Iterator[CheckResult]:
     for stream in setup.streams:
         for refusal in stream.refusals:
-            yield Finding(Level.PROBLEM, "unreadable", stream.name, refusal)
+            yield CheckResult(Level.PROBLEM, "unreadable", stream.name, refusal)
         if stream.predictions or stream.outcomes:
-            yield Finding(Level.OK, "events", stream.name, _summary(stream))
+            yield CheckResult(Level.OK, "events", stream.name, _summary(stream))
         elif stream.samples and not (stream.refusals or stream.counters.rejected):
             yield _nothing(stream)
         yield from _rejects(stream)
@@ -24,11 +24,11 @@ def examine(setup: Setup) -> Iterator[Finding]:
         yield from _one_sided(setup)
 
 
-def _summary(stream: Stream) -> str:
+def _summary(stream: SampledSource) -> str:
     parts = [f"{'Mended, ' * bool(stream.changes)}{stream.counters.read:,} sampled events give:"]
-    if said := stream.predictions:
-        models = listed(sorted({event.origin.model for event in said}), 5)
-        parts.append(f"{len(said):,} predictions by {models}, {_labels_and_time(said)}")
+    if predicted := stream.predictions:
+        models = listed(sorted({event.origin.model for event in predicted}), 5)
+        parts.append(f"{len(predicted):,} predictions by {models}, {_labels_and_time(predicted)}")
     if stream.outcomes:
         parts.append(f"{len(stream.outcomes):,} outcomes, {_labels_and_time(stream.outcomes)}")
     return "\n".join(parts)
@@ -42,17 +42,19 @@ def _labels_and_time(events: list[Event]) -> str:
     )
 
 
-def _nothing(stream: Stream) -> Finding:
+def _nothing(stream: SampledSource) -> CheckResult:
     if not (stream.counters.skipped and stream.source.where):
-        return Finding(Level.WARNING, "empty", stream.name, "it holds no event to count yet")
+        return CheckResult(Level.WARNING, "empty", stream.name, "it holds no event to count yet")
     seen = {
         path: listed(dict.fromkeys(map(str, stream.values.get(path, []))), 6) for path in stream.source.where
     }
     there = "; ".join(f"{path} is {values or 'in no event'}" for path, values in seen.items())
-    return Finding(Level.PROBLEM, "where", stream.name, f"`where` leaves out every sampled event: {there}")
+    return CheckResult(
+        Level.PROBLEM, "where", stream.name, f"`where` leaves out every sampled event: {there}"
+    )
 
 
-def _rejects(stream: Stream) -> Iterator[Finding]:
+def _rejects(stream: SampledSource) -> Iterator[CheckResult]:
     examples = {reject.reason: reject for piece in stream.pieces for reject in piece.rejects}
     for reason, count in stream.counters.rejected.items():
         example = examples[reason]
@@ -61,14 +63,14 @@ def _rejects(stream: Stream) -> Iterator[Finding]:
             f"{example.source} at {example.offset}: {example.excerpt}"
         )
         many = count >= _MANY * (stream.counters.read - stream.counters.skipped - stream.counters.tombstones)
-        yield Finding(Level.PROBLEM if many else Level.WARNING, "rejects", stream.name, text)
+        yield CheckResult(Level.PROBLEM if many else Level.WARNING, "rejects", stream.name, text)
 
 
-def _one_sided(setup: Setup) -> Iterator[Finding]:
-    said, actual = (any(getattr(s, side) for s in setup.streams) for side in ("predictions", "outcomes"))
-    if said == actual:
+def _one_sided(setup: Setup) -> Iterator[CheckResult]:
+    predicted, actual = (any(getattr(s, side) for s in setup.streams) for side in ("predictions", "outcomes"))
+    if predicted == actual:
         return
-    lacking, field = ("an outcome", "`actual`") if said else ("a prediction", "`prediction` or `score`")
+    lacking, field = ("an outcome", "`actual`") if predicted else ("a prediction", "`prediction` or `score`")
     text = f"no sampled event is {lacking}, so there is no pair; add their source, or say where {field} is"
     spare = listed(dict.fromkeys(path for stream in setup.streams for path in stream.spare), 20)
-    yield Finding(Level.WARNING, "no_pairs", "Events", text + f". Unread fields: {spare}" * bool(spare))
+    yield CheckResult(Level.WARNING, "no_pairs", "Events", text + f". Unread fields: {spare}" * bool(spare))

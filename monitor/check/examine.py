@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from math import ceil
 from typing import NamedTuple
 
-from monitor.check import clocks, decoding, fields, files, formats, ids, services, spelling, topics
-from monitor.check.sample import Stream
-from monitor.check.setup import Finding, Level, Setup, lines
+from monitor.check import clocks, decoding, fields, files, formats, ids, labels, services, topics
+from monitor.check.sample import SampledSource
+from monitor.check.setup import CheckResult, Level, Setup, lines
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
@@ -17,8 +17,8 @@ from monitor.sources.kafka.topics import DEFAULT_TOPICS
 
 
 class Report(NamedTuple):
-    findings: list[Finding]
-    mend: str  # all the mends that were tried on the sample, as lines to paste
+    findings: list[CheckResult]
+    fix: str  # all the mends that were tried on the sample, as lines to paste
 
     @property
     def ok(self) -> bool:
@@ -28,45 +28,45 @@ class Report(NamedTuple):
 def check(config: Config, now: float, *, offline: bool = False, notify: bool = False) -> Report:
     """Writes nothing. Offline, it also contacts nothing and reads no events."""
     sources = config.sources or [Source(topic=name) for name in DEFAULT_TOPICS]
-    setup = Setup(config, [Stream(source, config, now) for source in sources])
+    setup = Setup(config, [SampledSource(source, config, now) for source in sources])
     findings = list(_configuration(setup))
     if Report(findings, "").ok and not offline:
         with ExitStack() as opened:
             findings += [*topics.sample_topics(setup), *files.sample_watched(setup, opened), *_events(setup)]
     findings += [*services.examine_database(config, offline), *services.examine_channels(config, notify, now)]
-    return Report(findings, setup.mended())
+    return Report(findings, setup.fixes())
 
 
-def _configuration(setup: Setup) -> Iterator[Finding]:
+def _configuration(setup: Setup) -> Iterator[CheckResult]:
     try:
         setup.config.check_partitioning()
         for stream in setup.streams:
             Decoder(stream.source, setup.config)  # a format may need a package that is not installed
     except MonitorError as error:
-        yield Finding(Level.PROBLEM, "configuration", "Configuration", str(error))
+        yield CheckResult(Level.PROBLEM, "configuration", "Configuration", str(error))
     else:
-        yield Finding(Level.OK, "configuration", "Configuration", "it is valid")
+        yield CheckResult(Level.OK, "configuration", "Configuration", "it is valid")
     yield from _settling(setup.config)
 
 
-def _settling(config: Config) -> Iterator[Finding]:
+def _settling(config: Config) -> Iterator[CheckResult]:
     for name in config.models:
         model = config.model(name)
         if model.settle is None and model.default_outcome is not None:
             text = (
                 "`default_outcome` is never counted without `settle`, which says how long to wait for a label"
             )
-            yield Finding(Level.WARNING, "settle", name, text)
+            yield CheckResult(Level.WARNING, "settle", name, text)
         elif model.settle and model.settle > config.horizon:
             text = (
                 f"it waits {format_duration(model.settle)} to settle, but a label that comes after "
                 f"the horizon of {format_duration(config.horizon)} is not counted"
             )
             enough = lines({"horizon": f"{ceil(1.25 * model.settle / DAY)}d"})
-            yield Finding(Level.WARNING, "settle", name, text, enough)
+            yield CheckResult(Level.WARNING, "settle", name, text, enough)
 
 
-def _events(setup: Setup) -> Iterator[Finding]:
+def _events(setup: Setup) -> Iterator[CheckResult]:
     """From the outside of an event inwards, since each fault hides those after it."""
     for examination in (
         formats.examine,
@@ -75,7 +75,7 @@ def _events(setup: Setup) -> Iterator[Finding]:
         clocks.examine_zones,
         fields.examine_times,
         fields.examine_stated,
-        spelling.examine,
+        labels.examine,
         decoding.examine,
         clocks.examine_delays,
         services.examine_disk,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.check.sample import Stream
-from monitor.check.setup import Finding, Level, Setup, offered
+from monitor.check.sample import SampledSource
+from monitor.check.setup import CheckResult, Level, Setup, suggestion
 from monitor.core import labels
 from monitor.core.labels import MAX_CLASSES
 from monitor.decode.guess import likely, side_of
@@ -14,7 +14,7 @@ from monitor.decode.scalars import blank, listed
 _ROLES = ("prediction", "score", "actual")
 
 
-def examine(setup: Setup) -> Iterator[Finding]:
+def examine(setup: Setup) -> Iterator[CheckResult]:
     for find in (_score_as_label, _bare_rows, _bare_rows, _other_side, _model):
         for index, stream in enumerate(setup.streams):
             if fields := find(stream, setup):
@@ -22,13 +22,13 @@ def examine(setup: Setup) -> Iterator[Finding]:
                     f"`{name}` seems to be at {path}" for name, path in fields.items() if path
                 )
                 level = Level.WARNING if find is _model else Level.PROBLEM
-                yield Finding(level, "field", stream.name, text, setup.mend_source(index, fields=fields))
+                yield CheckResult(level, "field", stream.name, text, setup.fix_source(index, fields=fields))
     for stream in setup.streams:
         if stream.values and not stream.rows_with(*_ROLES) and _is_refused(stream):
             yield _no_role(stream)
 
 
-def examine_times(setup: Setup) -> Iterator[Finding]:
+def examine_times(setup: Setup) -> Iterator[CheckResult]:
     """The right time may be any of several, so this mend is only offered."""
     for stream in setup.streams:
         if (
@@ -44,11 +44,13 @@ def examine_times(setup: Setup) -> Iterator[Finding]:
             if (tried.predictions, tried.outcomes) != (stream.predictions, stream.outcomes):
                 sent = "file" if stream.source.file else "record"
                 text = f"events take their {sent}'s time; if {path} is their own, say so"
-                yield Finding(Level.WARNING, "field", stream.name, text, offered(stream, fields={"ts": path}))
+                yield CheckResult(
+                    Level.WARNING, "field", stream.name, text, suggestion(stream, fields={"ts": path})
+                )
             break
 
 
-def examine_stated(setup: Setup) -> Iterator[Finding]:
+def examine_stated(setup: Setup) -> Iterator[CheckResult]:
     """A misspelt path to a field that events can do without would be noticed by nothing else."""
     for stream in setup.streams:
         if not (stream.predictions or stream.outcomes):
@@ -57,15 +59,15 @@ def examine_stated(setup: Setup) -> Iterator[Finding]:
             if name != "segments" and isinstance(path, str) and path not in stream.values:
                 nearest = get_close_matches(path, stream.spare, n=1)
                 text = f"no sampled event has {path}, where `{name}` is said to be"
-                mend = offered(stream, fields={name: nearest[0]}) if nearest else ""
-                yield Finding(Level.WARNING, "field", stream.name, text, mend)
+                fix = suggestion(stream, fields={name: nearest[0]}) if nearest else ""
+                yield CheckResult(Level.WARNING, "field", stream.name, text, fix)
 
 
-def _is_refused(stream: Stream) -> bool:
+def _is_refused(stream: SampledSource) -> bool:
     return bool(stream.refusals or stream.counters.rejected.get("no_label"))
 
 
-def _score_as_label(stream: Stream, _: Setup) -> dict[str, Any]:
+def _score_as_label(stream: SampledSource, _: Setup) -> dict[str, Any]:
     path = stream.fields["prediction"]
     if (
         path
@@ -77,7 +79,7 @@ def _score_as_label(stream: Stream, _: Setup) -> dict[str, Any]:
     return {}
 
 
-def _bare_rows(stream: Stream, setup: Setup) -> dict[str, Any]:
+def _bare_rows(stream: SampledSource, setup: Setup) -> dict[str, Any]:
     """For rows that are neither a prediction nor an outcome."""
     if not _is_refused(stream):
         return {}
@@ -85,21 +87,21 @@ def _bare_rows(stream: Stream, setup: Setup) -> dict[str, Any]:
     bare = {
         path: [v for row, v in enumerate(stream.values[path]) if row not in known] for path in stream.spare
     }
-    said, actual = _best(stream, bare, "prediction", "score"), _best(stream, bare, "actual")
-    if not (said and actual):
-        return said or actual
+    predicted, actual = _best(stream, bare, "prediction", "score"), _best(stream, bare, "actual")
+    if not (predicted and actual):
+        return predicted or actual
     if known:
-        return actual if stream.rows_with("prediction", "score") else said
+        return actual if stream.rows_with("prediction", "score") else predicted
     side = side_of(stream.name)
-    only_a_label = list(said.values()) == list(actual.values())  # such as `label`, which suits both
+    only_a_label = list(predicted.values()) == list(actual.values())  # such as `label`, which suits both
     return (
         actual
         if side == "actual" or (only_a_label and not side and _any_has(setup, "prediction", "score"))
-        else said
+        else predicted
     )
 
 
-def _other_side(stream: Stream, setup: Setup) -> dict[str, Any]:
+def _other_side(stream: SampledSource, setup: Setup) -> dict[str, Any]:
     """For ready-joined rows, of which only one half is found. A source that is still empty may bring it."""
     if not all(other.values for other in setup.streams):
         return {}
@@ -113,7 +115,7 @@ def _other_side(stream: Stream, setup: Setup) -> dict[str, Any]:
     return {} if _any_has(setup, "prediction", "score") else _best(stream, spare, "prediction", "score")
 
 
-def _model(stream: Stream, _: Setup) -> dict[str, Any]:
+def _model(stream: SampledSource, _: Setup) -> dict[str, Any]:
     if stream.fields["model"] is None or not stream.rows_with("prediction", "score"):
         return {}
     return _best(stream, {path: stream.values[path] for path in stream.spare}, "model")
@@ -123,7 +125,7 @@ def _any_has(setup: Setup, *fields: str) -> bool:
     return any(stream.rows_with(*fields) for stream in setup.streams)
 
 
-def _best(stream: Stream, values: dict[str, list[Any]], *fields: str) -> dict[str, Any]:
+def _best(stream: SampledSource, values: dict[str, list[Any]], *fields: str) -> dict[str, Any]:
     """For each field that the stream lacks, the likeliest path whose values suit it."""
     found: dict[str, Any] = {}
     for name in (name for name in fields if not stream.rows_with(name)):
@@ -151,10 +153,10 @@ def _fits(name: str, values: list[Any]) -> bool:
     )
 
 
-def _no_role(stream: Stream) -> Finding:
+def _no_role(stream: SampledSource) -> CheckResult:
     text = (
         f"no event has a `prediction`, `score` or `actual`; its fields are {listed(stream.values, 30)}. "
         "Say which is which. If each event stands for one label, as a chargeback does, give a constant"
     )
-    mend = offered(stream, fields={"actual": {"value": 1}})
-    return Finding(Level.PROBLEM, "field", stream.name, text, mend)
+    fix = suggestion(stream, fields={"actual": {"value": 1}})
+    return CheckResult(Level.PROBLEM, "field", stream.name, text, fix)

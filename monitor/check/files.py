@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitor.check.sample import Messages, Sample, Stream, Values
-from monitor.check.setup import Finding, Level, Setup
+from monitor.check.sample import RawSample, RecordSample, SampledSource, Values
+from monitor.check.setup import CheckResult, Level, Setup
 from monitor.config import Config
 from monitor.config.models import is_pattern
 from monitor.config.sources import Source
@@ -27,7 +27,7 @@ PIECES = 2  # of each file
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSample:
     grid: "Grid"
     origin: Origin
 
@@ -45,11 +45,11 @@ class Table:
             return first_values(self.grid, Decoder(source, config).paths, PIECES)
 
 
-def sample_watched(setup: Setup, opened: ExitStack) -> Iterator[Finding]:
+def sample_watched(setup: Setup, opened: ExitStack) -> Iterator[CheckResult]:
     for index, stream in enumerate(setup.streams):
         if not stream.source.file:
             continue
-        files = sorted(matching(stream.name), key=lambda file: file[1].saved)
+        files = sorted(matching(stream.name), key=lambda file: file[1].modified)
         if not files:
             yield _no_file(stream.name)
         stream = replace(stream, whole=len(files) <= NEWEST_FILES)
@@ -57,26 +57,30 @@ def sample_watched(setup: Setup, opened: ExitStack) -> Iterator[Finding]:
             try:
                 stream = with_file(stream, path, stamp.origin(name_of(path), stream.now), opened)
             except BadFile as error:
-                yield Finding(Level.PROBLEM, "bad_file", stream.name, str(error))
+                yield CheckResult(Level.PROBLEM, "bad_file", stream.name, str(error))
         setup.streams[index] = stream
 
 
-def with_file(stream: Stream, path: Path, origin: Origin, opened: ExitStack) -> Stream:
+def with_file(stream: SampledSource, path: Path, origin: Origin, opened: ExitStack) -> SampledSource:
     content = Content(path, stream.source.encoding)
-    sample: Sample
+    sample: RawSample
     with explained(origin.name):
         if kind_of(content) is Kind.JSON:
-            sample = Messages([records for records, _ in islice(json_records(content, origin), PIECES)])
+            sample = RecordSample([records for records, _ in islice(json_records(content, origin), PIECES)])
         else:
-            sample = Table(opened.enter_context(open_grid(content, stream.source, stream.config)), origin)
+            sample = TableSample(
+                opened.enter_context(open_grid(content, stream.source, stream.config)), origin
+            )
         whole = stream.whole and path.stat().st_size < BLOCK // 10
     return replace(stream, samples=[*stream.samples, sample], whole=whole)
 
 
-def _no_file(pattern: str) -> Finding:
+def _no_file(pattern: str) -> CheckResult:
     parts = Path(pattern).expanduser().absolute().parents
     folder = next(parent for parent in parts if not is_pattern(str(parent)))
     if not folder.is_dir():
-        return Finding(Level.PROBLEM, "missing_file", pattern, f"there is no folder {folder}; mend `file`")
+        return CheckResult(
+            Level.PROBLEM, "missing_file", pattern, f"there is no folder {folder}; mend `file`"
+        )
     there = listed(sorted(path.name for path, _ in matching(str(folder)))) or "no file"
-    return Finding(Level.WARNING, "missing_file", pattern, f"no file matches yet; {folder} holds {there}")
+    return CheckResult(Level.WARNING, "missing_file", pattern, f"no file matches yet; {folder} holds {there}")

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from monitor.check.sample import Messages, Stream, unwrapped
-from monitor.check.setup import Finding, Level, Setup, offered
+from monitor.check.sample import RecordSample, SampledSource, unwrapped
+from monitor.check.setup import CheckResult, Level, Setup, suggestion
 from monitor.decode.formats import framing
-from monitor.decode.formats.message import Document, Message
-from monitor.decode.formats.stack import Stack
+from monitor.decode.formats.message import Document, WireMessage
+from monitor.decode.formats.stack import FormatStack
 
 # Each format, and keys that its documents have between them.
 _SIGNS = [
@@ -24,7 +24,7 @@ _SIGNS = [
 ]
 
 
-def examine(setup: Setup) -> Iterator[Finding]:
+def examine(setup: Setup) -> Iterator[CheckResult]:
     for index, stream in enumerate(setup.streams):
         if 2 * sum(stream.counters.rejected.values()) <= stream.counters.read - stream.counters.tombstones:
             continue
@@ -47,22 +47,22 @@ def examine(setup: Setup) -> Iterator[Finding]:
                 if name != "connect" or "debezium" not in tried.source.format
             ]
             text = f"its messages are in the format {' and '.join(formats)}"
-            mend = setup.mend_source(index, format=formats if len(formats) > 1 else formats[0])
-            yield Finding(Level.PROBLEM, "format", stream.name, text, mend)
+            fix = setup.fix_source(index, format=formats if len(formats) > 1 else formats[0])
+            yield CheckResult(Level.PROBLEM, "format", stream.name, text, fix)
 
 
-def _outermost(stream: Stream) -> str | None:
+def _outermost(stream: SampledSource) -> str | None:
     """The format that most messages still show, once the stated ones are taken off."""
-    stack, seen = Stack(stream.source), Counter[str | None]()
+    stack, seen = FormatStack(stream.source), Counter[str | None]()
     for sample in stream.samples:
-        for _, message in sample.messages() if isinstance(sample, Messages) else ():
+        for _, message in sample.messages() if isinstance(sample, RecordSample) else ():
             framed = None if framing.FORMATS & set(stream.source.format) else _framing(message)
             seen[framed or next(map(_wrapping, unwrapped(stack, message)), None)] += 1
     named = [name for name, count in seen.most_common() if name and 4 * count >= seen.total()]
     return named[0] if named else None
 
 
-def _framing(message: Message) -> str | None:
+def _framing(message: WireMessage) -> str | None:
     if framing.VALUE_HEADER in message.headers:
         body = message.value
     elif message.value[:1] == b"\0" and len(message.value) > 5:
@@ -77,9 +77,9 @@ def _wrapping(document: Document) -> str | None:
     return next((name for name, keys in _SIGNS if keys <= document.keys()), None)
 
 
-def _needs_registry(stream: Stream, layer: str) -> Finding:
+def _needs_registry(stream: SampledSource, layer: str) -> CheckResult:
     text = (
         f"its messages are framed for a Schema Registry, and look like {layer}; give the registry's address"
     )
-    mend = offered(stream, format=layer, registry="https://HOST:8081")
-    return Finding(Level.PROBLEM, "format", stream.name, text, mend)
+    fix = suggestion(stream, format=layer, registry="https://HOST:8081")
+    return CheckResult(Level.PROBLEM, "format", stream.name, text, fix)

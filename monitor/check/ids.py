@@ -9,10 +9,10 @@ from itertools import accumulate, product
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
-from monitor.check.sample import Stream
-from monitor.check.setup import Finding, Level, Setup
+from monitor.check.sample import SampledSource
+from monitor.check.setup import CheckResult, Level, Setup
 from monitor.decode.guess import likely
-from monitor.decode.ids import respelt
+from monitor.decode.ids import normalised
 from monitor.decode.scalars import listed
 
 _KINDS = str.maketrans(digits + ascii_lowercase + ascii_uppercase, "0" * 10 + "a" * 26 + "A" * 26)
@@ -30,7 +30,7 @@ class Ids:
 
     texts: frozenset[str]
     changes: dict[str, Any] = field(default_factory=dict)
-    doubt: int = 0  # how far-fetched they are
+    cost: int = 0  # how far-fetched they are
 
     @cached_property
     def prefix(self) -> str:
@@ -53,69 +53,71 @@ class Ids:
         forms = [self]
         for prefix in accumulate(re.findall(r"[A-Za-z]+[^A-Za-z]*|[^A-Za-z]+", self.prefix)[:4]):
             bare = frozenset(text.removeprefix(prefix) for text in self.texts)
-            forms.append(Ids(bare, self.changes | {"id_prefix": prefix}, self.doubt + 1))
+            forms.append(Ids(bare, self.changes | {"id_prefix": prefix}, self.cost + 1))
         for form in forms:
             yield form
             if (lower := frozenset(map(str.lower, form.texts))) != form.texts:
-                yield Ids(lower, form.changes | {"id_case": "lower"}, form.doubt + 1)
+                yield Ids(lower, form.changes | {"id_case": "lower"}, form.cost + 1)
 
 
-def examine(setup: Setup) -> Iterator[Finding]:
+def examine(setup: Setup) -> Iterator[CheckResult]:
     predicting = [n for n, stream in enumerate(setup.streams) if stream.rows_with("prediction", "score")]
     for n, stream in enumerate(setup.streams):
-        if stream.rows_with("actual") and predicting and not _meets(setup, n):
-            yield from _bring_together(setup, predicting, n)
+        if stream.rows_with("actual") and predicting and not _mostly_matches(setup, n):
+            yield from _reconcile(setup, predicting, n)
     for n, stream in enumerate(setup.streams):
         if _lacks_ids(stream) and (found := _candidates(stream, "prediction", "score", "actual")):
-            yield _mended(setup, n, min(found, key=lambda ids: ids.doubt), "its events have no id")
+            yield _fixed(setup, n, min(found, key=lambda ids: ids.cost), "its events have no id")
     yield from _verdicts(setup)
 
 
-def _lacks_ids(stream: Stream) -> bool:
+def _lacks_ids(stream: SampledSource) -> bool:
     return not stream.rows_with("id") and bool(stream.refusals or stream.counters.rejected.get("no_id"))
 
 
-def _met(setup: Setup, n: int) -> tuple[int, int]:
+def _matched(setup: Setup, n: int) -> tuple[int, int]:
     """How many of the ids of a stream's outcomes have a prediction, and how many there are."""
     ids = {event.id for event in setup.streams[n].outcomes}
     return len(ids.intersection(e.id for stream in setup.streams for e in stream.predictions)), len(ids)
 
 
-def _meets(setup: Setup, n: int) -> bool:
-    met, among = _met(setup, n)
-    return 2 * met > among
+def _mostly_matches(setup: Setup, n: int) -> bool:
+    matched, among = _matched(setup, n)
+    return 2 * matched > among
 
 
-def _bring_together(setup: Setup, predicting: list[int], n: int) -> Iterator[Finding]:
+def _reconcile(setup: Setup, predicting: list[int], n: int) -> Iterator[CheckResult]:
     """Tries every path and spelling on both sides, and keeps the pair under which most ids meet."""
     theirs = [form for ids in _candidates(setup.streams[n], "actual") for form in ids.spellings()]
     # Events that are rejected for another fault may have the right ids.
     known = frozenset().union(*(_stated(setup.streams[p], "prediction", "score").texts for p in predicting))
-    met = len(known & _stated(setup.streams[n], "actual").texts)
+    matched = len(known & _stated(setup.streams[n], "actual").texts)
     options = []
     for p in predicting:
         ours = [
             form for ids in _candidates(setup.streams[p], "prediction", "score") for form in ids.spellings()
         ]
-        unlike = not met and _are_unlike(setup.streams[p], setup.streams[n])
-        for said, actual in product(ours, theirs):
-            shared, doubt = len(said.texts & actual.texts), said.doubt + actual.doubt
-            if p == n and said.changes.get("fields") != actual.changes.get("fields"):
+        unlike = not matched and _are_unlike(setup.streams[p], setup.streams[n])
+        for predicted, actual in product(ours, theirs):
+            shared, cost = len(predicted.texts & actual.texts), predicted.cost + actual.cost
+            if p == n and predicted.changes.get("fields") != actual.changes.get("fields"):
                 continue
             # While the stated ids may yet be right, a few values in common prove nothing: users recur too.
-            proven = shared > 2 * met and (unlike or 2 * shared >= min(len(actual.texts), len(said.texts)))
-            alike = unlike and doubt < _ELSEWHERE and said.resembles(actual)
-            if doubt and (proven or alike):
-                options.append(((-shared, doubt), p, said, actual))
+            proven = shared > 2 * matched and (
+                unlike or 2 * shared >= min(len(actual.texts), len(predicted.texts))
+            )
+            alike = unlike and cost < _ELSEWHERE and predicted.resembles(actual)
+            if cost and (proven or alike):
+                options.append(((-shared, cost), p, predicted, actual))
     if options:
-        (shared, _), p, said, actual = min(options, key=lambda option: option[0])
+        (shared, _), p, predicted, actual = min(options, key=lambda option: option[0])
         result = f"{-shared:,} of {len(actual.texts):,} ids meet" if shared else "they are spelt alike"
-        for index, ids in {p: said, n: actual}.items():
-            if changes := (said.changes | actual.changes if p == n else ids.changes):
-                yield _mended(setup, index, Ids(ids.texts, changes), "ids do not meet", f"; then {result}")
+        for index, ids in {p: predicted, n: actual}.items():
+            if changes := (predicted.changes | actual.changes if p == n else ids.changes):
+                yield _fixed(setup, index, Ids(ids.texts, changes), "ids do not meet", f"; then {result}")
 
 
-def _candidates(stream: Stream, *roles: str) -> list[Ids]:
+def _candidates(stream: SampledSource, *roles: str) -> list[Ids]:
     """The stated id, and each path that may be an id by its name and by its values."""
     rows = stream.rows_with(*roles)
     stated = _stated(stream, *roles)
@@ -130,25 +132,25 @@ def _candidates(stream: Stream, *roles: str) -> list[Ids]:
     return found
 
 
-def _stated(stream: Stream, *roles: str) -> Ids:
+def _stated(stream: SampledSource, *roles: str) -> Ids:
     return Ids(_texts(stream, stream.fields["id"], stream.rows_with(*roles)))
 
 
-def _texts(stream: Stream, path: str, rows: list[int]) -> frozenset[str]:
+def _texts(stream: SampledSource, path: str, rows: list[int]) -> frozenset[str]:
     values = stream.values.get(path)
     texts = {str(values[row]).strip() for row in rows if type(values[row]) in (str, int)} if values else set()
     return frozenset(
-        respelt([text for text in texts if text and not _FRACTION.fullmatch(text)], stream.source)
+        normalised([text for text in texts if text and not _FRACTION.fullmatch(text)], stream.source)
     )
 
 
-def _are_unlike(predicting: Stream, labelling: Stream) -> bool:
-    said, actual = _stated(predicting, "prediction", "score"), _stated(labelling, "actual")
-    fewest = min(len(said.texts), len(actual.texts))
-    return not fewest or (fewest >= _ENOUGH and not said.resembles(actual))
+def _are_unlike(predicting: SampledSource, labelling: SampledSource) -> bool:
+    predicted, actual = _stated(predicting, "prediction", "score"), _stated(labelling, "actual")
+    fewest = min(len(predicted.texts), len(actual.texts))
+    return not fewest or (fewest >= _ENOUGH and not predicted.resembles(actual))
 
 
-def _mended(setup: Setup, index: int, ids: Ids, fault: str, result: str = "") -> Finding:
+def _fixed(setup: Setup, index: int, ids: Ids, fault: str, result: str = "") -> CheckResult:
     changes = ids.changes
     steps = [
         f"take the id from {changes['fields']['id']}" if "fields" in changes else "",
@@ -156,27 +158,29 @@ def _mended(setup: Setup, index: int, ids: Ids, fault: str, result: str = "") ->
         "put it in lower case" if "id_case" in changes else "",
     ]
     text = f"{fault}: {' and '.join(filter(None, steps))}{result}"
-    return Finding(Level.PROBLEM, "ids", setup.streams[index].name, text, setup.mend_source(index, **changes))
+    return CheckResult(
+        Level.PROBLEM, "ids", setup.streams[index].name, text, setup.fix_source(index, **changes)
+    )
 
 
-def _verdicts(setup: Setup) -> Iterator[Finding]:
+def _verdicts(setup: Setup) -> Iterator[CheckResult]:
     predicting = [stream for stream in setup.streams if stream.predictions]
     for n, stream in enumerate(setup.streams):
-        met, among = _met(setup, n)
+        matched, among = _matched(setup, n)
         if not (among and predicting):
             continue
-        if met:
-            text = f"{met:,} of the {among:,} ids of its sampled outcomes meet a sampled prediction"
-            yield Finding(Level.OK, "ids", stream.name, text)
+        if matched:
+            text = f"{matched:,} of the {among:,} ids of its sampled outcomes meet a sampled prediction"
+            yield CheckResult(Level.OK, "ids", stream.name, text)
             continue
-        said, actual = _stated(predicting[0], "prediction", "score"), _stated(stream, "actual")
-        ours, theirs = (listed(sorted(ids.texts)[:1]) for ids in (said, actual))
+        predicted, actual = _stated(predicting[0], "prediction", "score"), _stated(stream, "actual")
+        ours, theirs = (listed(sorted(ids.texts)[:1]) for ids in (predicted, actual))
         examples = f"outcomes have ids such as {theirs}, and predictions {ours}"
         if all(_are_unlike(other, stream) for other in predicting):
             text = f"no id meets, and no other field does: {examples}. Both sides must carry the same id"
-            yield Finding(Level.PROBLEM, "ids", stream.name, text)
+            yield CheckResult(Level.PROBLEM, "ids", stream.name, text)
         else:
             whole = stream.whole and all(other.whole for other in predicting)
             why = "predictions that are no longer there" if whole else "predictions outside the sample"
             text = f"no id meets yet, but they look alike: {examples}. The labels may be for {why}"
-            yield Finding(Level.WARNING, "ids", stream.name, text)
+            yield CheckResult(Level.WARNING, "ids", stream.name, text)

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from monitor.check import decoding, fields, formats, ids, spelling
+from monitor.check import decoding, fields, formats, ids, labels
 from monitor.check.files import with_file
-from monitor.check.sample import Stream, stated
+from monitor.check.sample import SampledSource, stated
 from monitor.check.setup import Level, Setup, pairs
 from monitor.config import Config
 from monitor.config.models import overlay
@@ -17,7 +17,7 @@ from monitor.config.sources import Source
 from monitor.sources.files.content import Origin, name_of
 
 _MOST_FILES = 10
-_EXAMINATIONS = (formats.examine, fields.examine, ids.examine, spelling.examine, decoding.examine)
+_EXAMINATIONS = (formats.examine, fields.examine, ids.examine, labels.examine, decoding.examine)
 
 
 def advise(files: Sequence[tuple[Path, Source]], config: Config, now: float) -> list[str]:
@@ -26,23 +26,26 @@ def advise(files: Sequence[tuple[Path, Source]], config: Config, now: float) -> 
     with ExitStack() as opened:
         streams = [
             with_file(
-                Stream(_named(source, path), config, now), path, Origin(name_of(path), "sample"), opened
+                SampledSource(_named(source, path), config, now),
+                path,
+                Origin(name_of(path), "sample"),
+                opened,
             )
             for path, source in regular[:: len(regular) // _MOST_FILES + 1]
         ]
         setup = Setup(config, list(streams))
         findings = [finding for examination in _EXAMINATIONS for finding in examination(setup)]
-        said = [f"{each.subject}: {each.text}" for each in findings if each.level is not Level.OK]
-        return said + _way_out(setup, streams)
+        faults = [f"{each.subject}: {each.text}" for each in findings if each.level is not Level.OK]
+        return faults + _advice(setup, streams)
 
 
 def _named(source: Source, path: Path) -> Source:
     return Source.model_validate({**stated(source), "file": glob.escape(name_of(path.resolve()))})
 
 
-def _way_out(setup: Setup, before: list[Stream]) -> list[str]:
+def _advice(setup: Setup, before: list[SampledSource]) -> list[str]:
     """Options apply to every file alike. Where that will not do, it takes a configuration."""
-    if not setup.mended():
+    if not setup.fixes():
         return []
     changes = overlay(stream.changes for stream in setup.streams)
     alike = [stream.replace(**changes) for stream in before]
@@ -50,9 +53,7 @@ def _way_out(setup: Setup, before: list[Stream]) -> list[str]:
     as_good = len(pairs(alike)) >= len(pairs(setup.streams)) and not any(stream.refusals for stream in alike)
     if options and as_good and not setup.changes:
         return [f"Try again with {shlex.join(options)}"]
-    return [
-        f"Try again with -c FILE in place of any --field, and these lines in that file:\n{setup.mended()}"
-    ]
+    return [f"Try again with -c FILE in place of any --field, and these lines in that file:\n{setup.fixes()}"]
 
 
 def _options(changes: dict[str, Any]) -> list[str] | None:

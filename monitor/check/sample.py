@@ -17,9 +17,9 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Events, IngestCounters, Scope, Variant
 from monitor.decode import Decoder
 from monitor.decode.extractor import Extractor
-from monitor.decode.formats.message import Document, Message, loads
-from monitor.decode.formats.stack import Stack
-from monitor.decode.records import Records, Refused
+from monitor.decode.formats.message import Document, WireMessage, loads
+from monitor.decode.formats.stack import FormatStack
+from monitor.decode.records import Records, Rejected
 from monitor.decode.scalars import blank
 
 _LOOKED_AT = 500  # records, to learn which paths there are
@@ -29,14 +29,14 @@ _DEEPEST = 6
 Values = dict[str, list[Any]]
 
 
-class Sample(Protocol):
+class RawSample(Protocol):
     def decode(self, source: Source, config: Config, now: float) -> list[Events]: ...
 
     def values(self, source: Source, config: Config) -> Values:
         """Each row's value at each path that there is."""
 
 
-class Messages:
+class RecordSample:
     """Records of a topic, or of a JSON file."""
 
     def __init__(self, pieces: list[Records]) -> None:
@@ -47,7 +47,7 @@ class Messages:
         return [decoder.decode(piece, now) for piece in self.pieces]
 
     def values(self, source: Source, config: Config) -> Values:
-        stack, seen = Stack(source), Counter[str]()
+        stack, seen = FormatStack(source), Counter[str]()
         for key, message in self.messages():
             seen.update(f"$header.{name.decode(errors='replace')}" for name in message.headers)
             seen.update(_key_paths(key and stack.key(key, message.headers)))
@@ -57,18 +57,18 @@ class Messages:
         columns = [extractor.read(piece).columns for piece in self.pieces]
         return {path: [value for piece in columns for value in piece[path]] for path in sorted(paths)}
 
-    def messages(self) -> Iterator[tuple[bytes | None, Message]]:
+    def messages(self) -> Iterator[tuple[bytes | None, WireMessage]]:
         """A few from all through the sample, with their keys."""
         step = sum(map(len, self.pieces)) // _LOOKED_AT + 1
         for piece in self.pieces:
             rows = np.flatnonzero(piece.value_length > 0)[::step]
             yield from zip(
-                piece.keys(rows), map(Message, piece.values(rows), piece.headers(rows)), strict=True
+                piece.keys(rows), map(WireMessage, piece.values(rows), piece.headers(rows)), strict=True
             )
 
 
-def unwrapped(stack: Stack, message: Message) -> list[Document]:
-    with suppress(Refused):
+def unwrapped(stack: FormatStack, message: WireMessage) -> list[Document]:
+    with suppress(Rejected):
         return stack.events(message)
     return []
 
@@ -85,7 +85,7 @@ def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _key_paths(key: Any) -> Iterator[str]:
     if isinstance(key, bytes) and key.startswith(b"{"):
-        with suppress(Refused):
+        with suppress(Rejected):
             key = loads(key)
     return _paths(key, ("$key",)) if key else iter(())
 
@@ -98,13 +98,13 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stream:
+class SampledSource:
     """A source, and what its sample gives under its settings."""
 
     source: Source
     config: Config
     now: float
-    samples: list[Sample] = field(default_factory=list)
+    samples: list[RawSample] = field(default_factory=list)
     whole: bool = True  # the samples are all there is
     per_day: float | None = None  # how many times its sample the source brings in a day
     changes: dict[str, Any] = field(default_factory=dict)
@@ -113,7 +113,7 @@ class Stream:
     def name(self) -> str:
         return self.source.name
 
-    def replace(self, **changes: Any) -> "Stream":
+    def replace(self, **changes: Any) -> "SampledSource":
         source = Source.model_validate(overlay([stated(self.source), changes]))
         return replace(self, source=source, changes=overlay([self.changes, changes]))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from monitor.check.setup import Finding, Level, Setup, lines
+from monitor.check.setup import CheckResult, Level, Setup, lines
 from monitor.config import Config
 from monitor.core.errors import MonitorError
 from monitor.core.times import DAY, format_duration
@@ -26,19 +26,21 @@ _STATES = {
 }
 
 
-def examine_database(config: Config, offline: bool) -> Iterator[Finding]:
+def examine_database(config: Config, offline: bool) -> Iterator[CheckResult]:
     try:
         with closing(Database(config.database)) as database:
             if offline:
                 return
             if database.file and not os.access(place := _existing(database.file), os.W_OK):
                 raise MonitorError(f"{place} may not be written; allow it, or name another `database`")
-            yield Finding(Level.OK, "database", "Database", f"{database.name} {_STATES[database.state()]}")
+            yield CheckResult(
+                Level.OK, "database", "Database", f"{database.name} {_STATES[database.state()]}"
+            )
     except MonitorError as error:
-        yield Finding(Level.PROBLEM, "database", "Database", str(error))
+        yield CheckResult(Level.PROBLEM, "database", "Database", str(error))
 
 
-def examine_disk(setup: Setup) -> Iterator[Finding]:
+def examine_disk(setup: Setup) -> Iterator[CheckResult]:
     rows = segments = 0.0
     for stream in setup.streams:
         if stream.per_day:
@@ -55,30 +57,32 @@ def examine_disk(setup: Setup) -> Iterator[Finding]:
     )
     free = shutil.disk_usage(_existing(setup.config.cache_dir or Path())).free
     if cached + stored * setup.config.database.startswith("sqlite") < free:
-        yield Finding(Level.OK, "disk", "Disk", text)
+        yield CheckResult(Level.OK, "disk", "Disk", text)
     else:
-        yield Finding(Level.WARNING, "disk", "Disk", f"{text}, but {_size(free)} is free; shorten `horizon`")
+        yield CheckResult(
+            Level.WARNING, "disk", "Disk", f"{text}, but {_size(free)} is free; shorten `horizon`"
+        )
 
 
-def examine_channels(config: Config, notify: bool, now: float) -> Iterator[Finding]:
+def examine_channels(config: Config, notify: bool, now: float) -> Iterator[CheckResult]:
     try:
         build(config.channels)
     except MonitorError as error:
-        yield Finding(Level.PROBLEM, "channel", "Channels", str(error))
+        yield CheckResult(Level.PROBLEM, "channel", "Channels", str(error))
         return
     if not config.channels:
-        mend = lines({"channels": {"oncall": {"type": "webhook", "url": "${HOOK_URL}"}}})
-        yield Finding(
-            Level.WARNING, "channel", "Channels", "there is none, so alerts go only to the log", mend
+        fix = lines({"channels": {"oncall": {"type": "webhook", "url": "${HOOK_URL}"}}})
+        yield CheckResult(
+            Level.WARNING, "channel", "Channels", "there is none, so alerts go only to the log", fix
         )
     elif not notify:
-        yield Finding(
+        yield CheckResult(
             Level.OK, "channel", "Channels", f"{listed(config.channels)}; --notify sends a test alert"
         )
     else:
         for name, fault in try_channels(config, now):
             level = Level.PROBLEM if fault else Level.OK
-            yield Finding(level, "channel", name, fault or "it took a test alert and its resolve")
+            yield CheckResult(level, "channel", name, fault or "it took a test alert and its resolve")
 
 
 def _existing(path: Path) -> Path:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from monitor.check.sample import Event, Stream, stated
+from monitor.check.sample import Event, SampledSource, stated
 from monitor.config import Config
 from monitor.config.models import overlay
 from monitor.config.sources import Source
@@ -21,12 +21,12 @@ class Level(StrEnum):
     PROBLEM = "problem"
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     level: Level
     kind: str  # a stable word
     subject: str
     text: str
-    mend: str = ""  # lines of configuration
+    fix: str = ""  # lines of configuration
 
 
 def lines(settings: dict[str, Any]) -> str:
@@ -36,15 +36,15 @@ def lines(settings: dict[str, Any]) -> str:
 @dataclass
 class Setup:
     config: Config
-    streams: list[Stream]
+    streams: list[SampledSource]
     changes: dict[str, Any] = field(default_factory=dict)  # outside `sources`
 
-    def mend_source(self, index: int, **changes: Any) -> str:
+    def fix_source(self, index: int, **changes: Any) -> str:
         """Applies the changes, and gives their lines."""
         stream = self.streams[index] = self.streams[index].replace(**changes)
-        return offered(stream, **changes)
+        return suggestion(stream, **changes)
 
-    def mend(self, **changes: Any) -> str:
+    def fix(self, **changes: Any) -> str:
         self.changes = overlay([self.changes, changes])
         changed = Config.model_validate(overlay([{"models": self.config.models}, changes]))
         # Made anew, since a copy would keep the models' settings that it has cached.
@@ -52,7 +52,7 @@ class Setup:
         self.streams = [replace(stream, config=self.config) for stream in self.streams]
         return lines(changes)
 
-    def mended(self) -> str:
+    def fixes(self) -> str:
         """Whole sections, or whole entries of `models`, to take the place of those in the file."""
         sections = dict(self.changes)
         if "models" in sections:
@@ -62,17 +62,20 @@ class Setup:
         return lines(sections) if sections else ""
 
 
-def pairs(streams: list[Stream]) -> list[tuple[Event, Event]]:
+def pairs(streams: list[SampledSource]) -> list[tuple[Event, Event]]:
     """Each prediction with the first outcome of its id."""
     outcomes: dict[int, Event] = {}
     for outcome in sorted((event for stream in streams for event in stream.outcomes), key=lambda e: e.at):
         outcomes.setdefault(outcome.id, outcome)
     return [
-        (said, outcomes[said.id]) for stream in streams for said in stream.predictions if said.id in outcomes
+        (predicted, outcomes[predicted.id])
+        for stream in streams
+        for predicted in stream.predictions
+        if predicted.id in outcomes
     ]
 
 
-def offered(stream: Stream, **changes: Any) -> str:
+def suggestion(stream: SampledSource, **changes: Any) -> str:
     """The lines that would change a source."""
     naming = stream.source.model_dump(include={"topic", "topic_pattern", "file"}, exclude_none=True)
     return lines({"sources": [naming | changes]})

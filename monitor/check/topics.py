@@ -7,14 +7,14 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import pairwise
 
-from monitor.check.sample import Messages, Stream
-from monitor.check.setup import Finding, Level, Setup, lines
+from monitor.check.sample import RecordSample, SampledSource
+from monitor.check.setup import CheckResult, Level, Setup, lines
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
 from monitor.core.times import DAY, MICROSECONDS, MINUTE
 from monitor.decode.guess import side_of
 from monitor.decode.scalars import listed
-from monitor.sources.kafka.cluster import Cluster, Partition, Span
+from monitor.sources.kafka.cluster import Cluster, OffsetRange, Partition
 from monitor.sources.kafka.peek import read_spans
 from monitor.sources.kafka.topics import DEFAULT_TOPICS
 
@@ -34,14 +34,14 @@ _KAFKA_LINES = {
 }
 
 
-def sample_topics(setup: Setup) -> Iterator[Finding]:
+def sample_topics(setup: Setup) -> Iterator[CheckResult]:
     if all(stream.source.file for stream in setup.streams):
         return
     try:
         with Cluster(setup.config.kafka) as cluster:
             topics = cluster.topics()
             address = ",".join(cluster.options.bootstrap_servers)
-            yield Finding(Level.OK, "broker", "Kafka", f"{address} answers")
+            yield CheckResult(Level.OK, "broker", "Kafka", f"{address} answers")
             if not setup.config.sources:
                 yield from _choose_defaults(setup, topics)
             for index, stream in enumerate(setup.streams):
@@ -49,32 +49,34 @@ def sample_topics(setup: Setup) -> Iterator[Finding]:
                     yield from _sample(setup, index, cluster, topics)
     except MonitorError as error:
         keys = {key: example for key, example in _KAFKA_LINES.items() if key in str(error)}
-        yield Finding(Level.PROBLEM, "broker", "Kafka", str(error), lines({"kafka": keys}) if keys else "")
+        yield CheckResult(
+            Level.PROBLEM, "broker", "Kafka", str(error), lines({"kafka": keys}) if keys else ""
+        )
 
 
-def _choose_defaults(setup: Setup, topics: list[str]) -> Iterator[Finding]:
+def _choose_defaults(setup: Setup, topics: list[str]) -> Iterator[CheckResult]:
     """One of the default topics is enough."""
     if present := [stream for stream in setup.streams if stream.name in topics]:
         for name in set(DEFAULT_TOPICS).difference(topics):
             if nearest := _nearest(name, topics, setup):
                 text = f"there is no such topic; if {nearest} is the one, name both under `sources`"
-                mend = lines({"sources": [{"topic": present[0].name}, {"topic": nearest}]})
-                yield Finding(Level.WARNING, "missing_topic", name, text, mend)
+                fix = lines({"sources": [{"topic": present[0].name}, {"topic": nearest}]})
+                yield CheckResult(Level.WARNING, "missing_topic", name, text, fix)
         setup.streams[:] = present
 
 
-def _sample(setup: Setup, index: int, cluster: Cluster, topics: list[str]) -> Iterator[Finding]:
+def _sample(setup: Setup, index: int, cluster: Cluster, topics: list[str]) -> Iterator[CheckResult]:
     source = setup.streams[index].source
     partitions, missing = cluster.partitions(_named(source, topics))
     if not partitions:
         why = missing.get(source.name, "no topic's whole name matches this regular expression")
-        mend = None if source.name in topics else _other_name(source, topics, setup)
-        if not mend:
+        fix = None if source.name in topics else _other_name(source, topics, setup)
+        if not fix:
             there = f"the topics are {listed(topics)}" if topics else "the monitor sees no topic at all"
-            yield Finding(Level.PROBLEM, "missing_topic", source.name, f"{why}; {there}")
+            yield CheckResult(Level.PROBLEM, "missing_topic", source.name, f"{why}; {there}")
             return
-        text = f"{why}; the nearest is {listed(mend.values())}"
-        yield Finding(Level.PROBLEM, "missing_topic", source.name, text, setup.mend_source(index, **mend))
+        text = f"{why}; the nearest is {listed(fix.values())}"
+        yield CheckResult(Level.PROBLEM, "missing_topic", source.name, text, setup.fix_source(index, **fix))
         partitions, _ = cluster.partitions(_named(setup.streams[index].source, topics))
     setup.streams[index] = _read(setup.streams[index], cluster, partitions)
 
@@ -102,9 +104,9 @@ def _nearest(name: str, topics: list[str], setup: Setup) -> str | None:
     return free[like[0]] if like else None
 
 
-def _read(stream: Stream, cluster: Cluster, partitions: list[Partition]) -> Stream:
+def _read(stream: SampledSource, cluster: Cluster, partitions: list[Partition]) -> SampledSource:
     oldest, ends = cluster.oldest(partitions), cluster.ends(partitions)
-    held = [Span(each, oldest[each], ends[each]) for each in partitions if ends[each] > oldest[each]]
+    held = [OffsetRange(each, oldest[each], ends[each]) for each in partitions if ends[each] > oldest[each]]
     total = sum(span.size for span in held)
     whole = total <= 2 * RECENT
     rounds = [held] if whole else zip(*(_slices(span, RECENT / total) for span in held), strict=True)
@@ -113,13 +115,13 @@ def _read(stream: Stream, cluster: Cluster, partitions: list[Partition]) -> Stre
     lasted = max(times, default=0) - min(times, default=0)
     return replace(
         stream,
-        samples=[Messages(pieces)],
+        samples=[RecordSample(pieces)],
         whole=whole,
         per_day=total / sum(map(len, pieces)) * DAY / lasted if lasted >= MINUTE else None,
     )
 
 
-def _slices(span: Span, share: float) -> list[Span]:
+def _slices(span: OffsetRange, share: float) -> list[OffsetRange]:
     """Evenly spaced, and then the newest records."""
     recent = max(span.start, span.stop - max(2, round(span.size * share)))
     edges = [span.start + (recent - span.start) * n // SLICES for n in range(SLICES + 1)]

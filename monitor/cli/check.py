@@ -1,4 +1,4 @@
-"""`check`: what is wrong with the set-up, and the lines that would mend it."""
+"""`check`: what is wrong with the set-up, and the lines that would fix it."""
 
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -30,8 +30,17 @@ def check(
 
     report = examine.check(configured(config, db), time.time(), offline=offline, notify=notify)
     if as_json:
-        findings = [finding._asdict() for finding in report.findings]
-        print_json({"ok": report.ok, "findings": findings, "mend": report.mend})
+        findings = [
+            {
+                "level": each.level,
+                "kind": each.kind,
+                "subject": each.subject,
+                "text": each.text,
+                "mend": each.fix,
+            }
+            for each in report.findings
+        ]
+        print_json({"ok": report.ok, "findings": findings, "mend": report.fix})
     else:
         _print(report)
     raise typer.Exit(0 if report.ok else 1)
@@ -43,10 +52,10 @@ def _print(report: "Report") -> None:
         say(f"{finding.level:<8} {finding.subject}: {first}", _STYLES[finding.level])
         for line in rest:
             say(f"{_INDENT}  {line}")
-        for line in finding.mend.splitlines():
+        for line in finding.fix.splitlines():
             say(f"{_INDENT}  {line}", "cyan")
-    if report.mend:
+    if report.fix:
         say()
         say("# All the mends that were tried. Put them in the configuration, in place of the same entries:")
-        for line in report.mend.splitlines():
+        for line in report.fix.splitlines():
             say(line)

@@ -18,7 +18,7 @@ _BARE_VARIABLE = re.compile(r"\$[A-Z][A-Z0-9_]+")
 _MAX_VALUES = 300_000  # aliases can multiply a small file without end
 _QUOTE = "put quotes around"
 # What a line that YAML refuses looks like, and what its writer has to do.
-_SLIPS = {
+_SYNTAX_ADVICE = {
     r"^ *\t": "indent with spaces, not tabs",
     r"[^\S\t ]": "it has a non-breaking or other unusual space; type a plain one",
     r"^```": "remove the ``` lines that were copied with it",
@@ -36,11 +36,11 @@ class Mistake(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        path = "".join(map(_spell, self.place)).removeprefix(".")
+        path = "".join(map(_path_part, self.place)).removeprefix(".")
         return ": ".join(filter(None, (f"line {self.line}" if self.line else "", path, self.text)))
 
 
-def _spell(part: str | int) -> str:
+def _path_part(part: str | int) -> str:
     if isinstance(part, int):
         return f"[{part}]"
     name, *rest = re.split(r"[:=]", part, maxsplit=1)  # in `token:abc` the value has become part of the key
@@ -140,7 +140,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, source: bytes) -> Mistake:
     mark = error.context_mark if unfinished else error.problem_mark
     number = mark.line if mark else 0
     line = b"".join(source.splitlines()[number : number + 1]).decode("utf-8-sig", "replace")
-    advice = next(advice for looks, advice in _SLIPS.items() if re.search(looks, line))
+    advice = next(advice for looks, advice in _SYNTAX_ADVICE.items() if re.search(looks, line))
     if "single document" in (error.context or ""):
         advice = "remove the `---` that starts a second document"
     return Mistake(number + 1, (), f"YAML cannot read this; {advice}")

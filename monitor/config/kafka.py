@@ -94,9 +94,11 @@ class KafkaOptions(Settings):
             return stated
         for name in sorted(stated.keys() - cls.model_fields.keys() - _WITHOUT_EFFECT, key=str):
             if name not in _LOCKED:
-                spelt = re.sub(r"[.-]", "_", str(name).lower())
-                spelt = re.sub("^sasl_(?=user|pass)", "sasl_plain_", spelt)  # as other clients name them
-                meant = nearest(spelt, [*cls.model_fields, *_WITHOUT_EFFECT])
+                normalised = re.sub(r"[.-]", "_", str(name).lower())
+                normalised = re.sub(
+                    "^sasl_(?=user|pass)", "sasl_plain_", normalised
+                )  # as other clients name them
+                meant = nearest(normalised, [*cls.model_fields, *_WITHOUT_EFFECT])
                 advice = f"did you mean {meant}?" if meant else "docs/kafka.md lists them"
                 raise ValueError(f"{name!r} is not a Kafka option of the monitor; {advice}")
             value, reason = _LOCKED[name]

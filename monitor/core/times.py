@@ -33,10 +33,10 @@ def parse_duration(text: str) -> int:
     """Seconds in `90s`, `24h` or `1h30m`."""
     if re.search(r"\d\s*M\b", text):
         raise ValueError(f"{text!r} could mean months or minutes; give days, as in 90d, or minutes, as in 3m")
-    spelt = text.strip().lower()
-    if not spelt or _PART.sub("", spelt):
+    lowered = text.strip().lower()
+    if not lowered or _PART.sub("", lowered):
         raise ValueError(f"{text!r} is not a duration; give a number and a unit, such as 30s, 5m, 24h or 7d")
-    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelt)))
+    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(lowered)))
 
 
 def format_duration(seconds: float) -> str:

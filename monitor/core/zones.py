@@ -10,8 +10,8 @@ def zone_named(name: str) -> ZoneInfo:
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name)
     known = {zone.casefold(): zone for zone in available_timezones()}
-    if spelt := known.get(name.strip().casefold()):
-        return ZoneInfo(spelt)
+    if exact := known.get(name.strip().casefold()):
+        return ZoneInfo(exact)
     known |= {zone.rpartition("/")[2]: known[zone] for zone in sorted(known)}
     meant = known[nearest(name[:60], known) or "europe/amsterdam"]
     raise ValueError(f"{name[:60]!r} is not a time zone; give a name such as {meant}")

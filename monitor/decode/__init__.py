@@ -4,6 +4,6 @@ The `extractor` gives a column of plain values for each path. Those are the `unc
 `interpreter` makes events of, with a module for each field. `fates` accounts for every record.
 """
 
-from monitor.decode.decoder import Cells, Decoder, decode_shared
+from monitor.decode.decoder import Decoder, TableCells, decode_shared
 
-__all__ = ["Cells", "Decoder", "decode_shared"]
+__all__ = ["Decoder", "TableCells", "decode_shared"]

@@ -12,9 +12,9 @@ from monitor.config import Config, Model
 from monitor.core import labels
 from monitor.core.columns import Floats, Mask
 from monitor.core.events import DictionaryColumn
-from monitor.decode.coding import code, each, zipped
+from monitor.decode.dictionary import each, encode, zipped
 from monitor.decode.raw_rows import RawRows
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 from monitor.decode.scalars import ABSENT, blank, missing, quoted
 
 _DEFAULT_THRESHOLD = 0.5
@@ -32,9 +32,9 @@ def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> Dic
         try:
             return None if blank(value) else labels.canonical(value)
         except labels.FractionError as error:
-            raise Refused("score_as_label", f"`{field}`: {error}") from None
+            raise Rejected("score_as_label", f"`{field}`: {error}") from None
         except ValueError as error:
-            raise Refused("bad_label", f"`{field}`: {error}; map it to a field with the class") from None
+            raise Rejected("bad_label", f"`{field}`: {error}; map it to a field with the class") from None
 
     # Scores sent as labels all differ, and to raise an error for each would be slow.
     fractions = [type(value) is float and value % 1 > 0 for value in column.values]
@@ -54,7 +54,7 @@ def read_scores(values: list[Any]) -> tuple[Floats, Mask]:
     try:
         scores, given = _floats(values), np.ones(len(values), bool)
     except (struct.error, OverflowError):
-        if missing(values[0]) and len(code(values).values) == 1:
+        if missing(values[0]) and len(encode(values).values) == 1:
             return np.full(len(values), nan), np.zeros(len(values), bool)
         scores = _floats([v if type(v) is float else nan if v is ABSENT else _score(v) for v in values])
         given = np.frombuffer(bytes([v is not ABSENT and v is not None for v in values]), bool)
@@ -73,7 +73,7 @@ def _score(value: Any) -> float:
         return nan
 
 
-class Classes:
+class ClassMapper:
     """Applies each model's `labels`, `classes`, `positive` and `threshold`."""
 
     def __init__(self, config: Config) -> None:
@@ -107,8 +107,8 @@ class Classes:
         if not self._config.models:
             return label
         pairs = zipped(model, label)
-        refused = each(pairs, self._refuses)
-        rows.reject(refused & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
+        rejected = each(pairs, self._refuses)
+        rows.reject(rejected & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
         meant = [self._meant(name, text) for name, text in pairs.values]
         return DictionaryColumn(pairs.codes, meant)
 
@@ -171,7 +171,7 @@ def _negative_and_positive(model: Model) -> tuple[str, str]:
     usual = labels.opposite(positive) or ("0" if model.labels.get("1") == positive else None)
     negative = others.pop() if sure else usual and model.labels.get(usual, usual)
     if not negative or negative == positive or (model.classes and known != {negative, positive}):
-        raise Refused(
+        raise Rejected(
             "no_classes",
             "a score alone does not say which two classes it lies between; send a `prediction` with it, "
             "or give the model `positive` and two `classes`",

@@ -12,7 +12,7 @@ from monitor.config.sources import Source
 from monitor.core.columns import Ints
 from monitor.core.events import Events
 from monitor.decode.extractor import Extractor
-from monitor.decode.formats.stack import Stack
+from monitor.decode.formats.stack import FormatStack
 from monitor.decode.interpreter import Interpreter
 from monitor.decode.raw_rows import RawRows, RecordResults
 from monitor.decode.records import Records
@@ -20,7 +20,7 @@ from monitor.decode.scalars import quoted
 
 
 @dataclass(frozen=True)
-class Cells:
+class TableCells:
     """Rows of a table or data frame. An empty `actual` there is a label that has not come yet."""
 
     source: str
@@ -35,7 +35,7 @@ class Decoder:
 
     def __init__(self, source: Source, config: Config, placing: Callable[[], None] = lambda: None) -> None:
         """`placing` is called before rows that have no id are named by their place."""
-        stack = Stack(source)
+        stack = FormatStack(source)
         self.fields = stack.fields  # where each field is, with the defaults and the format's presets
         self._interpreter = Interpreter(
             source.model_copy(update={"fields": stack.fields, "where": stack.where}), config, placing
@@ -47,7 +47,7 @@ class Decoder:
         """Raises `Unavailable` while a schema registry is away; the piece can then be given again."""
         return self._interpreter.events(self._extractor.read(records), now)
 
-    def decode_table(self, cells: Cells, now: float) -> Events:
+    def decode_table(self, cells: TableCells, now: float) -> Events:
         rows = RawRows(
             RecordResults(cells.source, cells.offset, partial(excerpt, cells.columns)),
             cells.identity,
@@ -68,13 +68,13 @@ def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> 
     """The events of each source that reads one topic. Between them, their tallies count a record once."""
     if len(decoders) < 2:
         return [decoder.decode(records, now) for decoder in decoders]
-    pieces, all_fates = [], []
+    pieces, all_results = [], []
     for decoder in decoders:
         rows = decoder._extractor.read(records)
         pieces.append(decoder._interpreter.events(rows, now))
-        all_fates.append(rows.results)
-    speaker = np.argmax([results.weights() for results in all_fates], axis=0)
+        all_results.append(rows.results)
+    owner = np.argmax([results.weights() for results in all_results], axis=0)
     return [
-        replace(piece, counters=results.counters(speaker == n), rejects=results.samples_of(speaker == n))
-        for n, (piece, results) in enumerate(zip(pieces, all_fates, strict=True))
+        replace(piece, counters=results.counters(owner == n), rejects=results.samples_of(owner == n))
+        for n, (piece, results) in enumerate(zip(pieces, all_results, strict=True))
     ]

@@ -16,10 +16,18 @@ import numpy as np
 
 from monitor.config.sources import steps
 from monitor.core.columns import Ints
-from monitor.decode.formats.message import BEYOND_JSON, FAULTS, Document, Message, as_object, loads, not_json
-from monitor.decode.formats.stack import Stack
+from monitor.decode.formats.message import (
+    BEYOND_JSON,
+    FAULTS,
+    Document,
+    WireMessage,
+    as_object,
+    loads,
+    not_json,
+)
+from monitor.decode.formats.stack import FormatStack
 from monitor.decode.raw_rows import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, RawRows, RecordResults
-from monitor.decode.records import Records, Refused
+from monitor.decode.records import Records, Rejected
 from monitor.decode.scalars import ABSENT, quoted
 
 MAX_EVENT_BYTES = 2**20
@@ -105,14 +113,14 @@ class Parser:
                 else:
                     try:
                         structs.append(self._leniently(values[at]))
-                    except Refused:
+                    except Rejected:
                         bad.append(at)
 
     def fault(self, value: bytes) -> str:
         try:
             self._leniently(value)
-        except Refused as refused:
-            return refused.args[1]
+        except Rejected as rejected:
+            return rejected.args[1]
         return not_json(value, RecursionError()).args[1]
 
     def _leniently(self, value: bytes) -> Any:
@@ -127,7 +135,7 @@ def _without_nan(value: bytes) -> bytes:
 
 
 class Extractor:
-    def __init__(self, stack: Stack, paths: list[str]) -> None:
+    def __init__(self, stack: FormatStack, paths: list[str]) -> None:
         self._stack = stack
         self._within = {path: steps(path) for path in paths}
         self._beside = {
@@ -160,7 +168,7 @@ class Extractor:
 
     def _layered(self, records: Records, chosen: Ints, results: RecordResults) -> RawRows:
         headers = records.headers(chosen) if self._stack.reads_headers else [{}] * len(chosen)
-        messages = list(map(Message, records.values(chosen), headers))
+        messages = list(map(WireMessage, records.values(chosen), headers))
         documents, counts = self._unwrap(messages, chosen, results)
         owner = np.repeat(np.arange(len(chosen)), counts)
 
@@ -186,7 +194,7 @@ class Extractor:
         )
 
     def _unwrap(
-        self, messages: list[Message], chosen: Ints, results: RecordResults
+        self, messages: list[WireMessage], chosen: Ints, results: RecordResults
     ) -> tuple[list[Document], Ints]:
         """The events of all the messages, and how many each gave."""
         documents: list[Document] = []
@@ -196,8 +204,8 @@ class Extractor:
         for n, message in enumerate(messages):
             try:
                 events = self._stack.events(message)
-            except Refused as refused:
-                faults[refused.args[0]][n] = refused.args[1]
+            except Rejected as rejected:
+                faults[rejected.args[0]][n] = rejected.args[1]
                 counts.append(-1)
             else:
                 documents += events
@@ -209,7 +217,7 @@ class Extractor:
         return documents, given.clip(0)
 
     def _columns_beside(
-        self, records: Records, chosen: Ints, messages: list[Message] | None
+        self, records: Records, chosen: Ints, messages: list[WireMessage] | None
     ) -> dict[str, Any]:
         """For each record, the values that are in its key, its headers or its wrapping."""
         kinds = {way[0] for way in self._beside.values()}
@@ -260,7 +268,7 @@ def _texts(values: list[Any]) -> list[Any]:
 def _parsed(key: Any) -> Any:
     try:
         return loads(key) if isinstance(key, bytes) else key
-    except Refused:
+    except Rejected:
         return ABSENT
 
 

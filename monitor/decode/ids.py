@@ -13,7 +13,7 @@ from monitor.config.sources import Source
 from monitor.core.columns import Mask
 from monitor.core.labels import composed
 from monitor.decode.raw_rows import RawRows
-from monitor.decode.scalars import blank, quoted, spelt
+from monitor.decode.scalars import as_text, blank, quoted
 
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
@@ -25,7 +25,7 @@ def hashed_ids(
 ) -> NDArray[np.uint64]:
     """The two halves of each id's hash. The `joined` rows need no id."""
     values = rows.column(source.fields["id"])
-    ids = respelt(_texts(values), source)
+    ids = normalised(_texts(values), source)
     together = "".join(ids)
     if rows.numbers_as_text and "." in together:  # a column of numbers with a gap in it is saved as 7.0
         ids = [whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in ids]
@@ -43,7 +43,7 @@ def hashed_ids(
     return np.frombuffer(digests, "<u8").reshape(-1, 2)
 
 
-def respelt(ids: list[str], source: Source) -> list[str]:
+def normalised(ids: list[str], source: Source) -> list[str]:
     if source.id_prefix:
         ids = [text.removeprefix(source.id_prefix).lstrip() for text in ids]
     return list(map(str.lower, ids)) if source.id_case == "lower" else ids
@@ -64,7 +64,7 @@ def _text(value: object) -> str:
     if isinstance(value, bool | list | dict) or _inexact(value):
         return _BAD
     try:
-        return spelt(value)
+        return as_text(value)
     except ValueError:
         return _BAD
 

@@ -13,13 +13,13 @@ from monitor.core.catalog import VERSION
 from monitor.core.columns import Mask
 from monitor.core.events import DictionaryColumn, Events, Scope, Variant
 from monitor.decode import segments
-from monitor.decode.classes import Classes, from_probabilities, read_labels, read_scores
-from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
+from monitor.decode.classes import ClassMapper, from_probabilities, read_labels, read_scores
+from monitor.decode.dictionary import constant, each, encode, encode_exactly, gather, zipped
 from monitor.decode.ids import hashed_ids
 from monitor.decode.raw_rows import RawRows
-from monitor.decode.records import Refused
-from monitor.decode.scalars import ABSENT, blank, loosely, missing, name, quoted
-from monitor.decode.segments import Segments
+from monitor.decode.records import Rejected
+from monitor.decode.scalars import ABSENT, blank, loose_form, missing, name, quoted
+from monitor.decode.segments import SegmentColumn
 from monitor.decode.times import TimeReader, event_times
 
 DEFAULT_MODEL = "default"
@@ -34,18 +34,18 @@ class Interpreter:
 
     def __init__(self, source: Source, config: Config, placing: Callable[[], None]) -> None:
         self._source, self._fields, self._placing = source, source.fields, placing
-        self._where = {path: set(map(loosely, values)) for path, values in source.where.items()}
+        self._where = {path: set(map(loose_form, values)) for path, values in source.where.items()}
         self._anyone = Scope(pattern=source.applies_to)
         self._time_reader = TimeReader(
             UTC if source.timezone == "UTC" else ZoneInfo(source.timezone), source.date_format
         )
-        self._classes = Classes(config)
+        self._classes = ClassMapper(config)
         self.paths = source.paths
 
     def events(self, rows: RawRows, now: float) -> Events:
         for path, wanted in self._where.items():
-            rows.skip(~each(code(rows.column(path)), lambda value: loosely(value) in wanted))  # noqa: B023
-        named = rows.read(code_exactly(self._column(rows, "model")), _model, rows.kept)
+            rows.skip(~each(encode(rows.column(path)), lambda value: loose_form(value) in wanted))  # noqa: B023
+        named = rows.read(encode_exactly(self._column(rows, "model")), _model, rows.kept)
         model = DictionaryColumn(named.codes, [value or DEFAULT_MODEL for value in named.values])
 
         predicted, raw_scores, actual = self._labels(rows, model)
@@ -100,15 +100,15 @@ class Interpreter:
                 [None if deleted else value for value, deleted in zip(values, gone, strict=True)]
                 for values in (predicted, scores, actual)
             )
-        return code(predicted), scores, code(actual)
+        return encode(predicted), scores, encode(actual)
 
     def _variants(
         self, rows: RawRows, model: DictionaryColumn[str], predicts: Mask
-    ) -> tuple[DictionaryColumn[Any], list[Segments]]:
+    ) -> tuple[DictionaryColumn[Any], list[SegmentColumn]]:
         """What made each prediction, and its segments, of which its version is one."""
         if not predicts.any():
             return constant(None, len(rows)), []
-        shadow = rows.read(code(self._column(rows, "shadow")), _shadow, predicts)
+        shadow = rows.read(encode(self._column(rows, "shadow")), _shadow, predicts)
         kept = predicts & rows.kept
         slices = segments.from_columns(rows, {VERSION: self._column(rows, "version")}, kept)
         if isinstance(place := self._fields["segments"], dict):
@@ -140,11 +140,11 @@ def _model(value: object) -> str:
     try:
         return name(value)
     except ValueError as error:
-        raise Refused("bad_model", f"`model` {error}; map it to a field that holds a name") from None
+        raise Rejected("bad_model", f"`model` {error}; map it to a field that holds a name") from None
 
 
 def _shadow(value: object) -> bool:
-    word = loosely(value)
+    word = loose_form(value)
     if word not in ("1", "yes", "0", "no", ""):
-        raise Refused("bad_shadow", f"`shadow` is {quoted(value)}; send true or false, or map it to null")
+        raise Rejected("bad_shadow", f"`shadow` is {quoted(value)}; send true or false, or map it to null")
     return word in ("1", "yes")

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.columns import Ints, Mask
 from monitor.core.events import DictionaryColumn, IngestCounters, Reject
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 from monitor.decode.scalars import ABSENT, storable
 
 SAMPLES = 3  # for each reason, in each piece
@@ -31,11 +31,11 @@ class RecordResults:
     offset: Ints
     excerpt: Callable[[int], str]
     samples: list[Reject] = field(default_factory=list)
-    _fates: list[tuple[str, Ints]] = field(default_factory=list)
+    _results: list[tuple[str, Ints]] = field(default_factory=list)
 
-    def note(self, fate: str, records: Ints) -> None:
+    def note(self, result: str, records: Ints) -> None:
         if len(records):
-            self._fates.append((fate, records))
+            self._results.append((result, records))
 
     def report(self, reason: str, records: Ints, detail: Callable[[int], str]) -> None:
         """`detail(n)` words the fault of the nth of these records, and is asked only for the samples."""
@@ -47,9 +47,9 @@ class RecordResults:
 
     def counters(self, among: Mask | None = None) -> IngestCounters:
         n: Counter[str] = Counter()
-        for fate, records in self._fates:
-            n[fate] += len(records) if among is None else int(among[records].sum())
-        rejected = {fate: count for fate, count in n.items() if count and fate not in _WEIGHTS}
+        for result, records in self._results:
+            n[result] += len(records) if among is None else int(among[records].sum())
+        rejected = {result: count for result, count in n.items() if count and result not in _WEIGHTS}
         lost = n.pop(SEGMENT_OVERFLOW, 0)
         return IngestCounters(n.total(), n[TOMBSTONE], n[SKIPPED], segment_overflow=lost, rejected=rejected)
 
@@ -59,8 +59,8 @@ class RecordResults:
     def weights(self) -> Ints:
         """How much there is to say of each record: most if it was rejected, least if it was passed over."""
         weight = np.zeros(len(self.offset), np.int64)
-        for fate, records in self._fates:
-            weight[records] = np.maximum(weight[records], _WEIGHTS.get(fate, 3))
+        for result, records in self._results:
+            weight[records] = np.maximum(weight[records], _WEIGHTS.get(result, 3))
         return weight
 
 
@@ -117,8 +117,8 @@ class RawRows:
         for value in column.values:
             try:
                 results.append(rule(value))
-            except Refused as refused:
-                faults.setdefault(refused.args[0], {})[len(results)] = refused.args[1]
+            except Rejected as rejected:
+                faults.setdefault(rejected.args[0], {})[len(results)] = rejected.args[1]
                 results.append(None)
         for reason, details in faults.items():
             self._reject_values(column, details, reason, among)

@@ -12,7 +12,7 @@ from monitor.core.events import NO_TIME
 Headers = Sequence[tuple[str, bytes | None]]
 
 
-class Refused(ValueError):
+class Rejected(ValueError):
     """Why an event is set aside: a stable reason, then the cause and the way out."""
 
     args: tuple[str, str]

@@ -25,7 +25,7 @@ def blank(value: object) -> bool:
     return value is None or value is ABSENT or value != value
 
 
-def spelt(value: object) -> str:
+def as_text(value: object) -> str:
     """A scalar as text: `7`, `7.0` and `" 7"` are all `"7"`. Empty for a blank."""
     if isinstance(value, str):
         return value.strip()
@@ -42,7 +42,7 @@ def spelt(value: object) -> str:
 
 def name(value: object) -> str:
     """The name of a model, version or segment, fit for any database. Empty for a blank."""
-    text = composed(spelt(value))
+    text = composed(as_text(value))
     if len(text) > MAX_LENGTH:
         raise ValueError(f"is {len(text):,} characters long, and the limit is {MAX_LENGTH}")
     if UNSTORABLE.search(text):
@@ -50,9 +50,9 @@ def name(value: object) -> str:
     return text
 
 
-def loosely(value: object) -> str | None:
+def loose_form(value: object) -> str | None:
     """A spelling under which values are equal as labels are, but for fractions and blanks too."""
-    for rule in (canonical, spelt):
+    for rule in (canonical, as_text):
         try:
             return rule(value)
         except ValueError:

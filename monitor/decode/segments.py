@@ -11,7 +11,7 @@ import numpy as np
 from monitor.core.catalog import VERSION
 from monitor.core.columns import Column, Ints, Mask
 from monitor.core.events import DictionaryColumn
-from monitor.decode.coding import code, code_exactly, constant, each, gather, zipped
+from monitor.decode.dictionary import constant, each, encode, encode_exactly, gather, zipped
 from monitor.decode.raw_rows import SEGMENT_OVERFLOW, RawRows
 from monitor.decode.scalars import ABSENT, blank, missing, name, quoted
 
@@ -19,25 +19,25 @@ _FEW = 16
 _NONE: dict[str, Any] = {}
 
 
-class Segments(NamedTuple):
+class SegmentColumn(NamedTuple):
     """Row `row[i]` is in `segment[i]`, a name and a value; or in nothing, where that is None."""
 
     row: Ints
     segment: DictionaryColumn[Any]
 
 
-def from_columns(rows: RawRows, columns: Mapping[str, list[Any]], among: Mask) -> list[Segments]:
+def from_columns(rows: RawRows, columns: Mapping[str, list[Any]], among: Mask) -> list[SegmentColumn]:
     """Segments that each have a field of their own."""
     everyone = np.arange(len(rows))
     return [
-        _checked(rows, everyone, constant(key, len(rows)), code_exactly(values), among)
+        _checked(rows, everyone, constant(key, len(rows)), encode_exactly(values), among)
         for key, values in columns.items()
     ]
 
 
-def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> list[Segments]:
+def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> list[SegmentColumn]:
     """Segments that come as an object of names and values. Anything else is one segment, named `field`."""
-    if missing(values[0]) and len(code(values).values) == 1:
+    if missing(values[0]) and len(encode(values).values) == 1:
         return []
     if (columns := _alike(values)) is not None:
         return from_columns(rows, columns, among)
@@ -45,7 +45,7 @@ def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> l
     names = list(chain.from_iterable(objects))
     cells = list(chain.from_iterable(map(dict.values, objects)))
     owner = np.repeat(np.arange(len(objects)), np.fromiter(map(len, objects), np.int64, len(objects)))
-    return [_checked(rows, owner, code(names), code_exactly(cells), among)]
+    return [_checked(rows, owner, encode(names), encode_exactly(cells), among)]
 
 
 def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
@@ -59,7 +59,7 @@ def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
 
 def _checked(
     rows: RawRows, owner: Ints, names: DictionaryColumn[Any], values: DictionaryColumn[Any], among: Mask
-) -> Segments:
+) -> SegmentColumn:
     """A segment that cannot be stored is reported and left out. Its prediction still counts."""
     pairs = zipped(names, values)
     segments: list[tuple[str, str] | None] = []
@@ -78,10 +78,10 @@ def _checked(
             rows.record[owner[lost]],
             lambda n: f"{faults[pairs.codes[lost[n]]]}; send a short name, or leave it out under `fields`",
         )
-    return Segments(owner, DictionaryColumn(pairs.codes, segments))
+    return SegmentColumn(owner, DictionaryColumn(pairs.codes, segments))
 
 
-def versions(rows: int, slices: list[Segments]) -> DictionaryColumn[str]:
+def versions(rows: int, slices: list[SegmentColumn]) -> DictionaryColumn[str]:
     """Each row's first segment that is named `version`."""
     version = constant("", rows)
     for owner, segment in reversed(slices):
@@ -94,7 +94,7 @@ def versions(rows: int, slices: list[Segments]) -> DictionaryColumn[str]:
     return version
 
 
-def of_rows(slices: list[Segments], chosen: Mask) -> tuple[Column, DictionaryColumn[tuple[str, str]]]:
+def of_rows(slices: list[SegmentColumn], chosen: Mask) -> tuple[Column, DictionaryColumn[tuple[str, str]]]:
     """The segments of the chosen rows, which are numbered anew."""
     slices = [some for some in slices if any(map(_is_other, some.segment.values))]
     if not slices:

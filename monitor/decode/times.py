@@ -13,7 +13,7 @@ import numpy as np
 from monitor.core.columns import Column, Ints, distinct
 from monitor.core.events import NO_TIME
 from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE
-from monitor.decode.coding import code, each
+from monitor.decode.dictionary import each, encode
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.scalars import blank, missing, quoted
 
@@ -95,7 +95,7 @@ class TimeReader:
         (rest,) = (at <= UNREAD).nonzero()
         if len(rest):
             others = values if len(rest) == len(values) else [values[row] for row in rest.data]
-            at[rest] = each(code(others), self._read_or_mark, np.int64)
+            at[rest] = each(encode(others), self._read_or_mark, np.int64)
         return at
 
     def fault(self, value: object) -> str:
@@ -187,7 +187,7 @@ def _read_column(values: list[Any], zone: tzinfo) -> Ints:
     try:
         return _texts(values, zone)
     except TypeError:
-        kinds = code(list(map(type, values)))
+        kinds = encode(list(map(type, values)))
     at = np.full(len(values), UNREAD)
     for number, kind in enumerate(kinds.values):
         if kind in (str, int, float):
@@ -220,14 +220,14 @@ def _texts(texts: list[str], zone: tzinfo) -> Ints:
     if len(layouts) == len(first) * len(texts) and b"\n" not in first[:-1] and layouts == first * len(texts):
         return _of_layout(first[:-1], chars.reshape(len(texts), -1), zone)
     at = np.full(len(texts), UNREAD)
-    coded = code(layouts.split(b"\n")[:-1])
-    if len(coded.codes) != len(texts):  # some have a line break of their own
+    encoded = encode(layouts.split(b"\n")[:-1])
+    if len(encoded.codes) != len(texts):  # some have a line break of their own
         return _texts([text.replace("\n", "?") for text in texts], zone)
-    widths = np.array([len(layout) + 1 for layout in coded.values]).take(coded.codes)
+    widths = np.array([len(layout) + 1 for layout in encoded.values]).take(encoded.codes)
     starts = np.cumsum(widths) - widths
-    for number, layout in enumerate(coded.values):
+    for number, layout in enumerate(encoded.values):
         if _RFC_3339.fullmatch(layout) or _is_epoch(layout):
-            (rows,) = (coded.codes == number).nonzero()
+            (rows,) = (encoded.codes == number).nonzero()
             windows = np.lib.stride_tricks.sliding_window_view(chars, len(layout))
             at[rows] = _of_layout(layout, windows[starts[rows]], zone)
     return at

@@ -80,20 +80,24 @@ class Index:
         """Adds a batch's rows. Returns the run to store, which replaces any within its batches."""
         span = Span(batch, batch, secrets.token_hex(8), self.generation(now), now, int(rows.at.max()))
         self.runs.append(Run(span, rows))
-        ripe = self._ripe()
-        if all(len(run.rows) < LARGE for run in ripe):
-            merged = Rows.concat(run.rows for run in ripe).sorted() if len(ripe) > 1 else rows
-            self.runs[-len(ripe) :] = [Run(_whole(ripe), merged)]
+        mergeable = self._mergeable()
+        if all(len(run.rows) < LARGE for run in mergeable):
+            merged = Rows.concat(run.rows for run in mergeable).sorted() if len(mergeable) > 1 else rows
+            self.runs[-len(mergeable) :] = [Run(_whole(mergeable), merged)]
         return self.runs[-1]
 
     def compact(self) -> None:
         """Once the newest run is stored: merges what is ripe, and moves it off the heap if it is large."""
-        ripe = self._ripe()
-        if sum(len(run.rows) for run in ripe) < LARGE or self._cache.has_mapped(_name(span := _whole(ripe))):
+        mergeable = self._mergeable()
+        if sum(len(run.rows) for run in mergeable) < LARGE or self._cache.has_mapped(
+            _name(span := _whole(mergeable))
+        ):
             return
-        rows = self._cache.read(_name(span)) or self._cache.write(_name(span), [run.rows for run in ripe])
-        self.runs[-len(ripe) :] = [Run(span, rows)]
-        self._prune(_name(run.span) for run in ripe)
+        rows = self._cache.read(_name(span)) or self._cache.write(
+            _name(span), [run.rows for run in mergeable]
+        )
+        self.runs[-len(mergeable) :] = [Run(span, rows)]
+        self._prune(_name(run.span) for run in mergeable)
 
     def is_stale(self) -> bool:
         """Whether a file of the cache has been deleted or damaged. `sync` rebuilds it."""
@@ -138,7 +142,7 @@ class Index:
         self._cache.unmap_all_but(used)
         self._cache.remove(set(names) - used)
 
-    def _ripe(self) -> list[Run]:
+    def _mergeable(self) -> list[Run]:
         own = [run for run in self.runs if run.span.generation == self.runs[-1].span.generation]
         return own[ripe_for_merging([len(run.rows) for run in own]) :]
 

@@ -38,15 +38,13 @@ class Joiner:
         self._step = config.step
         self._vocabularies = vocabularies(config)
         self._catalog = catalog
-        self._meanings = LabelResolver(catalog)
+        self._resolver = LabelResolver(catalog)
         self._index = index
 
     def join(self, pieces: Sequence[Events], batch: int, now: int, newest_forgotten: int | None) -> Joined:
         arrivals = Arrivals(pieces)
-        rows, arrival = self._beside_remembered(
-            *admit(arrivals, self._catalog, self._vocabularies, batch), now
-        )
-        self._meanings.refresh()
+        rows, arrival = self._with_remembered(*admit(arrivals, self._catalog, self._vocabularies, batch), now)
+        self._resolver.refresh()
         ids = number_ids(rows)
         new = arrival >= 0
         if newest_forgotten is not None:
@@ -54,20 +52,20 @@ class Joiner:
             arrivals.reject_as_late(arrival[late])
             new &= ~late
 
-        before = resolve(rows, ids, np.flatnonzero(arrival < 0), self._meanings)
+        before = resolve(rows, ids, np.flatnonzero(arrival < 0), self._resolver)
         chosen = new.copy()
         chosen[before.essential] = True
-        after = resolve(rows, ids, np.flatnonzero(chosen), self._meanings)
+        after = resolve(rows, ids, np.flatnonzero(chosen), self._resolver)
 
         arrivals.counters.duplicates += arrivals.events_among(arrival[after.repeats[new[after.repeats]]])
         arrivals.counters.unmatched_outcomes += len(after.unmatched) - len(before.unmatched)
         self._reject_refused(after.refusals, rows, arrival, arrivals)
-        deltas = difference(rows, before, after, self._meanings, self._step)
+        deltas = difference(rows, before, after, self._resolver, self._step)
         traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
         remembered = rows[_to_remember(ids, arrival, new, before.essential, after.essential)]
         return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects)
 
-    def _beside_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
+    def _with_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
         """The new rows and the remembered ones of their ids, sorted by id, with each one's arrival."""
         older, current = self._index.find(np.sort(new.high), self._index.generation(now))
         rows = Rows.concat([older, current, new])
@@ -86,7 +84,7 @@ class Joiner:
             def detail(of: int, fresh: Mask = fresh) -> str:
                 refusal = refusals[np.flatnonzero(fresh & (completing == of))]
                 predictor, outcome = rows.origin[refusal.prediction[0]], refusal.outcome[0]
-                return self._meanings.why_refused(predictor, ~rows.origin[outcome], rows.label[outcome])
+                return self._resolver.why_refused(predictor, ~rows.origin[outcome], rows.label[outcome])
 
             arrivals.reject(np.unique(completing[fresh]), why.name.lower(), detail)
 

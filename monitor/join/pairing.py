@@ -52,12 +52,12 @@ class Resolution:
 def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolution:
     """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
     key = ids * len(resolver.slot) + resolver.slot[rows.origin]
-    essential, repeats = _sift(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
+    essential, repeats = _deduplicate(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
     predicts = rows.origin[essential] >= 0
     predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
 
     predicted, model = ids[predictions], resolver.model[rows.origin[predictions]]
-    pair, outcome = _meetings(predicted, model, ids[outcomes], resolver.named[~rows.origin[outcomes]])
+    pair, outcome = _matches(predicted, model, ids[outcomes], resolver.named[~rows.origin[outcomes]])
     outcome = outcomes[outcome]
     label = resolver.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
 
@@ -80,7 +80,7 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
     return Resolution(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
 
 
-def _meetings(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
+def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
     """Each prediction, in order, with each outcome of its id that names its model or names none."""
     general, specific = np.flatnonzero(named == NO_SERIES), np.flatnonzero(named > NO_SERIES)
     of_id = np.bincount(labelled[general], minlength=predicted.max(initial=0) + 1)
@@ -101,7 +101,7 @@ def _meetings(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tupl
     return prediction, outcome
 
 
-def _sift(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
+def _deduplicate(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
     """Of events in key order, the essential ones and the repeats. Most are alone with their key.
 
     Of the predictions 1@9, 0@5, 1@7 (label@time), 0@5 is essential. Of the outcomes a@1, a@2, b@3, a@4,
@@ -111,20 +111,20 @@ def _sift(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
     alone[:-1] &= alone[1:].copy()
     if alone.all():
         return events, events[:0]
-    rivals = events[~alone]
-    predicts = rows.origin[rivals] >= 0
-    claim = distinct(key[rivals], np.where(predicts, 0, rows.label[rivals]))[1]
-    repeats = np.delete(rivals, np.unique(claim, return_index=True)[1])
+    contenders = events[~alone]
+    predicts = rows.origin[contenders] >= 0
+    claim = distinct(key[contenders], np.where(predicts, 0, rows.label[contenders]))[1]
+    repeats = np.delete(contenders, np.unique(claim, return_index=True)[1])
 
-    order = np.lexsort((rows.at[rivals], key[rivals]))
-    order = order[_differs(rows[rivals[order]], key[rivals[order]])]
+    order = np.lexsort((rows.at[contenders], key[contenders]))
+    order = order[_differs(rows[contenders[order]], key[contenders[order]])]
     order = order[np.argsort(claim[order], kind="stable")]
-    rivals, claim, predicts = rivals[order], claim[order], predicts[order]
+    contenders, claim, predicts = contenders[order], claim[order], predicts[order]
     # Any label's first and last outcome may yet decide, since models differ in the labels that they take.
-    earliest = _best(claim, np.ones_like(predicts), -rows.at[rivals])
-    latest = _best(claim, ~predicts, rows.at[rivals])
+    earliest = _best(claim, np.ones_like(predicts), -rows.at[contenders])
+    latest = _best(claim, ~predicts, rows.at[contenders])
     kept = np.zeros(len(rows), bool)
-    kept[events[alone]] = kept[rivals[earliest]] = kept[rivals[latest]] = True
+    kept[events[alone]] = kept[contenders[earliest]] = kept[contenders[latest]] = True
     return events[kept[events]], repeats
 
 
@@ -133,13 +133,13 @@ def _differs(rows: Rows, key: Ints) -> Mask:
     return starts(key, rows.at, rows.origin, rows.label, rows.score.view(np.int32), *np.sort(rows.segments).T)
 
 
-def _best(group: Ints, eligible: Mask, *merits: Column) -> Ints:
+def _best(group: Ints, eligible: Mask, *ranks: Column) -> Ints:
     """Of each group's eligible members, the one of the highest merits, and the last of equals."""
     members = np.flatnonzero(eligible)
-    for merit in (*merits, np.arange(len(group))):
+    for rank in (*ranks, np.arange(len(group))):
         first = starts(group[members])
         if first.all():
             break
-        highest = np.maximum.reduceat(merit[members], np.flatnonzero(first))
-        members = members[merit[members] == highest[np.cumsum(first) - 1]]
+        highest = np.maximum.reduceat(rank[members], np.flatnonzero(first))
+        members = members[rank[members] == highest[np.cumsum(first) - 1]]
     return members

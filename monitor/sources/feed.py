@@ -10,7 +10,7 @@ from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Position
 
 
-class Source(Protocol):
+class BatchSource(Protocol):
     def read(self) -> Batch:
         """What has come since the last call, or a batch's worth of it. It does not wait for more.
 
@@ -38,19 +38,19 @@ class Feed:
     def __init__(self, config: Config, positions: Mapping[str, Position], share: "Share | None" = None):
         self._sources = _open(config, positions, share)
         self._positions = dict(positions)
-        self._complete_to: dict[Source, float] = {}
+        self._watermarks: dict[BatchSource, float] = {}
         self._announced: float | None = None
-        self._parts: dict[Source, Batch] = {}  # kept while a later source is away
+        self._parts: dict[BatchSource, Batch] = {}  # kept while a later source is away
         self._due = 0.0
-        self._problem: str | None = None
+        self._error: str | None = None
 
     def next(self, timeout: float) -> Batch | None:
         """The next batch, or None if none is due in time. While something is away, it raises Unavailable."""
         wait = self._due - time.time()
         if 0 < wait <= 1:  # any longer, and the clock was set back
             time.sleep(min(wait, timeout))
-            if wait > timeout and self._problem:
-                raise Unavailable(self._problem)
+            if wait > timeout and self._error:
+                raise Unavailable(self._error)
             if wait > timeout:
                 return None
         self._due = math.floor(time.time()) + 1
@@ -59,9 +59,9 @@ class Feed:
                 if source not in self._parts:
                     self._parts[source] = source.read()
         except Unavailable as error:
-            self._problem = str(error)
+            self._error = str(error)
             raise
-        self._problem = None
+        self._error = None
         parts, self._parts = self._parts, {}
         batch = self._merge(parts)
         if batch.lag:
@@ -76,32 +76,32 @@ class Feed:
         for source in self._sources:
             source.close()
 
-    def _merge(self, parts: Mapping[Source, Batch]) -> Batch:
+    def _merge(self, parts: Mapping[BatchSource, Batch]) -> Batch:
         for source, part in parts.items():
             self._positions |= part.positions
             for name in part.dropped:
                 self._positions.pop(name, None)
             if part.watermark is not None:
-                self._complete_to[source] = part.watermark
+                self._watermarks[source] = part.watermark
         return Batch(
             pieces=[piece for part in parts.values() for piece in part.pieces],
             positions=dict(self._positions),
-            watermark=self._newly_complete(),
+            watermark=self._new_watermark(),
             lag=sum(part.lag for part in parts.values()),
             gaps=[gap for part in parts.values() for gap in part.gaps],
             dropped=[name for part in parts.values() for name in part.dropped],
         )
 
-    def _newly_complete(self) -> float | None:
-        if len(self._complete_to) < len(self._sources) or min(self._complete_to.values()) == self._announced:
+    def _new_watermark(self) -> float | None:
+        if len(self._watermarks) < len(self._sources) or min(self._watermarks.values()) == self._announced:
             return None
-        self._announced = min(self._complete_to.values())
+        self._announced = min(self._watermarks.values())
         return self._announced
 
 
-def _open(config: Config, positions: Mapping[str, Position], share: "Share | None") -> list[Source]:
+def _open(config: Config, positions: Mapping[str, Position], share: "Share | None") -> list[BatchSource]:
     """Imports only the kinds of source that are used."""
-    sources: list[Source] = []
+    sources: list[BatchSource] = []
     if not config.sources or not all(source.file for source in config.sources):
         from monitor.sources.kafka.source import KafkaSource
 

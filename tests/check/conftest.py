@@ -50,10 +50,10 @@ class User:
         return [each.kind for each in self.report.findings if each.level == level and each.kind != "channel"]
 
     def said(self, kind):
-        return "\n".join(f"{each.text}\n{each.mend}" for each in self.report.findings if each.kind == kind)
+        return "\n".join(f"{each.text}\n{each.fix}" for each in self.report.findings if each.kind == kind)
 
     def paste(self):
-        return self.check(**yaml.safe_load(self.report.mend))
+        return self.check(**yaml.safe_load(self.report.fix))
 
 
 @pytest.fixture

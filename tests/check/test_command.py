@@ -70,7 +70,7 @@ def test_watched_files_are_mended_too_and_need_no_broker(user, traffic, tmp_path
     predictions = save(tmp_path / "scored.jsonl", said)
     save(tmp_path / "labels.csv", actual, id="Order No", actual="Is fraud")
     report = user.check(sources=[{"file": str(predictions)}, {"file": str(tmp_path / "*.csv")}])
-    assert "actual: Is fraud" in report.mend
+    assert "actual: Is fraud" in report.fix
     assert user.paste().ok
     assert "200 of the 200 ids" in user.said("ids")
     user.check(sources=[{"file": str(tmp_path / "nowhere" / "*.csv")}])
@@ -81,7 +81,7 @@ def test_a_registrys_password_is_not_among_the_lines_to_paste(user, traffic, tmp
     registry = {"url": f"http://127.0.0.1:{free_ports(1)[0]}", "username": "u", "password": "hunter2"}
     labels = save(tmp_path / "labels.jsonl", traffic()[1], actual="outcome")
     report = user.check(sources=[{"file": str(labels), "registry": registry}])
-    assert "actual: outcome" in report.mend
+    assert "actual: outcome" in report.fix
     assert "hunter2" not in str(report)
 
 
@@ -153,7 +153,7 @@ def test_odd_events_never_break_the_check(user, tmp_path):
             save(path, [row | {chance.choice(names[:2]): f"k{n}"} for n, row in enumerate(rows)])
         report = user.check(sources=[{"file": str(path)} for path in paths])
         levels |= {finding.level for finding in report.findings}
-        assert Config.model_validate(yaml.safe_load(report.mend) or {})
+        assert Config.model_validate(yaml.safe_load(report.fix) or {})
     assert levels == {"ok", "warning", "problem"}
 
 

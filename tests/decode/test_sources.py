@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from monitor.config import Config
 from monitor.config.sources import LiveSource, Source
 from monitor.core.events import IngestCounters, Scope, Variant
-from monitor.decode import Cells, Decoder, decode_shared
+from monitor.decode import Decoder, TableCells, decode_shared
 from monitor.decode.records import Records
 from tests.support.events import NOW, column, decode, ids, segments
 from tests.support.rig import T, encoded, outcome, prediction
@@ -124,7 +124,7 @@ def test_sources_that_share_a_topic_count_each_record_once():
 
 def table(source=None, **columns):
     rows = np.arange(len(next(iter(columns.values())))) + 2
-    cells = Cells("labels.csv", "digest", rows, np.zeros_like(rows), columns)
+    cells = TableCells("labels.csv", "digest", rows, np.zeros_like(rows), columns)
     return Decoder(source or Source(), Config()).decode_table(cells, NOW)
 
 

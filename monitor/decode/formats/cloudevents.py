@@ -2,10 +2,10 @@
 
 from base64 import b64decode
 
-from monitor.decode.formats.message import Message
+from monitor.decode.formats.message import WireMessage
 
 
-def unwrap(message: Message) -> None:
+def unwrap(message: WireMessage) -> None:
     """Leaves the event's data, which is None if it has none. Any other message passes as it is."""
     if _is_structured(message):
         attributes = message.document()
@@ -21,7 +21,7 @@ def unwrap(message: Message) -> None:
     message.ts = attributes.get("time")
 
 
-def _is_structured(message: Message) -> bool:
+def _is_structured(message: WireMessage) -> bool:
     if message.headers.get(b"content-type", b"").lower().startswith(b"application/cloudevents"):
         return True
     # Files have no headers, and some bridges drop them.

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from monitor.config.sources import Source
-from monitor.decode.formats.message import FAULTS, Document, Message
+from monitor.decode.formats.message import FAULTS, Document, WireMessage
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _DATES = ("org.apache.kafka.connect.data.Date", "io.debezium.time.Date")
@@ -34,7 +34,7 @@ class _Schema(msgspec.Struct):
 _envelope = msgspec.json.Decoder(_Envelope).decode
 
 
-def unwrap(message: Message) -> None:
+def unwrap(message: WireMessage) -> None:
     """Leaves the payload. A message with no envelope passes as it is."""
     try:
         envelope = _envelope(message.value)
@@ -48,7 +48,7 @@ def unwrap(message: Message) -> None:
     message.value = read(payload) if read else payload
 
 
-def events(source: Source, message: Message) -> list[Document]:
+def events(source: Source, message: WireMessage) -> list[Document]:
     return [with_decimals(source, message.document())]
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from monitor.config.sources import Source
 from monitor.decode.formats.connect import with_decimals
-from monitor.decode.formats.message import Document, Message
+from monitor.decode.formats.message import Document, WireMessage
 
 _UNCHANGED = "__debezium_unavailable_value"
 
 
-def events(source: Source, message: Message) -> list[Document]:
+def events(source: Source, message: WireMessage) -> list[Document]:
     change = message.document()
     if "op" in change and not change.keys().isdisjoint(("before", "after", "source")):
         op = change["op"]

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from monitor.config.sources import Source
 from monitor.core.errors import UsageError
-from monitor.decode.formats.message import Message, loads
-from monitor.decode.records import Refused
+from monitor.decode.formats.message import WireMessage, loads
+from monitor.decode.records import Rejected
 
 FORMATS = {"avro", "protobuf", "json_schema"}
 VALUE_HEADER, KEY_HEADER = b"__value_schema_id", b"__key_schema_id"
@@ -23,16 +23,16 @@ class Framing:
         self._readers: dict[bytes, Reader] = {}
         self._faults: dict[bytes, tuple[str, str]] = {}
         if self._format != "json_schema" and source.registry:
-            from monitor.decode.formats.registry import Client
+            from monitor.decode.formats.registry import RegistryClient
 
-            self._registry = Client(source.registry, serialized=self._format == "protobuf")
+            self._registry = RegistryClient(source.registry, serialized=self._format == "protobuf")
             try:
                 self._codec = import_module(f"monitor.decode.formats.{self._format}")
             except ImportError:
                 install = f"pip install 'mcc-monitor[{self._format}]'"
                 raise UsageError(f"`format: {self._format}` needs an extra library; run {install}") from None
 
-    def unwrap(self, message: Message, header: bytes = VALUE_HEADER) -> None:
+    def unwrap(self, message: WireMessage, header: bytes = VALUE_HEADER) -> None:
         if not isinstance(message.value, bytes):
             raise ValueError("its data is JSON, not bytes")
         # The header holds just what would otherwise come first.
@@ -55,9 +55,9 @@ class Framing:
             try:
                 read = self._readers[frame] = self._reader(frame)
                 return read
-            except Refused as refused:
-                self._faults[frame] = refused.args
-        raise Refused(*self._faults[frame])
+            except Rejected as rejected:
+                self._faults[frame] = rejected.args
+        raise Rejected(*self._faults[frame])
 
     def _reader(self, frame: bytes) -> Reader:
         id = UUID(bytes=frame[1:]) if frame[0] else int.from_bytes(frame[1:], signed=True)
@@ -65,11 +65,11 @@ class Framing:
         if schema.kind == "JSON":
             return loads
         if (kind := schema.kind.lower()) != self._format:
-            raise Refused("bad_format", f"schema {id} is {kind}, not {self._format}; set `format: {kind}`")
+            raise Rejected("bad_format", f"schema {id} is {kind}, not {self._format}; set `format: {kind}`")
         try:
             read: Reader = self._codec.reader(schema)
         except Exception as error:  # the libraries have no one error for a bad schema
-            raise Refused(
+            raise Rejected(
                 "bad_schema", f"schema {id} cannot be read ({error}); check it in the registry"
             ) from None
         return read

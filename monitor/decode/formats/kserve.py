@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.decode.formats.message import Document, Message
+from monitor.decode.formats.message import Document, WireMessage
 from monitor.decode.formats.outputs import Outputs, named, tensor_cells, unpack_tensor
 
 # A transformer and an explainer log under the same id as their predictor.
@@ -24,7 +24,7 @@ class _Tensor(msgspec.Struct):
     parameters: _Parameters | None = None
 
 
-def events(outputs: Outputs, message: Message) -> list[Document]:
+def events(outputs: Outputs, message: WireMessage) -> list[Document]:
     attributes = message.envelope
     if str(attributes.get("type")).endswith(".request"):
         return []
@@ -65,7 +65,7 @@ def rows(body: Document, binary: bytes = b"") -> list[Document]:
     return found
 
 
-def _split_off_binary(message: Message) -> bytes:
+def _split_off_binary(message: WireMessage) -> bytes:
     """Takes away the raw tensors that may follow the JSON, whose length the logger does not pass on."""
     data = message.value
     if not isinstance(data, bytes) or b'"binary_data_size"' not in data:

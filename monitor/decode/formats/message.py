@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 
 Document = dict[str, Any]
 
@@ -15,7 +15,7 @@ BEYOND_JSON = re.compile(rb"NaN|Infinity|\\u[dD]|\xef\xbb\xbf")
 FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
 
 
-class Message(msgspec.Struct, gc=False):
+class WireMessage(msgspec.Struct, gc=False):
     """Each layer replaces `value` with what it holds, and notes what its wrapping said."""
 
     value: Any  # bytes, until a layer parses them
@@ -50,23 +50,23 @@ def loads_lines(data: bytes) -> list[Any]:
     """One JSON value, or one on each line."""
     try:
         return [loads(data)]
-    except Refused:
+    except Rejected:
         if not data.strip():
             raise
     return [loads(line) for line in data.splitlines() if line.strip()]
 
 
-def not_json(data: bytes, error: Exception) -> Refused:
+def not_json(data: bytes, error: Exception) -> Rejected:
     if data.startswith(b"\0") and len(data) > 5:
         hint = "it looks framed for a Schema Registry, so set `format` to avro, protobuf or json_schema"
     else:
         hint = "send one JSON object, or set the source's `format`"
     cause = "nested too deeply" if isinstance(error, RecursionError) else error
-    return Refused("bad_json", f"the value is not JSON ({cause}); {hint}")
+    return Rejected("bad_json", f"the value is not JSON ({cause}); {hint}")
 
 
 def as_object(value: object) -> Document:
     if not isinstance(value, dict):
         kind = "null" if value is None else f"of type {type(value).__name__}"
-        raise Refused("bad_json", f"the value is {kind}, not an object; send one object for each event")
+        raise Rejected("bad_json", f"the value is {kind}, not an object; send one object for each event")
     return value

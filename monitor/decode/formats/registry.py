@@ -11,7 +11,7 @@ import msgspec
 
 from monitor.config.sources import Registry
 from monitor.core.errors import Unavailable
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 
 _TIMEOUT = 5
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema
@@ -36,7 +36,7 @@ class _Answer(msgspec.Struct, rename={"kind": "schemaType"}):
     error_code: int | None = None
 
 
-class Client:
+class RegistryClient:
     def __init__(self, settings: Registry, serialized: bool) -> None:
         self._settings = settings
         self._query = {"format": "serialized"} if serialized else {}
@@ -50,7 +50,7 @@ class Client:
                 imports = self._imports(http, answer, set())
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             hint = "`ca_file`" if "certificate" in str(error).lower() else "that it is up, and `url`"
-            raise self._away(f"cannot be reached ({type(error).__name__}); check {hint}") from None
+            raise self._unavailable(f"cannot be reached ({type(error).__name__}); check {hint}") from None
         return Schema(answer.kind or "AVRO", answer.schema or "", imports)
 
     def _imports(self, http: httpx.Client, answer: _Answer, seen: set[str]) -> dict[str, str]:
@@ -75,10 +75,12 @@ class Client:
             return answer
         if status == 404 and answer.error_code in _NOT_FOUND:
             detail = f"the registry at {self._host} has no {path}; check that the producer uses this registry"
-            raise Refused("unknown_schema", detail)
+            raise Rejected("unknown_schema", detail)
         if status in (401, 403):
-            raise self._away(f"refuses the sign-in (HTTP {status}); check `username`, `password` or `token`")
-        raise self._away(f"answers HTTP {status} with no schema; check that it is up, and `url`")
+            raise self._unavailable(
+                f"refuses the sign-in (HTTP {status}); check `username`, `password` or `token`"
+            )
+        raise self._unavailable(f"answers HTTP {status} with no schema; check that it is up, and `url`")
 
     def _connect(self) -> httpx.Client:
         settings, url = self._settings, self._url
@@ -101,5 +103,5 @@ class Client:
         ca_file = self._settings.ca_file
         return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
 
-    def _away(self, why: str) -> Unavailable:
+    def _unavailable(self, why: str) -> Unavailable:
         return Unavailable(f"The schema registry at {self._host} {why}. Its events wait in Kafka.")

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from monitor.decode.formats import kserve
-from monitor.decode.formats.message import FAULTS, Document, Message, loads_lines
+from monitor.decode.formats.message import FAULTS, Document, WireMessage, loads_lines
 from monitor.decode.formats.outputs import SOLE, Outputs, named
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 
 
 class _Payload(msgspec.Struct):
@@ -28,7 +28,7 @@ class _Line(msgspec.Struct, rename="camel"):
     ground_truth_data: _Payload | None = None
 
 
-def events(outputs: Outputs, message: Message) -> list[Document]:
+def events(outputs: Outputs, message: WireMessage) -> list[Document]:
     lines = loads_lines(message.value) if isinstance(message.value, bytes) else [message.value]
     return [event for line in lines for event in _events(outputs, msgspec.convert(line, _Line))]
 
@@ -65,7 +65,7 @@ def _rows(payload: _Payload) -> list[Document]:
         lines = csv.reader(data.decode("utf-8-sig").splitlines(), skipinitialspace=True)
         return [_csv_row([_cell(text) for text in line]) for line in lines if line]
     except csv.Error as error:
-        raise Refused("bad_format", f"its `data` is not CSV ({error}); check `encoding`") from None
+        raise Rejected("bad_format", f"its `data` is not CSV ({error}); check `encoding`") from None
 
 
 def _json_rows(value: Any) -> list[Document]:

@@ -5,14 +5,14 @@ from typing import Any
 import msgspec
 
 from monitor.decode.formats import kserve
-from monitor.decode.formats.message import Document, Message, as_object
+from monitor.decode.formats.message import Document, WireMessage, as_object
 from monitor.decode.formats.outputs import SOLE, Outputs, named, names_a_role, tensor_cells
 
 # Seldon's own Kafka logger sends these with no `ce_` before them.
 _HEADERS = ("type", "requestid", "modelid", "inferenceservicename", "namespace", "endpoint")
 
 
-class _Tensor(msgspec.Struct):
+class _DenseTensor(msgspec.Struct):
     shape: list[int]
     values: list[Any]
 
@@ -28,7 +28,7 @@ class _TensorFlow(msgspec.Struct, rename="camel"):
 class _Data(msgspec.Struct):
     names: list[str] = []
     ndarray: list[Any] | None = None
-    tensor: _Tensor | None = None
+    tensor: _DenseTensor | None = None
     tftensor: _TensorFlow | None = None
 
     def cells(self) -> list[Any]:
@@ -42,7 +42,7 @@ class _Data(msgspec.Struct):
         return self.ndarray
 
 
-def events(outputs: Outputs, message: Message) -> list[Document]:
+def events(outputs: Outputs, message: WireMessage) -> list[Document]:
     plain = ((name, message.headers.get(name.encode())) for name in _HEADERS)
     attributes = {name: value.decode(errors="surrogateescape") for name, value in plain if value}
     message.envelope = attributes = attributes | message.envelope

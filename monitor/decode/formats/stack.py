@@ -6,14 +6,14 @@ from typing import Any
 
 from monitor.config.sources import EVENT_FIELDS, Source
 from monitor.decode.formats import cloudevents, connect, debezium, framing, kserve, sagemaker, seldon
-from monitor.decode.formats.message import FAULTS, Document, Message
+from monitor.decode.formats.message import FAULTS, Document, WireMessage
 from monitor.decode.formats.outputs import Outputs
-from monitor.decode.records import Refused
+from monitor.decode.records import Rejected
 
 _SERVERS = {"kserve": kserve.events, "seldon": seldon.events, "sagemaker": sagemaker.events}
 
 
-class Stack:
+class FormatStack:
     """Wrappings that come off one by one, then a layer that gives the events, if the rest is not one."""
 
     def __init__(self, source: Source) -> None:
@@ -21,8 +21,8 @@ class Stack:
         self._name = " and ".join(source.format)
         self._connect = bool(formats & {"connect", "debezium"})
         self._framing = framing.Framing(source) if formats & framing.FORMATS else None
-        self._wrappings: list[Callable[[Message], None]] = []
-        self._events: Callable[[Message], list[Document]] = _itself
+        self._wrappings: list[Callable[[WireMessage], None]] = []
+        self._events: Callable[[WireMessage], list[Document]] = _itself
         self.fields: dict[str, Any] = {field: field for field in EVENT_FIELDS} | source.fields
         self.where = dict(source.where)
         self.wrappers: set[str] = set()  # the keys under which the layers hold the event
@@ -56,7 +56,7 @@ class Stack:
         if self._framing:
             self._framing.forget_faults()
 
-    def events(self, message: Message) -> list[Document]:
+    def events(self, message: WireMessage) -> list[Document]:
         """The events of a message: none if it carries nothing to count."""
         try:
             for unwrap in self._wrappings:
@@ -64,15 +64,15 @@ class Stack:
                 if message.value is None:
                     return []
             return self._events(message)
-        except Refused:
+        except Rejected:
             raise
         except FAULTS as error:
             detail = f"the message is not {self._name} ({error}); check the source's `format`"
-            raise Refused("bad_format", detail) from None
+            raise Rejected("bad_format", detail) from None
 
     def key(self, key: bytes, headers: dict[bytes, bytes]) -> Any:
         """What a key holds, if it is wrapped as the values are; or else its bytes."""
-        message = Message(key, headers)
+        message = WireMessage(key, headers)
         try:
             if self._framing:
                 self._framing.unwrap(message, framing.KEY_HEADER)
@@ -83,7 +83,7 @@ class Stack:
         return message.value
 
 
-def _itself(message: Message) -> list[Document]:
+def _itself(message: WireMessage) -> list[Document]:
     return [message.document()]
 
 

@@ -24,13 +24,13 @@ _CELLS = cs.exclude(ROW, FAULT)
 _TEXTS = _CELLS & cs.string()
 
 
-def apply_retention(frame: pl.DataFrame) -> pl.DataFrame:
+def stripped(frame: pl.DataFrame) -> pl.DataFrame:
     """Without outer spaces, and null for each way to write an empty cell."""
     frame = frame.with_columns(_TEXTS.str.head(2 * MAX_CELL).str.strip_chars())
     return frame.with_columns(pl.when(~_TEXTS.is_in(_EMPTY)).then(_TEXTS))
 
 
-def filled(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.DataFrame:
+def without_filler(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.DataFrame:
     """Without empty rows, a line drawn under the header, or the header where joined files repeat it."""
     frame = frame.filter(pl.any_horizontal(cs.exclude(ROW).is_not_null()))
     if not header or len(header) < 2:

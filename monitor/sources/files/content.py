@@ -59,7 +59,7 @@ def check_size(packed: int, unpacked: int, limit: int = MAX_SIZE) -> None:
         raise BadFile(f"it unpacks to over {MAX_RATIO} times its size; if that is right, unpack it first")
 
 
-class Stream(io.RawIOBase):
+class ByteStream(io.RawIOBase):
     """The bytes of a file, or of the file inside it if it is gzipped. What is added meanwhile is left."""
 
     def __init__(self, stored: io.BufferedReader, size: int) -> None:
@@ -88,7 +88,7 @@ class Stream(io.RawIOBase):
 class Text:
     """Text whose lines all end in `\\n`. A byte that is not text is kept, so it spoils only its own line."""
 
-    def __init__(self, stream: Stream, encoding: str) -> None:
+    def __init__(self, stream: ByteStream, encoding: str) -> None:
         self.stream = stream
         self._text = io.TextIOWrapper(io.BufferedReader(stream, _OPENING), encoding, "surrogateescape")
 
@@ -115,9 +115,9 @@ class Content:
     size: int | None = None  # how much of a growing file to read
 
     @contextmanager
-    def stream(self) -> Iterator[Stream]:
+    def stream(self) -> Iterator[ByteStream]:
         with self.path.open("rb") as stored:
-            yield Stream(stored, self.path.stat().st_size if self.size is None else self.size)
+            yield ByteStream(stored, self.path.stat().st_size if self.size is None else self.size)
 
     @contextmanager
     def text(self) -> Iterator[Text]:
@@ -140,7 +140,7 @@ class Content:
 
 
 @contextmanager
-def copied(stream: IO[bytes] | Stream) -> Iterator[Path]:
+def copied(stream: IO[bytes] | ByteStream) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "copy")
         with path.open("wb") as copy:
@@ -166,7 +166,7 @@ class Origin(NamedTuple):
     placing: Callable[[], None] = lambda: None  # called before rows are named by their place
 
 
-class Piece(NamedTuple):
+class FilePiece(NamedTuple):
     events: Events
     row: int  # the last one read
     done: float  # the share of the file that is now read

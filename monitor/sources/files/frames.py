@@ -26,7 +26,7 @@ def open_frame(frame: Any) -> Grid:
         return _open(frame.lazy())
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    return Grid([str(name) for name in frame.columns], partial(_read_pandas, frame), handmade=False)
+    return Grid([str(name) for name in frame.columns], partial(_read_pandas, frame), hand_edited=False)
 
 
 def _open(frame: pl.LazyFrame) -> Grid:

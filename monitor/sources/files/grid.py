@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
 class Grid(NamedTuple):
     header: list[str]
     read: Callable[[list[int]], Iterator[Chunk]]  # each call starts at the first row under the header
-    handmade: bool = True  # so it may have a row of totals, or its header again
+    hand_edited: bool = True  # so it may have a row of totals, or its header again
 
 
 class Header(NamedTuple):

@@ -58,7 +58,7 @@ def require(
     if needed:
         there = listed(filter(None, header), _SHOWN)
         said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
-        raise BadFile(f"{said}. {_way_out(needed, has, spare, needs_id)}")
+        raise BadFile(f"{said}. {_advice(needed, has, spare, needs_id)}")
     return list(absent.values())
 
 
@@ -85,16 +85,16 @@ def _near(path: str, spare: list[str]) -> list[str]:
     return [names[name] for name in get_close_matches(plain(path), names, cutoff=0.8)]
 
 
-def _way_out(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:
+def _advice(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:
     fields = [field for field in needed if "." not in field]
     if not fields:
         return "Mend the name under the source's `segments` or `where`"
-    mends: dict[str, str] = {}
+    fixes: dict[str, str] = {}
     for field in dict.fromkeys([*fields, *(["actual", "id", "ts"] if _lacking(has, needs_id) else [])]):
-        left = [name for name in spare if name not in mends.values()]
+        left = [name for name in spare if name not in fixes.values()]
         if field not in has and (names := _near(needed.get(field, field), left) or likely(field, left)):
-            mends[field] = names[0]
-    if not mends.keys() & needed.keys():
-        mends[fields[0]] = "COLUMN"
-    options = " ".join(f"--field {shlex.quote(f'{field}={name}')}" for field, name in mends.items())
+            fixes[field] = names[0]
+    if not fixes.keys() & needed.keys():
+        fixes[fields[0]] = "COLUMN"
+    options = " ".join(f"--field {shlex.quote(f'{field}={name}')}" for field, name in fixes.items())
     return f"Say which is which under the source's `fields`, or for replay as in {options}"

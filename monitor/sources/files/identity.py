@@ -20,13 +20,13 @@ class Version(NamedTuple):
 
     digest: str
     size: int
-    touched: int  # with the size, it spares hashing every file at each start
+    changed: int  # with the size, it spares hashing every file at each start
     finished: bool
 
     @classmethod
     def of(cls, position: Position) -> Self:
-        _, hashed, size, touched, finished = position.identity.split(":")
-        return cls(hashed, int(size), int(touched), finished == "True")
+        _, hashed, size, changed, finished = position.identity.split(":")
+        return cls(hashed, int(size), int(changed), finished == "True")
 
     def at(self, row: int) -> Position:
         return Position(":".join(map(str, (MARK, *self))), row)

@@ -38,8 +38,8 @@ def _lines(text: Text) -> Iterator[Spans]:
         octets = np.frombuffer(buffer, np.uint8)
         end = np.flatnonzero(octets == ord("\n"))
         start = np.append(0, end[:-1] + 1)
-        filled = np.flatnonzero(np.maximum.reduceat(octets, start) > ord(" "))
-        yield Spans(buffer, before + 1 + filled, start[filled], (end - start)[filled])
+        nonblank = np.flatnonzero(np.maximum.reduceat(octets, start) > ord(" "))
+        yield Spans(buffer, before + 1 + nonblank, start[nonblank], (end - start)[nonblank])
         before += len(end)
 
 

@@ -25,12 +25,12 @@ class Stamp(NamedTuple):
     """Changes whenever the file does."""
 
     size: int
-    saved: int  # nanoseconds
-    touched: int  # a copy may keep the time of saving, but not this
+    modified: int  # nanoseconds
+    changed: int  # a copy may keep the time of saving, but not this
 
     def origin(self, name: str, now: float, after: int = 0) -> Origin:
         """Rows that state no time take that of the saving."""
-        return Origin(name, "", min(self.saved // 1000, int(now * MICROSECONDS)), after)
+        return Origin(name, "", min(self.modified // 1000, int(now * MICROSECONDS)), after)
 
 
 class File(NamedTuple):
@@ -38,7 +38,7 @@ class File(NamedTuple):
     path: Path
     source: Source
     stamp: Stamp
-    still_since: float
+    unchanged_since: float
 
 
 def stamp(path: Path) -> Stamp | None:
@@ -82,7 +82,7 @@ class Listing:
                 if (known := before.get(name)) and known.stamp == found:
                     self.files[name] = known
                 else:
-                    self.files[name] = File(name, path, source, found, min(now, found.touched / 1e9))
+                    self.files[name] = File(name, path, source, found, min(now, found.changed / 1e9))
         self._done = {name for name in self._done if self.files.get(name) is before[name]}
         self._waiting_since = {
             name: self._waiting_since.get(name, now) for name in self.files.keys() - self._done
@@ -92,15 +92,15 @@ class Listing:
     def pending(self) -> list[File]:
         """The files to read, the oldest first so that a later export corrects an earlier one."""
         files = (file for name, file in self.files.items() if name not in self._done)
-        return sorted(files, key=lambda file: (file.stamp.saved, file.name))
+        return sorted(files, key=lambda file: (file.stamp.modified, file.name))
 
-    def still_for(self, file: File) -> float:
-        return self.at - file.still_since
+    def unchanged_for(self, file: File) -> float:
+        return self.at - file.unchanged_since
 
     def waiting_for(self, file: File) -> float:
         return self.at - self._waiting_since[file.name]
 
-    def wait_anew(self, file: File) -> None:
+    def restart_wait(self, file: File) -> None:
         self._waiting_since[file.name] = self.at
 
     def done(self, file: File) -> None:

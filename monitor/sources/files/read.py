@@ -23,8 +23,8 @@ from monitor.sources.files.content import (
     BadFile,
     Content,
     CutShort,
+    FilePiece,
     Origin,
-    Piece,
     copied,
     digest,
     name_of,
@@ -95,11 +95,11 @@ def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterat
 
 def read_pieces(
     content: Content, origin: Origin, source: Source, config: Config, now: float
-) -> Generator[Piece, None, None]:
+) -> Generator[FilePiece, None, None]:
     if kind_of(content) is Kind.JSON:
         decoder = Decoder(source, config, origin.placing)
         for records, done in json_records(content, origin):
-            yield Piece(decoder.decode(records, now), int(records.offset[-1]), done)
+            yield FilePiece(decoder.decode(records, now), int(records.offset[-1]), done)
         return
     # Polars takes a quarter of a second to import, which JSON need not wait for.
     from monitor.sources.files.table import read_table

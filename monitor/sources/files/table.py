@@ -12,12 +12,12 @@ import polars as pl
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.events import Events
-from monitor.decode import Cells, Decoder
+from monitor.decode import Decoder, TableCells
 from monitor.decode.decoder import excerpt
 from monitor.decode.raw_rows import RecordResults
 from monitor.sources.files import cells
 from monitor.sources.files.columns import DateColumn, LabelColumn, ScoreColumn, stated_order
-from monitor.sources.files.content import Origin, Piece
+from monitor.sources.files.content import FilePiece, Origin
 from monitor.sources.files.grid import FAULT, ROW, Chunk, Grid
 from monitor.sources.files.header import locate, require, with_segment_columns
 
@@ -26,22 +26,22 @@ log = logging.getLogger(__name__)
 _MOST_SAMPLED = 100  # columns
 
 
-def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[Piece]:
+def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[FilePiece]:
     if not any(grid.header):
         return
     table = _Table(grid, origin, source, config)
     for rows, following in pairwise(chain(table.rows(), [None])):
         assert rows
-        frame = rows.cells if following or not grid.handmade else cells.mark_totals(rows.cells)
+        frame = rows.cells if following or not grid.hand_edited else cells.mark_totals(rows.cells)
         if (fresh := frame.filter(pl.col(ROW) > origin.after)).height:
-            yield Piece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
+            yield FilePiece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
 
 
 def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
     """The first cells of the columns, each under the path that finds it, or else under its own name."""
     found = {index: path for path, index in locate(paths, grid.header).items()}
     names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
-    parts = [cells.apply_retention(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
+    parts = [cells.stripped(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
     return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
 
 
@@ -57,25 +57,27 @@ class _Table:
             message = "%s has no column %s, and is read without it"
             log.info(message, origin.name, name, extra={"action": "column_absent"})
         self._paths = {f: path for f, path in fields.items() if isinstance(path, str) and path in self._found}
-        self._respell: dict[str, Callable[[pl.Series], pl.Series]] = {
+        self._normalisers: dict[str, Callable[[pl.Series], pl.Series]] = {
             path: LabelColumn(partial(self._whole, path))
             for field, path in self._paths.items()
             if field in ("prediction", "actual")
         }
         if path := self._paths.get("id"):
-            self._respell[path] = cells.ids
+            self._normalisers[path] = cells.ids
         if path := self._paths.get("score"):
-            self._respell[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
+            self._normalisers[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
         if (path := self._paths.get("ts")) and not plainer.date_format:
-            self._respell[path] = DateColumn(path, partial(self._whole, path), order)
+            self._normalisers[path] = DateColumn(path, partial(self._whole, path), order)
 
     def rows(self) -> Iterator[Chunk]:
         """Those that hold something. The first column comes too, since it names a row of totals."""
-        first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.handmade
+        first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.hand_edited
         wanted = sorted({*self._found.values(), *first})
         header = {str(index): self._grid.header[index] for index in wanted}
         for rows in self._grid.read(wanted):
-            frame = cells.filled(cells.apply_retention(rows.cells), header if self._grid.handmade else None)
+            frame = cells.without_filler(
+                cells.stripped(rows.cells), header if self._grid.hand_edited else None
+            )
             if frame.height:
                 yield Chunk(frame, rows.done)
 
@@ -83,10 +85,10 @@ class _Table:
         names = {path: str(index) for path, index in self._found.items()}
         frame = cells.mark_faults(frame, names, self._paths)
         good, bad = frame.filter(pl.col(FAULT).is_null()), frame.filter(pl.col(FAULT).is_not_null())
-        values = {path: self._respelt(path, good[name]).to_list() for path, name in names.items()}
+        values = {path: self._normalised(path, good[name]).to_list() for path, name in names.items()}
         origin, at = self._origin, np.full(good.height, self._origin.at)
         events = self._decoder.decode_table(
-            Cells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
+            TableCells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
         )
         results = RecordResults(
             origin.name, bad[ROW].to_numpy(), lambda n: excerpt({p: bad[c] for p, c in names.items()}, n)
@@ -96,12 +98,12 @@ class _Table:
         events.rejects.extend(results.samples)
         return events
 
-    def _respelt(self, path: str, column: pl.Series) -> pl.Series:
+    def _normalised(self, path: str, column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:
             return column
         if path != self._paths.get("score"):  # a score of NaN is a model's fault, and is rejected
             column = column.set(column == "NaN", None)
-        return self._respell[path](column) if path in self._respell else column
+        return self._normalisers[path](column) if path in self._normalisers else column
 
     def _whole(self, path: str) -> Iterator[pl.Series]:
         columns = (rows.cells[str(self._found[path])] for rows in self.rows())

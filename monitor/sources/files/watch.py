@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 BATCH_ROWS = 200_000
 BATCH_FILES = 500
 QUIET_IF_CUT_SHORT = 30  # seconds; a file that is not still by then is read as far as it goes
-FORGET_AFTER = HOUR  # a folder may be away for a while
-PATIENCE = MINUTE  # for files that are being written at the start, before the counts are called complete
+DROP_AFTER = HOUR  # a folder may be away for a while
+STARTUP_GRACE = MINUTE  # for files that are being written at the start, before the counts are called complete
 
 
 class FileSource:
@@ -43,7 +43,7 @@ class FileSource:
         self._round: Generator[Batch, None, None] | None = None
 
     def read(self) -> Batch:
-        self._round = self._round or self._look(self._clock())
+        self._round = self._round or self._scan(self._clock())
         parts: list[Batch] = []
         rows = 0
         while self._round and rows < BATCH_ROWS and len(parts) < BATCH_FILES:
@@ -62,7 +62,7 @@ class FileSource:
         if self._round:
             self._round.close()
 
-    def _look(self, now: float) -> Generator[Batch, None, None]:
+    def _scan(self, now: float) -> Generator[Batch, None, None]:
         """One round of the files. Only its last batch has no lag."""
         listing = self._listing
         listing.refresh(now)
@@ -70,24 +70,24 @@ class FileSource:
         self._missing_since = {name: self._missing_since.get(name, now) for name in gone}
         self._maybe_renamed = {Version.of(at).digest: at for at in map(self._positions.__getitem__, gone)}
         for file in listing.pending():
-            restless = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT > listing.still_for(file)
-            if restless or listing.still_for(file) >= QUIET:
-                yield from self._try(file, now, restless)
-        dropped = [name for name, since in self._missing_since.items() if now - since >= FORGET_AFTER]
+            growing = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT > listing.unchanged_for(file)
+            if growing or listing.unchanged_for(file) >= QUIET:
+                yield from self._try(file, now, growing)
+        dropped = [name for name, since in self._missing_since.items() if now - since >= DROP_AFTER]
         for name in dropped:
             del self._positions[name]
         if self._awaited is None:
             self._awaited = set(listing.files)
         self._awaited &= (
-            {file.name for file in listing.pending()} if now < self._started + PATIENCE else set()
+            {file.name for file in listing.pending()} if now < self._started + STARTUP_GRACE else set()
         )
         yield Batch([], {}, None if self._awaited else listing.at, dropped=dropped)
 
-    def _try(self, file: File, now: float, restless: bool) -> Iterator[Batch]:
-        young = self._listing.still_for(file) < QUIET_IF_CUT_SHORT
+    def _try(self, file: File, now: float, growing: bool) -> Iterator[Batch]:
+        young = self._listing.unchanged_for(file) < QUIET_IF_CUT_SHORT
         try:
             with explained(file.name):
-                if restless:
+                if growing:
                     yield from self._read_so_far(file, now)
                     return
                 if not self._is_known(file):
@@ -98,7 +98,7 @@ class FileSource:
             log.warning("Waiting to read %s: %s", file.name, error, extra={"action": "file_postponed"})
             return
         except BadFile as error:
-            changed = not restless and stamp(file.path) != file.stamp
+            changed = not growing and stamp(file.path) != file.stamp
             if changed or (young and isinstance(error, CutShort)):
                 return
             log.warning("%s", error, extra={"action": "file_refused"})
@@ -109,13 +109,13 @@ class FileSource:
         position = self._positions.get(file.name)
         return position is not None and Version.of(position)[1:] == (
             file.stamp.size,
-            file.stamp.touched,
+            file.stamp.changed,
             True,
         )
 
     def _read_so_far(self, file: File, now: float) -> Iterator[Batch]:
         """A log is never still, so its whole lines are read from time to time."""
-        self._listing.wait_anew(file)
+        self._listing.restart_wait(file)
         try:
             yield from self._read(file, _whole_lines(file), now, growing=True)
         except (CutShort, EOFError):
@@ -133,7 +133,7 @@ class FileSource:
             return Batch(list(pieces), {file.name: position}, lag=1)
 
         again = file.name in self._positions
-        version = Version(digest(file.path, size), size, file.stamp.touched, False)
+        version = Version(digest(file.path, size), size, file.stamp.changed, False)
         row, finished = self._resume(file, version)
         if not finished:
             content, origin = (

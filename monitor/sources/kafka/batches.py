@@ -22,7 +22,7 @@ from monitor.core.columns import Ints
 from monitor.core.errors import Unavailable
 from monitor.core.events import NO_TIME
 from monitor.decode.records import Records
-from monitor.sources.kafka.cluster import Fetched, Span
+from monitor.sources.kafka.cluster import Fetched, OffsetRange
 
 PIECE_BYTES = 1 << 20  # small enough to stay in the processor's cache while it is decoded
 
@@ -57,12 +57,12 @@ class Unreadable(NamedTuple):
     why: str
 
 
-class Piece(NamedTuple):
+class Unpacked(NamedTuple):
     contents: list[Records | Unreadable]
     reached: int  # the next offset, which may lie well past the last record's
 
 
-def unpack(fetched: Fetched) -> Iterator[Piece]:
+def unpack(fetched: Fetched) -> Iterator[Unpacked]:
     """The committed records of the span. At a damaged batch, it yields what came before and then raises."""
     span, data = fetched.span, memoryview(fetched.data)
     transactions = _Transactions(fetched.aborted)
@@ -107,13 +107,15 @@ def unpack(fetched: Fetched) -> Iterator[Piece]:
         )
 
 
-def _piece(span: Span, batches: list[RecordBatch], unreadable: list[Unreadable], reached: int) -> Piece:
+def _piece(
+    span: OffsetRange, batches: list[RecordBatch], unreadable: list[Unreadable], reached: int
+) -> Unpacked:
     # A batch that lies across two spans is counted by the one in which it begins.
     lost = [each for each in unreadable if each.offset >= span.start]
-    return Piece([*lost, *_located(span, batches)], reached)
+    return Unpacked([*lost, *_located(span, batches)], reached)
 
 
-def _located(span: Span, batches: list[RecordBatch]) -> list[Records | Unreadable]:
+def _located(span: OffsetRange, batches: list[RecordBatch]) -> list[Records | Unreadable]:
     try:
         return [locate(span, batches)] if batches else []
     except BadBatch as error:
@@ -140,7 +142,7 @@ class _Transactions:
         return producer not in self._aborting
 
 
-def locate(span: Span, batches: list[RecordBatch]) -> Records:
+def locate(span: OffsetRange, batches: list[RecordBatch]) -> Records:
     """The batches' records that lie in the span."""
     bodies, headers = zip(*batches, strict=True)
     base_offset, count, base_time, own_time, size = np.array(headers).T

@@ -31,7 +31,7 @@ class Partition(NamedTuple):
         return str(self.topic_id or self.topic)
 
 
-class Span(NamedTuple):
+class OffsetRange(NamedTuple):
     """The offsets of a partition from `start` up to, but without, `stop`."""
 
     partition: Partition
@@ -46,7 +46,7 @@ class Span(NamedTuple):
 class Fetched(NamedTuple):
     """Record batches from the start of a span. The last may be cut short."""
 
-    span: Span
+    span: OffsetRange
     data: bytes
     aborted: list[tuple[int, int]]  # the first offset and the producer of each aborted transaction
 
@@ -105,7 +105,7 @@ class Cluster:
         """The offset after each partition's last record, or where its oldest open transaction begins."""
         return self._offsets(partitions, OffsetSpec.LATEST)
 
-    def fetch(self, spans: Collection[Span]) -> Iterator[Fetched]:
+    def fetch(self, spans: Collection[OffsetRange]) -> Iterator[Fetched]:
         starts = {span.partition: span for span in spans}
         by_topic = {
             (key, each.number): starts[each] for each in starts for key in (each.topic, each.topic_id)
@@ -133,7 +133,7 @@ class Cluster:
                     aborted = [(txn.first_offset, txn.producer_id) for txn in each.aborted_transactions or []]
                     yield Fetched(span, each.records or b"", aborted)
 
-    def _fetch_topic(self, spans: list[Span]) -> Any:
+    def _fetch_topic(self, spans: list[OffsetRange]) -> Any:
         topic, limit = FetchRequest.FetchTopic, self.options.max_partition_fetch_bytes
         return topic(
             topic=spans[0].partition.topic,

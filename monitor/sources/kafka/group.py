@@ -26,12 +26,12 @@ from monitor.config import Config
 from monitor.core.errors import Unavailable, UsageError
 from monitor.sources.kafka.client import Client, Node
 from monitor.sources.kafka.cluster import Cluster, Partition
-from monitor.sources.kafka.topics import Topics
+from monitor.sources.kafka.topics import Subscription
 
 _SESSION_MS = 8_000  # brokers take no less than 6 s by default
 _PROTOCOL = "mcc-monitor-shards"
-_EXPELLED = (errors.UnknownMemberIdError, errors.IllegalGenerationError)
-_ASK_AGAIN = (errors.MemberIdRequiredError, errors.RebalanceInProgressError, *_EXPELLED)
+_EVICTED = (errors.UnknownMemberIdError, errors.IllegalGenerationError)
+_REJOIN = (errors.MemberIdRequiredError, errors.RebalanceInProgressError, *_EVICTED)
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +54,9 @@ class Group:
         self.count: int | None = None  # of all shards, once the topics have been seen
         self.member, self.generation = "", -1
         self._cluster, self._id = Cluster(config.kafka), config.kafka.group_id
-        self._topics = Topics(config, self._cluster)
+        self._topics = Subscription(config, self._cluster)
         self._coordinator: Node | None = None
-        self._is_settled = False
+        self._is_stable = False
         self._exchange: Any = None
 
     def attend(self) -> None:
@@ -86,9 +86,11 @@ class Group:
 
     def _begin(self) -> Any:
         client = self._cluster.client
-        if self._is_settled:
-            beat = HeartbeatRequest(group_id=self._id, generation_id=self.generation, member_id=self.member)
-            return client.start(partial(self._ask, client, client.any_node(), beat))
+        if self._is_stable:
+            heartbeat = HeartbeatRequest(
+                group_id=self._id, generation_id=self.generation, member_id=self.member
+            )
+            return client.start(partial(self._ask, client, client.any_node(), heartbeat))
         partitions = self._topics.partitions()
         self.count = shard_count(partitions)
         topics = sorted({each.topic for each in partitions})
@@ -97,11 +99,11 @@ class Group:
     def _conclude(self) -> bool:
         """Whether there is no more to do for now."""
         error, self._exchange = self._exchange.exception, None
-        self._is_settled = error is None
-        if isinstance(error, _EXPELLED):
+        self._is_stable = error is None
+        if isinstance(error, _EVICTED):
             self.shards = frozenset()
             self.member = "" if isinstance(error, errors.UnknownMemberIdError) else self.member
-        if error is None or isinstance(error, _ASK_AGAIN):
+        if error is None or isinstance(error, _REJOIN):
             return error is None
         if not isinstance(error, errors.BrokerResponseError):
             raise self._cluster.client.failure(self._coordinator or self._cluster.client.any_node(), error)
@@ -115,14 +117,16 @@ class Group:
 
     async def _join(self, client: Client, node: Node, topics: list[str], count: int) -> None:
         owned = [(topics[0], sorted(self.shards))]
-        wish = ConsumerProtocolSubscription(version=1, topics=topics, user_data=b"", owned_partitions=owned)
+        subscription = ConsumerProtocolSubscription(
+            version=1, topics=topics, user_data=b"", owned_partitions=owned
+        )
         request = JoinGroupRequest(
             group_id=self._id,
             session_timeout_ms=_SESSION_MS,
             rebalance_timeout_ms=_SESSION_MS,
             member_id=self.member,
             protocol_type="consumer",
-            protocols=[(_PROTOCOL, wish.encode())],
+            protocols=[(_PROTOCOL, subscription.encode())],
         )
         joined = await self._ask(client, node, request)
         # Only the group's leader is told of the members.
@@ -191,7 +195,7 @@ def _assignment(topics: list[str], shards: list[int]) -> Any:
     return ConsumerProtocolAssignment(0, [(topic, shards) for topic in topics], b"").encode()
 
 
-class Commits:
+class OffsetCommitter:
     def __init__(self, cluster: Cluster, membership: Group | None = None):
         self._cluster, self._group, self._membership = cluster, cluster.options.group_id, membership
         self._wanted: Offsets = {}

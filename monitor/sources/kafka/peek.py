@@ -4,8 +4,8 @@ from monitor.config import Config
 from monitor.core.events import Position
 from monitor.decode.records import Records
 from monitor.sources.kafka.batches import unpack
-from monitor.sources.kafka.cluster import Cluster, Span
-from monitor.sources.kafka.topics import Topics
+from monitor.sources.kafka.cluster import Cluster, OffsetRange
+from monitor.sources.kafka.topics import Subscription
 
 _MOST_BYTES = 32 << 20  # of one topic
 _MOST_FETCHES = 20
@@ -14,11 +14,11 @@ _MOST_FETCHES = 20
 def oldest_positions(config: Config) -> dict[str, Position]:
     """The earliest position from which each partition can still be read."""
     with Cluster(config.kafka) as cluster:
-        oldest = cluster.oldest(Topics(config, cluster).partitions())
+        oldest = cluster.oldest(Subscription(config, cluster).partitions())
     return {each.name: Position(each.identity, offset) for each, offset in oldest.items()}
 
 
-def read_spans(cluster: Cluster, spans: list[Span]) -> list[Records]:
+def read_spans(cluster: Cluster, spans: list[OffsetRange]) -> list[Records]:
     found: list[Records] = []
     unread = {span.partition: span for span in spans}
     for _ in range(_MOST_FETCHES):

@@ -10,7 +10,7 @@ from monitor.core.events import Events, IngestCounters, Reject
 from monitor.decode import Decoder, decode_shared
 from monitor.decode.records import Records
 from monitor.sources.kafka.batches import Unreadable, unpack
-from monitor.sources.kafka.cluster import Cluster, Fetched, Partition, Span
+from monitor.sources.kafka.cluster import Cluster, Fetched, OffsetRange, Partition
 from monitor.sources.kafka.topics import kafka_sources, reads
 
 # One reading stops here, whatever its records hold, and leaves the rest.
@@ -19,14 +19,14 @@ MOST_ROWS = 100_000
 
 
 @dataclass
-class Reading:
-    spans: list[Span]
+class ReadResult:
+    spans: list[OffsetRange]
     pieces: list[Events] = field(default_factory=list)
     reached: dict[Partition, int] = field(default_factory=dict)
     rows: int = 0
     problem: str | None = None  # what stopped it; all that came before is good
 
-    def rest(self) -> list[Span]:
+    def rest(self) -> list[OffsetRange]:
         spans = (span._replace(start=self.reached.get(span.partition, span.start)) for span in self.spans)
         return [span for span in spans if span.size]
 
@@ -34,42 +34,42 @@ class Reading:
 class Reader:
     def __init__(self, config: Config):
         self._config = config
-        self._decoders = Decoders(config)
+        self._decoders = TopicDecoders(config)
         self.cluster = Cluster(config.kafka)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self._config,)  # another process makes its own connections
 
-    def __call__(self, spans: list[Span]) -> Reading:
+    def __call__(self, spans: list[OffsetRange]) -> ReadResult:
         """Reads the spans, which are of different partitions, or as much of them as the limits allow."""
-        reading, deadline = Reading(spans), time.monotonic() + MOST_SECONDS
+        result, deadline = ReadResult(spans), time.monotonic() + MOST_SECONDS
         try:
-            while rest := reading.rest():
+            while rest := result.rest():
                 for fetched in self.cluster.fetch(rest):
-                    if not self._decode(fetched, reading, deadline):
-                        return reading
+                    if not self._decode(fetched, result, deadline):
+                        return result
                 if time.monotonic() > deadline:
                     break
         except Unavailable as error:
             self.cluster.close()
-            reading.problem = str(error)
-        return reading
+            result.problem = str(error)
+        return result
 
-    def _decode(self, fetched: Fetched, reading: Reading, deadline: float) -> bool:
+    def _decode(self, fetched: Fetched, result: ReadResult, deadline: float) -> bool:
         """Returns whether there is room for more."""
         partition = fetched.span.partition
         for contents, reached in unpack(fetched):
             pieces = [events for each in contents for events in self._decoders.decode(partition, each)]
-            reading.pieces += pieces
-            reading.rows += sum(len(events.offset) for events in pieces)
+            result.pieces += pieces
+            result.rows += sum(len(events.offset) for events in pieces)
             if reached > fetched.span.start:
-                reading.reached[partition] = reached
-                if reading.rows >= MOST_ROWS or time.monotonic() > deadline:
+                result.reached[partition] = reached
+                if result.rows >= MOST_ROWS or time.monotonic() > deadline:
                     return False
         return True
 
 
-class Decoders:
+class TopicDecoders:
     def __init__(self, config: Config):
         self._decoders = [(source, Decoder(source, config)) for source in kafka_sources(config)]
 

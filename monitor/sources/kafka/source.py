@@ -9,10 +9,10 @@ from contextlib import closing
 from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Events, Gap, Position
-from monitor.sources.kafka.cluster import Partition, Span
-from monitor.sources.kafka.group import Commits, Share, shard_count
-from monitor.sources.kafka.reader import Reader, Reading
-from monitor.sources.kafka.topics import Topics
+from monitor.sources.kafka.cluster import OffsetRange, Partition
+from monitor.sources.kafka.group import OffsetCommitter, Share, shard_count
+from monitor.sources.kafka.reader import Reader, ReadResult
+from monitor.sources.kafka.topics import Subscription
 from monitor.sources.pool import run_ahead, spare_cores
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,14 @@ class KafkaSource:
     def __init__(self, config: Config, positions: Mapping[str, Position], share: Share | None = None):
         self._reader = Reader(config)
         self._cluster = self._reader.cluster
-        self._topics = Topics(config, self._cluster)
-        self._commits = Commits(self._cluster, share.group if share else None)
+        self._topics = Subscription(config, self._cluster)
+        self._commits = OffsetCommitter(self._cluster, share.group if share else None)
         self._share = share
         self._positions = dict(positions)
         self._gaps: list[Gap] = []
-        self._noted_at = 0.0
+        self._ends_at = 0.0
         self._ends: dict[Partition, int] = {}
-        self._pass: Generator[Reading | None, None, None] | None = None
+        self._pass: Generator[ReadResult | None, None, None] | None = None
 
     def read(self) -> Batch:
         started, was_connected = time.monotonic(), self._cluster.connected
@@ -57,8 +57,8 @@ class KafkaSource:
 
     def _read(self) -> Batch:
         try:
-            come_since = self._come_since_survey() if self._pass else 0
-            self._pass = self._pass or self._readings(self._survey())
+            arrived = self._arrived_during_pass() if self._pass else 0
+            self._pass = self._pass or self._results(self._plan_pass())
             pieces = self._gather(self._pass)
         except Unavailable:
             self._end_pass()
@@ -69,16 +69,16 @@ class KafkaSource:
         if not lag:
             self._end_pass()
         gaps, self._gaps = self._gaps, []
-        return Batch(pieces, positions, None if lag else self._noted_at, lag + come_since, gaps)
+        return Batch(pieces, positions, None if lag else self._ends_at, lag + arrived, gaps)
 
-    def _come_since_survey(self) -> int:
+    def _arrived_during_pass(self) -> int:
         """Only a lag against fresh ends shows whether a long pass gains on the producers."""
         ends = self._cluster.ends(self._ends)
         return sum(max(ends[each] - end, 0) for each, end in self._ends.items())
 
-    def _survey(self) -> list[Span]:
+    def _plan_pass(self) -> list[OffsetRange]:
         """Notes the ends, and returns what lies before them."""
-        noted_at = time.time()
+        ends_at = time.time()
         ours = self._topics.partitions()
         if self._share:
             shard_count(ours, self._share.of)
@@ -88,13 +88,13 @@ class KafkaSource:
         spans = []
         for partition, oldest in self._cluster.oldest(moved).items():
             ends[partition] = max(ends[partition], oldest)  # retention may have run between the two
-            start = self._resume_at(Span(partition, oldest, ends[partition]))
+            start = self._resume_at(OffsetRange(partition, oldest, ends[partition]))
             self._positions[partition.name] = Position(partition.identity, start)
-            spans.append(Span(partition, start, ends[partition]))
-        self._noted_at, self._ends = noted_at, ends
+            spans.append(OffsetRange(partition, start, ends[partition]))
+        self._ends_at, self._ends = ends_at, ends
         return [span for span in spans if span.size]
 
-    def _resume_at(self, served: Span) -> int:
+    def _resume_at(self, served: OffsetRange) -> int:
         """The stored offset or, if that no longer fits, the oldest. Never the end."""
         partition = served.partition
         if (stored := self._positions.get(partition.name)) is None:
@@ -111,29 +111,29 @@ class KafkaSource:
         self._gaps.append(gap)
         return served.start
 
-    def _readings(self, spans: list[Span]) -> Generator[Reading | None, None, None]:
+    def _results(self, spans: list[OffsetRange]) -> Generator[ReadResult | None, None, None]:
         jobs = list(_jobs(spans))
         workers = spare_cores() if sum(span.size for span in spans) >= BACKLOG else 0
         # The first job alone shows that there is any use in starting workers.
         for some, processes in ((jobs[:1], 0), (jobs[1:], workers)):
-            with closing(run_ahead(self._reader, some, processes)) as readings:
-                for reading in readings:
-                    yield reading
-                    while reading and (rest := reading.rest()):
-                        yield (reading := self._reader(rest))
+            with closing(run_ahead(self._reader, some, processes)) as results:
+                for result in results:
+                    yield result
+                    while result and (rest := result.rest()):
+                        yield (result := self._reader(rest))
 
-    def _gather(self, readings: Iterator[Reading | None]) -> list[Events]:
+    def _gather(self, results: Iterator[ReadResult | None]) -> list[Events]:
         pieces: list[Events] = []
         rows, moved, deadline = 0, False, time.monotonic() + BATCH_SECONDS
-        for reading in readings:
-            if reading:
-                pieces += reading.pieces
-                rows += reading.rows
-                for partition, offset in reading.reached.items():
+        for result in results:
+            if result:
+                pieces += result.pieces
+                rows += result.rows
+                for partition, offset in result.reached.items():
                     self._positions[partition.name], moved = Position(partition.identity, offset), True
-                if reading.problem and not moved:
-                    raise Unavailable(reading.problem)
-                if reading.problem:
+                if result.problem and not moved:
+                    raise Unavailable(result.problem)
+                if result.problem:
                     self._end_pass()  # what was read goes out first, and the next pass meets the problem
             if rows >= BATCH_ROWS or time.monotonic() > deadline:
                 break
@@ -145,7 +145,7 @@ class KafkaSource:
             self._pass = None
 
 
-def _jobs(spans: list[Span]) -> Iterator[list[Span]]:
+def _jobs(spans: list[OffsetRange]) -> Iterator[list[OffsetRange]]:
     """Cuts long spans and packs short ones, taking the partitions in turn so that they advance together."""
     queue = deque(spans)
     while queue:

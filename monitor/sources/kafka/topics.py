@@ -25,7 +25,7 @@ def reads(source: Source, topic: str) -> bool:
     return bool(re.fullmatch(source.topic_pattern, topic)) if source.topic_pattern else source.topic == topic
 
 
-class Topics:
+class Subscription:
     def __init__(self, config: Config, cluster: Cluster):
         self._cluster = cluster
         self._stated = {source.topic for source in config.sources if source.topic}

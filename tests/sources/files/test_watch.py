@@ -64,7 +64,7 @@ def folder(tmp_path, monkeypatch):
 
     def stamp(path):
         found, written = real(path), folder.written.get(path.name)
-        return found._replace(touched=int(written * 1e9)) if found and written else found
+        return found._replace(changed=int(written * 1e9)) if found and written else found
 
     for module in (listing, watch):
         monkeypatch.setattr(module, "stamp", stamp)

@@ -14,7 +14,7 @@ from kafka.record.util import decode_varint
 from monitor.config.kafka import KafkaOptions
 from monitor.core.errors import Unavailable
 from monitor.sources.kafka.batches import LARGEST_BATCH, Unreadable, unpack
-from monitor.sources.kafka.cluster import Cluster, Fetched, Partition, Span
+from monitor.sources.kafka.cluster import Cluster, Fetched, OffsetRange, Partition
 from tests.support.kafka import CODECS, eventually, record_batch
 
 PARTITION = Partition("t", 0, uuid4(), 1)
@@ -48,7 +48,7 @@ def contents(fetched):
 
 
 def unpacked(data, start=0, stop=2**62):
-    return contents(Fetched(Span(PARTITION, start, stop), data, []))
+    return contents(Fetched(OffsetRange(PARTITION, start, stop), data, []))
 
 
 def ours(kafka, topic, start=0, **options):
@@ -56,7 +56,7 @@ def ours(kafka, topic, start=0, **options):
         ((partition, end),) = cluster.ends(cluster.partitions([topic])[0]).items()
         found = []
         while start < end:
-            (fetched,) = cluster.fetch([Span(partition, start, end)])
+            (fetched,) = cluster.fetch([OffsetRange(partition, start, end)])
             found += contents(fetched)
             start = list(unpack(fetched))[-1].reached
     return found
@@ -178,7 +178,9 @@ def test_a_malformed_batch_spoils_no_other(name, data):
         body[at] = byte
     body = bytes(body[: data.draw(st.integers(0, len(body)) | st.none())])
     blob = with_body(body, name, count=3) + record_batch([(None, b"next")], offset=3)
-    *_, last = (each for piece in unpack(Fetched(Span(PARTITION, 0, 4), blob, [])) for each in piece.contents)
+    *_, last = (
+        each for piece in unpack(Fetched(OffsetRange(PARTITION, 0, 4), blob, [])) for each in piece.contents
+    )
     assert last.offset[-1] == 3
     assert last.buffer[last.value_start[-1] :][: last.value_length[-1]] == b"next"
 
@@ -187,7 +189,7 @@ def test_a_damaged_batch_is_an_error_after_what_came_before():
     blob = record_batch([(None, b"good")]) + record_batch([(None, b"sent")], offset=1).replace(
         b"sent", b"bent"
     )
-    pieces = unpack(Fetched(Span(PARTITION, 0, 2), blob, []))
+    pieces = unpack(Fetched(OffsetRange(PARTITION, 0, 2), blob, []))
     assert next(pieces).reached == 1
     with pytest.raises(Unavailable, match="offset 1 of t/0 fails its checksum"):
         next(pieces)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from monitor.check.setup import Finding, Level, Setup, lines, pairs
+from monitor.check.setup import CheckResult, Level, Setup, lines, pairs
 from monitor.config import Model
 from monitor.core import labels
 from monitor.core.events import Scope
@@ -18,17 +18,18 @@ _COMMON = 0.05  # a rarer label may just be missing from the other side's sample
 _ENOUGH = 20  # pairs
 _MOST_MODELS = 20
 
-Cells = Counter[tuple[str, str]]  # by actual and predicted
+PairCounts = Counter[tuple[str, str]]  # by actual and predicted
 
 
-def examine(setup: Setup) -> Iterator[Finding]:
-    joined: dict[str, Cells] = defaultdict(Counter)
-    for said, outcome in pairs(setup.streams):
-        if _applies(outcome.origin, said.origin.model):
-            joined[said.origin.model][str(outcome.label), str(said.label)] += 1
+def examine(setup: Setup) -> Iterator[CheckResult]:
+    joined: dict[str, PairCounts] = defaultdict(Counter)
+    for prediction, outcome in pairs(setup.streams):
+        if _applies(outcome.origin, prediction.origin.model):
+            joined[prediction.origin.model][str(outcome.label), str(prediction.label)] += 1
     predicted: dict[str, Counter[str]] = defaultdict(Counter)
-    for said in (event for stream in setup.streams for event in stream.predictions):
-        predicted[said.origin.model][str(said.label)] += 1
+    for stream in setup.streams:
+        for prediction in stream.predictions:
+            predicted[prediction.origin.model][str(prediction.label)] += 1
     unjoined = Counter((str(e.label), "") for stream in setup.streams for e in stream.outcomes)
     for name in sorted(predicted, key=lambda name: -predicted[name].total())[:_MOST_MODELS]:
         # With no pairs, only a lone model is sure to be the one that the outcomes are for.
@@ -41,57 +42,61 @@ def _applies(scope: Scope, model: str) -> bool:
     return scope.model == model if scope.model else fnmatchcase(model, scope.pattern)
 
 
-def _as_read(model: Model, cells: Cells) -> Cells:
-    read = Cells()
-    for (actual, said), n in cells.items():
-        read[model.labels.get(actual, actual), said] += n
+def _as_read(model: Model, cells: PairCounts) -> PairCounts:
+    read = PairCounts()
+    for (actual, predicted), n in cells.items():
+        read[model.labels.get(actual, actual), predicted] += n
     return read
 
 
-def _compare(setup: Setup, name: str, predicted: Counter[str], cells: Cells) -> Finding | None:
+def _compare(setup: Setup, name: str, predicted: Counter[str], cells: PairCounts) -> CheckResult | None:
     actual = Counter[str]()
     for (label, _), n in cells.items():
         actual[label] += n
     classes = set(setup.config.model(name).classes or predicted)
     classes |= set(filter(None, map(labels.opposite, classes))) if len(classes) == 1 else set()
-    strange = [
+    unexpected = [
         label for label, n in actual.most_common() if label not in classes and n >= _COMMON * actual.total()
     ]
     unmet = [label for label in sorted(classes) if label not in actual]
-    if not strange or len(classes) < 2 or not (unmet or setup.config.model(name).classes):
+    if not unexpected or len(classes) < 2 or not (unmet or setup.config.model(name).classes):
         return None
     if len(unmet) < len(classes) and actual.total() < _ENOUGH:
         return None
-    strange = [label for label, _ in actual.most_common(100) if label not in classes]
-    mapping, guessed = _mapping(strange, unmet or sorted(classes), cells)
+    unexpected = [label for label, _ in actual.most_common(100) if label not in classes]
+    mapping, guessed = _mapping(unexpected, unmet or sorted(classes), cells)
     text = f"it predicts {listed(sorted(classes))}, but its outcomes say {listed(sorted(actual))}"
-    if len(mapping) < len(strange) or (len(unmet) > 1 and len(set(mapping.values())) < min(2, len(strange))):
-        example = {label: mapping.get(label, "CLASS") for label in strange}
-        mend = lines({"models": {name: {"labels": example}}})
-        return Finding(Level.PROBLEM, "labels", name, f"{text}; say which class each stands for", mend)
+    if len(mapping) < len(unexpected) or (
+        len(unmet) > 1 and len(set(mapping.values())) < min(2, len(unexpected))
+    ):
+        example = {label: mapping.get(label, "CLASS") for label in unexpected}
+        fix = lines({"models": {name: {"labels": example}}})
+        return CheckResult(Level.PROBLEM, "labels", name, f"{text}; say which class each stands for", fix)
     if set(actual) == {"0", "1"} and len(set(mapping.values())) == len(classes) == len(mapping):
-        mapping = {said: label for label, said in mapping.items()}  # 1 is known as the positive class
+        mapping = {
+            predicted: label for label, predicted in mapping.items()
+        }  # 1 is known as the positive class
     text += "; this mapping follows how often they occur together, so check it" if guessed else ""
     earlier = {label: mapping[to] for label, to in setup.config.model(name).labels.items() if to in mapping}
-    return Finding(
-        Level.PROBLEM, "labels", name, text, setup.mend(models={name: {"labels": earlier | mapping}})
+    return CheckResult(
+        Level.PROBLEM, "labels", name, text, setup.fix(models={name: {"labels": earlier | mapping}})
     )
 
 
-def _mapping(strange: list[str], classes: list[str], cells: Cells) -> tuple[dict[str, str], bool]:
+def _mapping(unexpected: list[str], classes: list[str], cells: PairCounts) -> tuple[dict[str, str], bool]:
     """The class for each label that has a likely one, and whether only the counts speak for any."""
-    mapping = {label: found for label in strange if (found := _by_name(label, classes))}
+    mapping = {label: found for label in unexpected if (found := _by_name(label, classes))}
     left = [name for name in classes if name not in mapping.values()]
-    unknown = [label for label in strange if label not in mapping]
+    unknown = [label for label in unexpected if label not in mapping]
     if len(left) == 1 and len(unknown) == 1:
         return mapping | {unknown[0]: left[0]}, False
-    said = Counter[str]()
+    predicted = Counter[str]()
     for (_, name), n in cells.items():
-        said[name] += n
-    if len(said) < 2 or cells.total() < _ENOUGH or len(strange) < 2:
+        predicted[name] += n
+    if len(predicted) < 2 or cells.total() < _ENOUGH or len(unexpected) < 2:
         return mapping, False
     guesses = {
-        label: max(classes, key=lambda name: cells[label, name] / (said[name] or 1)) for label in unknown
+        label: max(classes, key=lambda name: cells[label, name] / (predicted[name] or 1)) for label in unknown
     }
     return mapping | guesses, bool(guesses)
 

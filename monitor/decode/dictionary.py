@@ -18,44 +18,44 @@ def constant(value: T, rows: int) -> DictionaryColumn[T]:
     return DictionaryColumn(np.zeros(rows, np.int32), [value][:rows])
 
 
-def code(values: list[Any]) -> DictionaryColumn[Any]:
+def encode(values: list[Any]) -> DictionaryColumn[Any]:
     """Codes any values. Those that Python finds equal, such as 1 and True, are one."""
     if values and type(values[0]) not in (list, dict) and values == values[:1] * len(values):
         return constant(values[0], len(values))
     try:
-        return _code(values)
+        return _encode(values)
     except TypeError:
-        return _code_by_type(values)
+        return _encode_by_type(values)
 
 
-def code_exactly(values: list[Any]) -> DictionaryColumn[Any]:
+def encode_exactly(values: list[Any]) -> DictionaryColumn[Any]:
     """Like `code`, but True is not 1."""
-    coded = code(values)
-    if (0 in coded.values or 1 in coded.values) and bool in (kinds := set(map(type, values))):
-        return _code_by_type(values) if len(kinds) > 1 else coded
-    return coded
+    encoded = encode(values)
+    if (0 in encoded.values or 1 in encoded.values) and bool in (kinds := set(map(type, values))):
+        return _encode_by_type(values) if len(kinds) > 1 else encoded
+    return encoded
 
 
-def _code(values: Sequence[Any]) -> DictionaryColumn[Any]:
+def _encode(values: Sequence[Any]) -> DictionaryColumn[Any]:
     index: dict[Any, int] = defaultdict(count().__next__)
     codes = itemgetter(*values)(index) if len(values) > 1 else [index[value] for value in values]
     column = np.frombuffer(bytes(codes), np.uint8) if len(index) <= 256 else np.array(codes)
     return DictionaryColumn(column.astype(np.int32), list(index))
 
 
-def _code_by_type(values: list[Any]) -> DictionaryColumn[Any]:
+def _encode_by_type(values: list[Any]) -> DictionaryColumn[Any]:
     # No rule accepts a list or an object, so one of each can stand for them all.
     keys = [v if (kind := type(v)) is str else (kind, v) if isinstance(v, Hashable) else kind for v in values]
     try:
-        codes = _code(keys).codes
+        codes = _encode(keys).codes
     except TypeError:  # a tuple that holds a list
         codes = np.arange(len(values), dtype=np.int32)
     return DictionaryColumn(codes, [values[row] for row in distinct(codes)[0].tolist()])
 
 
-def each(coded: DictionaryColumn[Any], rule: Callable[[Any], Any], dtype: type = bool) -> Column:
+def each(encoded: DictionaryColumn[Any], rule: Callable[[Any], Any], dtype: type = bool) -> Column:
     """The result of a rule for every row."""
-    return np.array([rule(value) for value in coded.values], dtype).take(coded.codes)
+    return np.array([rule(value) for value in encoded.values], dtype).take(encoded.codes)
 
 
 def zipped(*columns: DictionaryColumn[Any]) -> DictionaryColumn[tuple[Any, ...]]:
@@ -75,10 +75,10 @@ def gather(*parts: tuple[DictionaryColumn[Any], Mask | Column]) -> DictionaryCol
     """Chosen rows of several columns, end to end, with each value listed once and only if it is used."""
     index: dict[Hashable, int] = defaultdict(count().__next__)
     columns = [np.zeros(0, np.int32)]
-    for coded, rows in parts:
-        codes = coded.codes[rows]
+    for encoded, rows in parts:
+        codes = encoded.codes[rows]
         if len(codes):
-            used = np.bincount(codes, minlength=len(coded.values)).tolist()
-            renumbered = [index[value] if n else 0 for value, n in zip(coded.values, used, strict=True)]
+            used = np.bincount(codes, minlength=len(encoded.values)).tolist()
+            renumbered = [index[value] if n else 0 for value, n in zip(encoded.values, used, strict=True)]
             columns.append(np.array(renumbered, np.int32).take(codes))
     return DictionaryColumn(np.concatenate(columns), list(index))

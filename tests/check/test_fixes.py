@@ -114,9 +114,9 @@ def test_pasting_the_mend_mends_it(user, kafka, traffic, fault):
     names = send(kafka, said, reshape_prediction, "scored"), send(kafka, actual, reshape_outcome, "reviews")
     report = set_up(user, kafka, *names)
     assert set(user.kinds()) == kinds, report
-    assert line in report.mend
+    assert line in report.fix
     assert user.paste().ok, user.report
-    assert not user.report.mend
+    assert not user.report.fix
     assert counted(user) == truth(said, actual)
 
 
@@ -141,7 +141,7 @@ def test_a_servers_probabilities_and_time_need_no_mend(user, kafka, traffic):
     said, actual = traffic()
     sources = [{"topic": send(kafka, said, logged), "format": "kserve"}, {"topic": send(kafka, actual)}]
     report = user.check(kafka=kafka.options, sources=sources)
-    assert (report.ok, report.mend, user.kinds("warning")) == (True, "", [])
+    assert (report.ok, report.fix, user.kinds("warning")) == (True, "", [])
 
 
 def test_a_misspelt_path_is_noticed_though_the_events_count(user, kafka, traffic):
@@ -166,7 +166,7 @@ def test_a_missing_topic_gets_the_nearest(user, kafka, traffic):
 def test_labels_later_than_the_horizon(user, kafka, traffic):
     said, actual = traffic(delay=40 * DAY)
     report = set_up(user, kafka, send(kafka, said), send(kafka, actual))
-    assert (user.kinds(), report.mend) == (["horizon"], "horizon: 50d")
+    assert (user.kinds(), report.fix) == (["horizon"], "horizon: 50d")
     assert user.paste().ok
 
 
@@ -182,7 +182,7 @@ def test_labels_for_older_predictions_are_no_fault_even_if_users_recur(user, kaf
     with_user = changed(user_id=lambda event: f"u{int(event['id'], 16) % 5000}")
     said, actual = traffic(seed=1)[0], traffic(seed=2)[1]
     report = set_up(user, kafka, send(kafka, said, with_user), send(kafka, actual, with_user))
-    assert (report.ok, report.mend, user.kinds("warning")) == (True, "", ["ids"])
+    assert (report.ok, report.fix, user.kinds("warning")) == (True, "", ["ids"])
 
 
 def test_a_prefix_is_noticed_even_before_any_id_could_meet(user, kafka, traffic):
@@ -190,7 +190,7 @@ def test_a_prefix_is_noticed_even_before_any_id_could_meet(user, kafka, traffic)
     report = set_up(
         user, kafka, send(kafka, said), send(kafka, actual, changed(id=lambda e: f"tx_{e['id']}"))
     )
-    assert "id_prefix: tx_" in report.mend
+    assert "id_prefix: tx_" in report.fix
 
 
 def test_ids_with_nothing_in_common_are_shown(user, kafka, traffic):
@@ -230,7 +230,7 @@ def test_what_has_no_sure_mend_is_explained(user, kafka, traffic):
     kafka.send(framed, [b"\0\0\0\0\x2a\x04a1\x02"] * 5)
     kafka.send(bare, [{"order": n, "amount": 9.5} for n in range(5)])
     sources = [{"topic": framed}, {"topic": bare}, {"topic": filtered, "where": {"model": "froud"}}]
-    assert not user.check(kafka=kafka.options, sources=sources).mend
+    assert not user.check(kafka=kafka.options, sources=sources).fix
     assert "format: avro\n  registry: https://HOST:8081" in user.said("format")
     assert "its fields are amount, order" in user.said("field")
     assert "model is fraud" in user.said("where")
