@@ -86,7 +86,7 @@ def history(
 def _why_empty(track: "Track", clock: str) -> str:
     if not (extent := track.extent()):
         return "It has no predictions of its own. Shadow ones count under --segment version=NAME."
-    settle = track.settings.settle
+    settle = track.profile.settings.settle
     counted = "its label has come" if settle is None else f"it is {format_duration(settle)} old"
     text = (
         f"Nothing lies in this range. Its predictions run from {rfc3339(extent[0])} to {rfc3339(extent[1])}."

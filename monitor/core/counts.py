@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import Self, get_type_hints
 
 import msgspec
@@ -15,10 +15,12 @@ from monitor.core.times import DAY, HOUR, MINUTE, floor
 # The label number of a prediction that has no outcome yet.
 UNLABELLED = 0
 STEPS_KEPT = 2 * DAY
+# A time later than any event's.
+EVER = 2**40
 
 
 def steps_begin(evaluated_to: int | None) -> int:
-    """From when counts are still held a step wide."""
+    """Returns the time from which counts are still held a step wide."""
     return floor((evaluated_to or 0) - STEPS_KEPT, HOUR)
 
 
@@ -30,6 +32,14 @@ class Clock(IntEnum):
     JUDGED = 2  # when it reached the rules, with the label that it had then
 
 
+class Resolution(Enum):
+    """How wide the buckets of an answer are. An edge whose steps are no longer held widens to its hour."""
+
+    WIDEST = auto()  # whole hours, and steps at the edges
+    STEP = auto()  # steps where they are still held, and hours before that
+    HOUR = auto()  # only the hours that begin in the span
+
+
 @dataclass(frozen=True)
 class Counts(Table):
     """The columns before `n` are the key. `n` and those after it add up."""
@@ -37,7 +47,7 @@ class Counts(Table):
     at: Ints  # the start of the bucket, in seconds
 
     def summed(self, width: int = 1) -> Self:
-        """One row for each key, in key order, in buckets `width` seconds wide. Zeros are left out."""
+        """Returns one row for each key, in key order, in buckets `width` seconds wide, less the zeros."""
         split = [column.name for column in fields(self)].index("n")
         _, *keys = self.columns()[:split]
         if width == 1:
@@ -56,7 +66,7 @@ class Counts(Table):
         )
 
     def total(self) -> Self:
-        """Summed over all time."""
+        """Returns the sums over all time."""
         return self.replace(at=np.zeros_like(self.at)).summed()
 
     def between(self, start: int, end: int) -> Self:
@@ -145,7 +155,7 @@ class Deltas:
 
     @classmethod
     def unpack(cls, blobs: Sequence[bytes]) -> Self:
-        """Several batches together."""
+        """Returns the deltas of several batches together."""
         batches = [
             msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[int], list[Gap]]) for blob in blobs
         ]

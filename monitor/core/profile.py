@@ -11,9 +11,10 @@ from pydantic import Field
 
 from monitor.core.catalog import NO_SERIES, Catalog
 from monitor.core.columns import Ints, Mask
-from monitor.core.counts import UNLABELLED, Clock
+from monitor.core.counts import EVER, UNLABELLED, Cells, Clock
 from monitor.core.labels import positive_among
 from monitor.core.settings import Duration, Label, OneOrMore, Settings, WindowSetting
+from monitor.core.times import HOUR, floor
 
 
 class Costs(Settings):
@@ -64,6 +65,15 @@ class Profile:
         """The cost of a false positive, and of a false negative."""
         costs = self.settings.costs
         return (costs.fp, costs.fn) if costs else None
+
+    def settled_to(self, now: int) -> int:
+        """Returns the hour before which its predictions have settled. Without `settle`, all of them have."""
+        settle = self.settings.settle
+        return EVER if settle is None else floor(now - settle, HOUR)
+
+    def with_default(self, actual: Ints) -> Ints:
+        """Returns these labels as they will stand if no more come."""
+        return actual if self.default_label == UNLABELLED else _or_default(actual, self.default_label)
 
 
 class Profiles:
@@ -126,6 +136,18 @@ class Profiles:
         """For each series, its model's `default_label`."""
         return self._by_series(lambda profile: profile.default_label)
 
+    @cached_property
+    def by_settle(self) -> dict[int, Ints]:
+        """For each `settle` in use, the series that have it."""
+        settling = np.flatnonzero(self.settles)
+        ages = self._by_series(lambda profile: profile.settings.settle or 0)[settling]
+        return {age: settling[ages == age] for age in np.unique(ages).tolist()}
+
+    def labelled(self, cells: Cells) -> Cells:
+        """Returns the pairs. A prediction with no label takes its model's default, or else is left out."""
+        actual = _or_default(cells.actual, self.default_labels[cells.series])
+        return cells.replace(actual=actual)[actual != UNLABELLED]
+
     def _by_series(self, value_of: Callable[[Profile], int]) -> Ints:
         values = np.zeros(len(self.catalog.series), np.int64)
         for model, series in self.catalog.models.items():
@@ -158,3 +180,7 @@ class Profiles:
             positive_label=labels.get(positive) if positive else None,
             default_label=labels.get(default or "", UNLABELLED),
         )
+
+
+def _or_default(actual: Ints, default: Ints | int) -> Ints:
+    return np.where(actual == UNLABELLED, default, actual)

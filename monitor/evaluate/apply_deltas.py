@@ -1,15 +1,15 @@
-"""Adds batches' deltas to the stored counts, and lines up for the rules what is new in them."""
+"""Adds batches' deltas to the stored counts, and queues for the rules what is new in them."""
 
 from typing import Any
 
-from monitor.core.counts import Cells, Clock, Deltas
+from monitor.core.counts import EVER, Cells, Clock, Deltas
 from monitor.core.events import NO_TIME
 from monitor.store import bucket_width, chunks, counts
 from monitor.store.database import Connection
 
 
 def add_to_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> Cells:
-    """Returns the change by label time, in the buckets that it went into."""
+    """Adds deltas to the counts. Returns the change by label time, in the buckets that it went into."""
     labelled = bucket_width.fitting(db, deltas.by_label_time, deltas.steps).applied_to(deltas.by_label_time)
     counts.add(db, Clock.LABEL, labelled, evaluated_to)
     counts.add(db, Clock.PREDICTION, deltas.by_prediction_time, evaluated_to)
@@ -19,7 +19,7 @@ def add_to_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> C
 
 
 def enqueue(db: Connection, deltas: Deltas) -> None:
-    """What has no time counts in totals only."""
+    """Queues what is new for the rules. Events without a time count only in totals, and are left out."""
     news: list[Any] = [deltas.first_labels, deltas.predictions, deltas.delays, deltas.traffic]
     for table, new in zip(chunks.WAITING, news, strict=True):
-        table.add(db, new.between(NO_TIME + 1, chunks.EVER))
+        table.add(db, new.between(NO_TIME + 1, EVER))

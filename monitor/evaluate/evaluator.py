@@ -9,11 +9,11 @@ import numpy as np
 from monitor.config import Config
 from monitor.core.catalog import Catalog
 from monitor.core.counts import Cells, Clock, Counts
+from monitor.core.profile import Profiles
 from monitor.core.times import HOUR, ceil, floor
 from monitor.evaluate.apply_deltas import add_to_counts, enqueue
 from monitor.evaluate.block import Block
 from monitor.evaluate.judge import Judge
-from monitor.evaluate.roster import Roster
 from monitor.evaluate.settling import Settling
 from monitor.evaluate.sliding import Sliding
 from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints
@@ -26,7 +26,7 @@ _COUNTS_IN_A_BLOCK = 500_000
 
 
 class Evaluator:
-    """What it holds in memory runs ahead of the database, so after any failure a new one must be made.
+    """Applies deltas and evaluates steps. Its memory runs ahead of the database, so a failure spoils it.
 
     For a database that will be thrown away, `lasting=False` spares the snapshots and the savepoints.
     """
@@ -35,14 +35,14 @@ class Evaluator:
         self, database: Database, lease: Lease | None, config: Config, *, lasting: bool = True
     ) -> None:
         self._database, self._lease, self._config, self._lasting = database, lease, config, lasting
-        self._roster = Roster(config, Catalog())
-        self._sliding = Sliding(config.step, lasting)
+        self._profiles = Profiles(config.model, Catalog())
+        self._sliding = Sliding(config, self._profiles, takes_snapshots=lasting)
         self._applied: dict[int, int] = {}  # the last batch of each shard
         self._saved_hour = 0
         with database.read() as db:
             self.evaluated_to = progress.evaluated_to(db)
             self._bucket_width, self._settling = bucket_width.current(db), Settling(db)
-            self._judge = Judge(db, config, self._roster.catalog)
+            self._judge = Judge(db, config, self._profiles.catalog)
             self._follow_catalog(db)
 
     def apply_deltas(self, now: int) -> int | None:
@@ -65,7 +65,7 @@ class Evaluator:
                 self.save()
 
     def finish(self, to: float, *, replay: bool = False) -> None:
-        """For a run that ends: also evaluates the step under way, even if an earlier run did."""
+        """Ends a run by also evaluating the step under way, even if an earlier run did."""
         until = max(ceil(to, self._config.step), self.evaluated_to or 0)
         self._run(until, self._judge.end_replay if replay else self._judge.announce, lambda: False)
         self.save()
@@ -81,10 +81,11 @@ class Evaluator:
         self._follow_catalog(db)
         labelled = add_to_counts(db, deltas, self.evaluated_to)
         if (fitted := bucket_width.current(db)) != self._bucket_width:
-            self._bucket_width, self._sliding = fitted, Sliding(self._config.step, self._lasting)
-        self._sliding.amend(labelled.between(0, self.evaluated_to or 0), self._roster)
+            self._bucket_width = fitted
+            self._sliding.reset()
+        self._sliding.amend(labelled.between(0, self.evaluated_to or 0))
         enqueue(db, deltas)
-        self._settling.note(db, self._roster, deltas.by_prediction_time)
+        self._settling.enqueue_late(db, self._profiles, deltas.by_prediction_time)
         for gap in deltas.gaps:
             self._judge.gap(db, gap, now)
 
@@ -96,29 +97,30 @@ class Evaluator:
                 self._follow_catalog(db)
                 self._judge.review(db, self._block(db, start, end, until))
                 if end == until:
-                    self._sliding.publish(db, self._roster)
-                    counts.forget(db, until)
+                    self._sliding.publish(db)
+                    counts.expire(db, until)
                     conclude(db)
 
     def _block_edges(self, until: int) -> list[int]:
-        """The first run begins with the oldest thing that waits."""
+        """Returns the edges of blocks that fit in memory. The first run begins with the oldest counts."""
         with self._database.read() as db:
             waiting = [chunk for table in chunks.WAITING for chunk in table.outline(db)]
         step = self._config.step
-        start = min(self.evaluated_to or floor(min(waiting)[0] if waiting else until, step), until - step)
+        oldest = min((first for first, _, _ in waiting), default=until)
+        start = min(self.evaluated_to or floor(oldest, step), until - step)
         cuts = {ceil(cut, step) for cut in chunks.cuts(waiting, _COUNTS_IN_A_BLOCK)}
         return [start, *sorted(cut for cut in cuts if start < cut < until), until]
 
     def _block(self, db: Connection, start: int, end: int, until: int) -> Block:
         """Takes what is due, records that the rules have seen it, and slides the windows."""
-        step, roster = self._config.step, self._roster
+        step, profiles = self._config.step, self._profiles
 
         def due(waiting: C) -> C:
             return waiting.replace(at=np.maximum(waiting.at, start)).summed(step)
 
         labelled = chunks.WAITING_PAIRS.take(db, end)
-        settled = self._settling.due(db, roster, start, end)
-        pairs = due(Cells.concat([labelled[~roster.settles[labelled.series]], settled]))
+        settled = self._settling.due(db, profiles, start, end)
+        pairs = due(Cells.concat([labelled[~profiles.settles[labelled.series]], settled]))
         predictions = due(chunks.WAITING_PREDICTIONS.take(db, end))
         delays = due(chunks.WAITING_DELAYS.take(db, end))
         traffic = due(chunks.WAITING_TRAFFIC.take(db, end))
@@ -127,11 +129,13 @@ class Evaluator:
         chunks.DELAYS.add(db, delays.summed(HOUR))
         chunks.TRAFFIC.add(db, traffic)
 
-        floors = self._sliding.slide(db, roster, pairs, start, end, until)
+        floors = self._sliding.slide(db, pairs, start, end, until)
         self.evaluated_to = end
         progress.save_evaluated_to(db, end)
         return Block(floor(start, step), end, step, pairs, predictions, delays, traffic, floors)
 
     def _follow_catalog(self, db: Connection) -> None:
-        if (catalog := names.refresh(db, self._roster.catalog)) is not self._roster.catalog:
-            self._roster, self._judge.catalog = Roster(self._config, catalog), catalog
+        if (catalog := names.refresh(db, self._profiles.catalog)) is not self._profiles.catalog:
+            self._profiles = Profiles(self._config.model, catalog)
+            self._sliding.use(self._profiles)
+            self._judge.catalog = catalog

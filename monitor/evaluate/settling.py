@@ -2,70 +2,65 @@
 
 import numpy as np
 
-from monitor.core.columns import Ints, distinct
-from monitor.core.counts import UNLABELLED, Cells, Clock
-from monitor.core.times import HOUR, floor
-from monitor.evaluate.roster import Roster
-from monitor.store import chunks, counts, memories
+from monitor.core.columns import distinct
+from monitor.core.counts import Cells, Clock, Resolution
+from monitor.core.profile import Profiles
+from monitor.core.times import HOUR, ceil
+from monitor.store import chunks, memories
+from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 
-_MEMORY = "settled to"
-
-
-def settled_to(at: int, age: int) -> int:
-    """The predictions of the hours before this have settled."""
-    return floor(at - age, HOUR)
-
-
-def with_defaults(cells: Cells, default_outcome: Ints) -> Cells:
-    """Settled predictions: an unlabelled one takes its model's default, or else is left out."""
-    actual = np.where(cells.actual == UNLABELLED, default_outcome[cells.series], cells.actual)
-    return cells.replace(actual=actual)[actual != UNLABELLED]
+_STATE_NAME = "settled to"
 
 
 class Settling:
     """Remembers how far each model has been judged, so a change of `settle` skips and repeats nothing."""
 
     def __init__(self, db: Connection) -> None:
-        self._judged_to = {model: int(at) for model, at in memories.load(db, _MEMORY).items()}
+        self._judged_to = {model: int(at) for model, at in memories.load(db, _STATE_NAME).items()}
 
-    def note(self, db: Connection, roster: Roster, changes: Cells) -> None:
-        """Keeps the changes, by prediction time, to hours that have been judged already."""
-        if self._judged_to:
-            judged_to = np.zeros(len(roster.catalog.series), np.int64)
-            judged_to[list(self._judged_to)] = list(self._judged_to.values())
-            chunks.WAITING_SETTLED.add(
-                db, changes[changes.at < judged_to[roster.catalog.model_of[changes.series]]]
-            )
+    def enqueue_late(self, db: Connection, profiles: Profiles, changes: Cells) -> None:
+        """Queues the changes, by prediction time, to hours that have been judged already."""
+        if not self._judged_to:
+            return
+        judged_to = np.zeros(len(profiles.catalog.series), np.int64)
+        judged_to[list(self._judged_to)] = list(self._judged_to.values())
+        is_late = changes.at < judged_to[profiles.catalog.model_of[changes.series]]
+        chunks.WAITING_SETTLED.add(db, changes[is_late])
 
-    def due(self, db: Connection, roster: Roster, start: int, end: int) -> Cells:
-        """The pairs that settle by `end`, each at the last second before it does."""
+    def due(self, db: Connection, profiles: Profiles, start: int, end: int) -> Cells:
+        """Returns the pairs that settle by `end`, each at the last second before it does."""
+        reader = CountReader(db, profiles, start)
         before, self._judged_to = self._judged_to, {}
-        parts = [_new_predictions(chunks.WAITING_SETTLED.take(db))] if before else []
-        for age, series in roster.settling.items():
-            models, own = np.unique(roster.catalog.model_of[series], return_inverse=True)
-            since = np.array([before[m] if m in before else _seen_to(db, m, start) for m in models.tolist()])
-            for first in np.unique(since).tolist():
-                hours = counts.hours(
-                    db, Clock.PREDICTION, series[since[own] == first], first, settled_to(end, age)
-                )
+        parts = []
+        if before:
+            late = _new_predictions(chunks.WAITING_SETTLED.take(db))
+            parts.append(profiles.labelled(late[profiles.settles[late.series]]))
+        for age, series in profiles.by_settle.items():
+            settled_to = profiles.of(series[0]).settled_to(end)
+            models, place = np.unique(profiles.catalog.model_of[series], return_inverse=True)
+            since = [before[m] if m in before else _seen_to(reader, m, start) for m in models.tolist()]
+            since_by_series = np.array(since)[place]
+            for first in sorted(set(since)):
+                own = series[since_by_series == first]
+                hours = reader.pairs(own, first, settled_to, Clock.PREDICTION, Resolution.HOUR)
                 parts.append(hours.replace(at=hours.at + HOUR + age - 1))
-            self._judged_to.update(
-                zip(models.tolist(), np.maximum(since, settled_to(end, age)).tolist(), strict=True)
-            )
+            for model, first in zip(models.tolist(), since, strict=True):
+                self._judged_to[model] = max(first, settled_to)
         moved = {model: b"%d" % at for model, at in self._judged_to.items() if at != before.get(model)}
-        memories.save(db, _MEMORY, moved | dict.fromkeys(before.keys() - self._judged_to.keys(), b""))
-        settled = Cells.concat(parts)
-        return with_defaults(settled[roster.settles[settled.series]], roster.default_outcome)
+        removed = dict.fromkeys(before.keys() - self._judged_to.keys(), b"")
+        memories.save(db, _STATE_NAME, moved | removed)
+        return Cells.concat(parts)
 
 
-def _seen_to(db: Connection, model: int, now: int) -> int:
-    """A model that has only now been given `settle` was judged on its first labels so far."""
-    return 0 if counts.extent(db, Clock.JUDGED, model) is None else floor(now - 1, HOUR) + HOUR
+def _seen_to(reader: CountReader, model: int, now: int) -> int:
+    """Returns how far a model that has only now been given `settle` was judged, on its first labels."""
+    return ceil(now, HOUR) if reader.extent(model, Clock.JUDGED) else 0
 
 
 def _new_predictions(changes: Cells) -> Cells:
-    """A label that comes or changes moves a count within its predicted class. Only a prediction adds one."""
+    """Returns the changes that are new predictions, and not labels for old ones."""
+    # A label only moves a count within its predicted class, so the class's sum stays the same.
     changes = changes.summed()
     group = distinct(changes.at, changes.series, changes.predicted)[1]
     return changes[(changes.n > 0) & (np.bincount(group, changes.n)[group] > 0)]

@@ -1,92 +1,111 @@
 """Every model's windows, slid over the stored counts, with their snapshots and what the floors read."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
 import numpy as np
 
+from monitor.config import Config
 from monitor.core.columns import Ints, distinct
-from monitor.core.counts import Cells, Clock
+from monitor.core.counts import Cells
+from monitor.core.profile import Profiles
 from monitor.core.settings import Window
 from monitor.evaluate import snapshots
 from monitor.evaluate.block import Readings
-from monitor.evaluate.roster import Roster
-from monitor.evaluate.timeline import Timeline
-from monitor.evaluate.windows import SlidingWindow, sliding
+from monitor.evaluate.windows import SlidingWindow, WindowHistory, sliding_window
 from monitor.stats.mcc import REASONS, Matrices, summarise, sums
-from monitor.store import chunks, counts
+from monitor.store import chunks
+from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 from monitor.store.snapshots import save
 
 
+class _Members(NamedTuple):
+    """The series that a window is kept for."""
+
+    shown: Ints  # the models that list it under `windows`
+    floored: Ints  # the series whose floor is judged on it
+
+
 class Sliding:
-    def __init__(self, step: int, takes_snapshots: bool) -> None:
-        self._step, self._takes_snapshots = step, takes_snapshots
+    """All the windows of all models."""
+
+    def __init__(self, config: Config, profiles: Profiles, *, takes_snapshots: bool) -> None:
+        self._config, self._takes_snapshots = config, takes_snapshots
         self._windows: dict[Window, SlidingWindow] = {}
+        self.use(profiles)
 
-    def amend(self, late: Cells, roster: Roster) -> None:
+    def use(self, profiles: Profiles) -> None:
+        """Takes in the series of a catalog that has grown."""
+        self._profiles, self._members = profiles, _members(self._config, profiles)
+        self._positives = snapshots.positive_labels(profiles)
+
+    def reset(self) -> None:
+        """Drops what the windows hold, so that the next slide reads them afresh."""
+        self._windows.clear()
+
+    def amend(self, late: Cells) -> None:
         """Takes in changes by label time, which do not concern the models that settle."""
-        self._amend(late[~roster.settles[late.series]])
+        self._amend(late[~self._profiles.settles[late.series]])
 
-    def slide(
-        self, db: Connection, roster: Roster, judged: Cells, start: int, end: int, until: int
-    ) -> Readings:
-        """From `start` to `end`, in a run that goes on `until` then. `judged` has just been stored."""
-        self._amend(judged[roster.settles[judged.series]])
-        past, readings = _StoredPast(db, roster), []
-        for window, models in roster.shown.items():
+    def slide(self, db: Connection, judged: Cells, start: int, end: int, until: int) -> Readings:
+        """Slides from `start` to `end`, in a run that ends at `until`. `judged` has just been stored."""
+        self._amend(judged[self._profiles.settles[judged.series]])
+        reader, step = CountReader(db, self._profiles, start), self._config.step
+        readings = []
+        for window, (shown, floored) in self._members.items():
             if window not in self._windows:
-                self._windows[window] = sliding(window, self._step, start)
-            timeline = self._windows[window].slide(past, roster.members(window), end)
-            readings.append(_readings(timeline, roster.floored[window], start, end))
+                self._windows[window] = sliding_window(window, step, start)
+            history = self._windows[window].slide(reader, np.union1d(shown, floored), end)
+            readings.append(_readings(history, floored, start, end))
             if self._takes_snapshots:
-                times = snapshots.moments(timeline, len(models), self._step, start, end, until)
-                for taken in snapshots.take(window.name, timeline, models, times, until, roster):
+                times = snapshots.moments(history, len(shown), step, start, end, until)
+                labels = self._profiles.catalog.labels
+                for taken in snapshots.take(
+                    window.name, history, shown, times, until, self._positives, labels
+                ):
                     save(db, taken)
         floors = Readings.concat(readings)
         return floors[np.argsort(floors.series, kind="stable")]
 
-    def publish(self, db: Connection, roster: Roster) -> None:
-        held = {window.name: own.content.of(roster.shown[window]) for window, own in self._windows.items()}
-        chunks.show_windows(db, held)
+    def publish(self, db: Connection) -> None:
+        """Stores what the windows hold, for queries."""
+        held = {
+            window.name: own.content.of(self._members[window].shown) for window, own in self._windows.items()
+        }
+        chunks.save_windows(db, held)
 
     def _amend(self, cells: Cells) -> None:
-        for window in self._windows.values() if len(cells) else ():
-            window.amend(cells)
+        if len(cells):
+            for window in self._windows.values():
+                window.amend(cells)
 
 
-class _StoredPast:
-    """A model's pairs by label time or, under `settle`, as they came of age. Windows share what is read."""
-
-    def __init__(self, db: Connection, roster: Roster) -> None:
-        self._db, self._roster = db, roster
-        self._steps: dict[tuple[Clock, int, int], Cells] = {}
-
-    def steps(self, series: Ints, start: int, end: int) -> Cells:
-        return Cells.concat(self._read(clock, start, end).of(own) for clock, own in self._by_clock(series))
-
-    def hours(self, series: Ints, start: int, end: int) -> Cells:
-        return Cells.concat(
-            counts.hours(self._db, clock, own, start, end) for clock, own in self._by_clock(series)
-        )
-
-    def _read(self, clock: Clock, start: int, end: int) -> Cells:
-        if (clock, start, end) not in self._steps:
-            self._steps[clock, start, end] = chunks.STEPS[clock].read(self._db, start, end).summed()
-        return self._steps[clock, start, end]
-
-    def _by_clock(self, series: Ints) -> list[tuple[Clock, Ints]]:
-        settles = self._roster.settles[series]
-        split = (Clock.LABEL, series[~settles]), (Clock.JUDGED, series[settles])
-        return [(clock, own) for clock, own in split if len(own)]
+def _members(config: Config, profiles: Profiles) -> dict[Window, _Members]:
+    shown: dict[Window, list[int]] = defaultdict(list)
+    floored: dict[Window, list[int]] = defaultdict(list)
+    for model, series in profiles.catalog.models.items():
+        windows = profiles[model].settings.windows
+        for window in dict.fromkeys(windows):
+            shown[window].append(series)
+        if floor := config.model(model).floor:
+            floored[floor.window or windows[0]] += profiles.family(model) if floor.segments else [series]
+    return {
+        window: _Members(np.array(shown[window], np.int64), np.array(sorted(floored[window]), np.int64))
+        for window in (*shown, *floored)
+    }
 
 
-def _readings(timeline: Timeline, series: Ints, start: int, end: int) -> Readings:
+def _readings(history: WindowHistory, series: Ints, start: int, end: int) -> Readings:
+    """Returns a reading of each series whenever its window changed, and at the end."""
     if not len(series):
         return Readings.empty()
-    changed, when = timeline.changes(start)
+    changed, when = history.changes(start)
     wanted = np.isin(changed, series)
     series, at = np.append(changed[wanted], series), np.append(when[wanted], np.full(len(series), end))
     rows, _ = distinct(series, at)
     series, at = series[rows], at[rows]
-    pieces = timeline.matrices(series, at)
+    pieces = history.matrices(series, at)
     return Readings.concat(_read(series[piece], at[piece], matrices) for piece, matrices in pieces)
 
 

@@ -1,39 +1,52 @@
 """Which moments of a block get a snapshot, and what each one says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
-from monitor.core.catalog import Catalog
 from monitor.core.columns import Column, Ints, distinct
 from monitor.core.counts import STEPS_KEPT
+from monitor.core.profile import Profiles
 from monitor.core.times import DAY, HOUR, MINUTE, ceil
-from monitor.evaluate.roster import NO_POSITIVE, Roster
-from monitor.evaluate.timeline import Timeline
+from monitor.evaluate.windows import WindowHistory
 from monitor.stats.mcc import REASONS, Matrices, summarise
 from monitor.store.snapshots import Snapshots
 
-# Catching up matters more than its snapshots: with many models, it takes them less often.
+# A backlog with many models gets fewer snapshots, since catching up matters more.
 _MOST_CELLS_IN_A_BLOCK = 150_000
 _MOST_CELLS_LISTED = 400
 
+_NO_POSITIVE = -1
+_POSITIVE_NOT_YET_SEEN = -2
+
+
+def positive_labels(profiles: Profiles) -> Ints:
+    """Returns the number of each whole model's positive class, by series."""
+    numbers = np.full(len(profiles.catalog.series), _NO_POSITIVE)
+    for model, series in profiles.catalog.models.items():
+        if (profile := profiles[model]).positive:
+            seen = profile.positive_label
+            numbers[series] = _POSITIVE_NOT_YET_SEEN if seen is None else seen
+    return numbers
+
 
 def kept_by_the_step(step: int) -> int:
-    """For how long snapshots stay unthinned: two days, or as many shorter steps."""
+    """Returns how long every step keeps its snapshot: two days, or less if a step is under a minute."""
     return STEPS_KEPT * min(step, MINUTE) // MINUTE
 
 
-def moments(timeline: Timeline, models: int, step: int, start: int, end: int, until: int) -> Ints:
-    """Of a block, in a run that goes on `until` then: each recent step, and each older hour of change."""
+def moments(history: WindowHistory, models: int, step: int, start: int, end: int, until: int) -> Ints:
+    """Returns the times of a block that get a snapshot: each recent step, and each older hour of change."""
     recent = min(max(start, until - kept_by_the_step(step)), end)
-    changes = timeline.flows.between(start + 1, recent + 1).at
-    affordable = max(_MOST_CELLS_IN_A_BLOCK // max(timeline.cells, models, 1), 5)
+    changes = history.flows.between(start + 1, recent + 1).at
+    affordable = max(_MOST_CELLS_IN_A_BLOCK // max(history.cells, models, 1), 5)
 
     def finest(times: Ints, widths: tuple[int, ...]) -> Ints:
         for width in widths:
-            if len(times := np.unique(-(-times // width)) * width) <= affordable:
+            times = np.unique((times + width - 1) // width) * width
+            if len(times) <= affordable:
                 break
         return times[times <= end]
 
@@ -43,14 +56,20 @@ def moments(timeline: Timeline, models: int, step: int, start: int, end: int, un
 
 
 def take(
-    name: str, timeline: Timeline, models: Ints, times: Ints, last: int, roster: Roster
+    name: str,
+    history: WindowHistory,
+    models: Ints,
+    times: Ints,
+    last: int,
+    positives: Ints,
+    labels: Sequence[str],
 ) -> Iterator[Snapshots]:
-    """Of a stretch in which a window is empty, only the beginning is recorded, and the `last` moment."""
+    """Yields snapshots. While a window stays empty, only the first moment gets one, and the `last`."""
     if not len(times):
         return
     series, at = np.repeat(models, len(times)), np.tile(times, len(models))
-    for piece, matrices in timeline.matrices(series, at):
-        summary, positive = summarise(matrices), roster.positive[series[piece]]
+    for piece, matrices in history.matrices(series, at):
+        summary, positive = summarise(matrices), positives[series[piece]]
         tp, fp, fn, tn = _two_by_two(matrices, positive)
         after_pairs = np.append(False, summary.n[:-1] > 0) & (at[piece] != times[0])
         snapshots = Snapshots(
@@ -66,22 +85,22 @@ def take(
             summary.low,
             summary.high,
             np.array(REASONS, object)[summary.undefined],
-            _listed(matrices, positive == NO_POSITIVE, roster.catalog),
+            _listed(matrices, positive == _NO_POSITIVE, labels),
         )
         yield snapshots[(summary.n > 0) | after_pairs | (at[piece] == last)]
 
 
 def _two_by_two(matrices: Matrices, positive: Ints) -> list[Ints]:
-    """tp, fp, fn and tn, or -1 where there is no positive class."""
+    """Returns tp, fp, fn and tn, or -1 where there is no positive class."""
     own = positive[matrices.matrix]
     quarter = 2 * (matrices.predicted != own) + (matrices.actual != own)
     counts = np.zeros((4, matrices.count), np.int64)
     np.add.at(counts, (quarter, matrices.matrix), matrices.n)
-    return list(np.where(positive == NO_POSITIVE, -1, counts))
+    return list(np.where(positive == _NO_POSITIVE, -1, counts))
 
 
-def _listed(matrices: Matrices, no_positive: Column, catalog: Catalog) -> Column:
-    """As JSON, `[actual, predicted, n]` for each cell, where four counts do not tell the whole matrix."""
+def _listed(matrices: Matrices, no_positive: Column, labels: Sequence[str]) -> Column:
+    """Returns JSON with `[actual, predicted, n]` for each cell, where four counts do not tell it all."""
     owner = np.tile(matrices.matrix, 2)
     classes = np.bincount(
         owner[distinct(owner, np.append(matrices.actual, matrices.predicted))[0]], minlength=matrices.count
@@ -90,11 +109,11 @@ def _listed(matrices: Matrices, no_positive: Column, catalog: Catalog) -> Column
     wanted = (no_positive | (classes > 2)) & (np.diff(bounds) <= _MOST_CELLS_LISTED)
     listed = np.full(matrices.count, None, object)
     if wanted.any():
-        labels, own = np.array(catalog.labels, object), wanted[matrices.matrix]
+        names, own = np.array(labels, object), wanted[matrices.matrix]
         cells = list(
             zip(
-                labels[matrices.actual[own]],
-                labels[matrices.predicted[own]],
+                names[matrices.actual[own]],
+                names[matrices.predicted[own]],
                 matrices.n[own].tolist(),
                 strict=True,
             )

@@ -1,21 +1,64 @@
 """Sliding windows over many series: add what enters, subtract what leaves."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
-from monitor.core.columns import Ints, distinct, starts
-from monitor.core.counts import STEPS_KEPT, Cells, steps_begin
+from monitor.core.columns import Ints, distinct, spread, starts
+from monitor.core.counts import STEPS_KEPT, Cells, Resolution, steps_begin
 from monitor.core.settings import Window
 from monitor.core.times import HOUR, floor
-from monitor.evaluate.timeline import Timeline
+from monitor.stats.mcc import Matrices
+
+_TIME_BITS = 34  # five centuries of seconds
+_CELLS_AT_ONCE = 500_000
+_NEVER = -1
+
+
+class WindowHistory:
+    """What a window held at any moment of a block, from what entered and left it."""
+
+    def __init__(self, flows: Cells) -> None:
+        """`flows.at` is when a count enters or, if negative, leaves. What was there already enters at 0."""
+        self.flows = flows
+        rows, cell = distinct(flows.series, flows.actual, flows.predicted)
+        self._cells = flows[rows]
+        # With each cell's flows in time order, its count at any time is a difference of running sums.
+        key = cell << _TIME_BITS | flows.at
+        order = np.argsort(key)
+        self._key = key[order]
+        self._running = np.concatenate([[0], np.cumsum(flows.n[order])])
+        self._before_cell = self._running[np.flatnonzero(starts(cell[order]))]
+
+    @property
+    def cells(self) -> int:
+        return len(self._cells)
+
+    def changes(self, after: int) -> tuple[Ints, Ints]:
+        """Returns the series and times at which something entered or left."""
+        moved = self.flows[self.flows.at > after]
+        rows, _ = distinct(moved.series, moved.at)
+        return moved.series[rows], moved.at[rows]
+
+    def matrices(self, series: Ints, at: Ints) -> Iterator[tuple[slice, Matrices]]:
+        """Yields the matrix of each series at its time, in pieces of a bounded size."""
+        first = np.searchsorted(self._cells.series, series)
+        lengths = np.searchsorted(self._cells.series, series, "right") - first
+        cuts = np.flatnonzero(starts(np.cumsum(lengths) // _CELLS_AT_ONCE)).tolist()
+        for piece in map(slice, cuts, [*cuts[1:], len(series)]):
+            matrix, cell = spread(first[piece], lengths[piece])
+            reached = np.searchsorted(self._key, cell << _TIME_BITS | at[piece][matrix], "right")
+            n = self._running[reached] - self._before_cell[cell]
+            matrix, cell, n = matrix[n != 0], cell[n != 0], n[n != 0]
+            count = piece.stop - piece.start
+            yield piece, Matrices(count, matrix, self._cells.actual[cell], self._cells.predicted[cell], n)
 
 
 class Past(Protocol):
-    """The stored counts that windows are made of."""
+    """The stored pairs that windows are made of, on each model's own clock."""
 
-    def steps(self, series: Ints, start: int, end: int) -> Cells: ...
-    def hours(self, series: Ints, start: int, end: int) -> Cells: ...
+    def pairs(self, series: Ints, start: int, end: int, *, resolution: Resolution) -> Cells: ...
 
 
 class SlidingWindow(Protocol):
@@ -24,15 +67,15 @@ class SlidingWindow(Protocol):
     def amend(self, cells: Cells) -> None:
         """Takes in late pairs and corrections. Later counts are left until the window slides over them."""
 
-    def slide(self, past: Past, series: Ints, end: int) -> Timeline: ...
+    def slide(self, past: Past, series: Ints, end: int) -> WindowHistory: ...
 
 
-def sliding(window: Window, step: int, end: int) -> SlidingWindow:
+def sliding_window(window: Window, step: int, end: int) -> SlidingWindow:
     return TimeWindow(window.seconds, step, end) if window.seconds else PairWindow(window.pairs, step, end)
 
 
 class TimeWindow:
-    """The last so many seconds. One longer than counts are kept by the step starts on the hour."""
+    """The last so many seconds. A window that reaches back beyond the steps starts on the hour."""
 
     def __init__(self, seconds: int, step: int, end: int) -> None:
         self.content = Cells.empty()
@@ -44,12 +87,15 @@ class TimeWindow:
         inside = cells.between(self._start(self._end), self._end)
         self.content = Cells.concat([self.content, inside.of(self._series)]).total()
 
-    def slide(self, past: Past, series: Ints, end: int) -> Timeline:
-        held = Cells.concat([self.content, self._sum(past, np.setdiff1d(series, self._series))]).total()
-        entering = past.steps(series, self._end, end)
-        leaving = (past.hours if self._hourly else past.steps)(
-            series, self._start(self._end), self._start(end)
-        )
+    def slide(self, past: Past, series: Ints, end: int) -> WindowHistory:
+        start, new_series = self._start(self._end), np.setdiff1d(series, self._series)
+        of_new_series = past.pairs(new_series, start, self._end, resolution=Resolution.WIDEST)
+        held = Cells.concat([self.content, of_new_series]).total()
+        entering = _steps(past, series, self._end, end)
+        if self._hourly:
+            leaving = past.pairs(series, start, self._start(end), resolution=Resolution.HOUR)
+        else:
+            leaving = _steps(past, series, start, self._start(end))
         last_held = leaving.at + self._seconds + (HOUR - 1 if self._hourly else 0)
         flows = Cells.concat(
             [
@@ -59,20 +105,10 @@ class TimeWindow:
             ]
         )
         self.content, self._series, self._end = flows.total(), series, end
-        return Timeline(flows)
+        return WindowHistory(flows)
 
     def _start(self, end: int) -> int:
         return floor(end - self._seconds, HOUR if self._hourly else 1)
-
-    def _sum(self, past: Past, series: Ints) -> Cells:
-        """Afresh, from whole hours as far as they reach, which are fewer."""
-        start, end = self._start(self._end), self._end
-        first, last = -floor(-start, HOUR), floor(end, HOUR)
-        if first > last:
-            return past.steps(series, start, end)
-        return Cells.concat(
-            [past.steps(series, start, first), past.hours(series, first, last), past.steps(series, last, end)]
-        )
 
 
 class PairWindow:
@@ -91,19 +127,20 @@ class PairWindow:
         late = late.replace(at=np.where(late.at < self._hourly_before, late.at // HOUR * HOUR, late.at))
         self._buckets = Cells.concat([self._buckets, late[late.at >= self._held_from[late.series]]]).summed()
 
-    def slide(self, past: Past, series: Ints, end: int) -> Timeline:
+    def slide(self, past: Past, series: Ints, end: int) -> WindowHistory:
         if len(series) != len(self._series) or self._has_run_short():
             self._load(past, series)
-        buckets = Cells.concat([self._buckets, past.steps(series, self._end, end)]).summed()
+        entering = past.pairs(series, self._end, end, resolution=Resolution.STEP)
+        buckets = Cells.concat([self._buckets, entering]).summed()
         enters = np.where(buckets.at < self._end, 0, _step_end(buckets.at, self._step))
         leaves = _displaced_at(buckets, enters, self._pairs)
         leaving = buckets.replace(at=leaves, n=-buckets.n)[leaves != _NEVER]
         flows = Cells.concat([buckets.replace(at=enters), leaving])
-        # Twice the pairs are held, so that a few withdrawn labels need no reading.
+        # Twice the pairs are held, so that a few withdrawn labels do not force a reload.
         spare = _displaced_at(buckets, enters, 2 * self._pairs) != _NEVER
         np.maximum.at(self._held_from, buckets.series[spare], buckets.at[spare] + 1)
         self.content, self._buckets, self._end = flows.total(), buckets[~spare], end
-        return Timeline(flows)
+        return WindowHistory(flows)
 
     def _has_run_short(self) -> bool:
         held = np.bincount(self._buckets.series, self._buckets.n, len(self._held_from))
@@ -112,13 +149,16 @@ class PairWindow:
     def _load(self, past: Past, series: Ints) -> None:
         self._series, self._held_from = series, np.zeros(series.max() + 1, np.int64)
         self._hourly_before = steps_begin(self._end)
-        recent = past.steps(series, self._hourly_before, self._end).summed()
+        recent = _steps(past, series, self._hourly_before, self._end)
         plenty = np.bincount(recent.series, recent.n, len(self._held_from)) >= self._pairs
         self._held_from[plenty] = self._hourly_before
-        self._buckets = Cells.concat([past.hours(series[~plenty[series]], 0, self._hourly_before), recent])
+        older = past.pairs(series[~plenty[series]], 0, self._hourly_before, resolution=Resolution.HOUR)
+        self._buckets = Cells.concat([older, recent])
 
 
-_NEVER = -1
+def _steps(past: Past, series: Ints, start: int, end: int) -> Cells:
+    """Returns the pairs of each step, summed so that a pair and its correction cancel."""
+    return past.pairs(series, start, end, resolution=Resolution.STEP).summed()
 
 
 def _step_end(at: Ints, step: int) -> Ints:
@@ -126,7 +166,7 @@ def _step_end(at: Ints, step: int) -> Ints:
 
 
 def _displaced_at(cells: Cells, enters: Ints, pairs: int) -> Ints:
-    """For each cell, when the later buckets of its series come to hold that many pairs."""
+    """Returns for each cell when the later buckets of its series come to hold that many pairs."""
     rows, bucket = distinct(cells.series, cells.at)
     running = np.cumsum(np.bincount(bucket, cells.n).astype(np.int64))
     displacing = np.searchsorted(running, running + pairs)

@@ -4,7 +4,6 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
-from monitor.query.measuring import costs_of
 from monitor.query.track import Scope, Track
 from monitor.query.view import View
 from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
@@ -44,7 +43,7 @@ class Curves(TypedDict):
 def thresholds(track: Track, start: int, end: int) -> tuple[Histograms, Thresholds]:
     """The labelled scores between these hours, and what each threshold would have made of them."""
     bins = track.histograms(track.scores(np.array(track.settled(start, end))))
-    return bins, threshold_curve(bins, costs_of(track.settings))
+    return bins, threshold_curve(bins, track.profile.costs)
 
 
 def curves(view: View, model: str, **scope: Unpack[Scope]) -> Curves:

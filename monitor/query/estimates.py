@@ -12,7 +12,6 @@ from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_
 from monitor.stats.mcc import sums
 from monitor.stats.measure import records
 from monitor.stats.scores import BINS
-from monitor.store import scores as stored
 
 # Two levels past the bins, for pairs whose label is known.
 _SURELY_NEGATIVE, _SURELY_POSITIVE = BINS, BINS + 1
@@ -35,7 +34,7 @@ class Estimator:
         """For those periods that wait for labels, and have a score for every prediction that does."""
         track, count = self._subject, len(edges) - 1
         open_cells, open_scores = cells.actual == UNLABELLED, scores.actual == UNLABELLED
-        if track.default_outcome != UNLABELLED:
+        if track.profile.default_label != UNLABELLED:
             # The labels that have come are of one class, so they are no fair sample of a young period.
             young = edges[1:] > track.settled_to
             open_cells, open_scores = young[cells.series], young[scores.series]
@@ -43,11 +42,11 @@ class Estimator:
             return {}
         waiting, known, scores = cells[open_cells], cells[~open_cells], scores[open_scores]
         wanted = sums(waiting.series, waiting.n, count)
-        flagged = sums(waiting.series, waiting.n * (waiting.predicted == track.positive), count)
+        flagged = sums(waiting.series, waiting.n * (waiting.predicted == track.profile.positive_label), count)
         settled = (
             known.series,
-            np.where(known.actual == track.positive, _SURELY_POSITIVE, _SURELY_NEGATIVE),
-            known.predicted == track.positive,
+            np.where(known.actual == track.profile.positive_label, _SURELY_POSITIVE, _SURELY_NEGATIVE),
+            known.predicted == track.profile.positive_label,
             known.n,
         )
         columns = map(np.concatenate, zip(settled, *_split(scores, flagged), strict=True))
@@ -60,7 +59,7 @@ class Estimator:
     def _calibration(self) -> Calibration | None:
         """What all the model's settled labels have shown."""
         track = self._subject
-        scores = stored.totals(track.view.db, np.array([track.series]))
+        scores = track.view.counts.total_scores([track.series])
         if (extent := track.extent()) and extent[1] > track.settled_to:
             young = track.scores(np.array([max(track.settled_to, extent[0]), extent[1]]))
             scores = Scores.concat([scores, young.replace(n=-young.n, excess=-young.excess)])

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Ints
-from monitor.core.counts import Flow, steps_begin
+from monitor.core.counts import Flow
 from monitor.core.times import HOUR, MINUTE
 from monitor.query.periods import WIDTHS, edges_of
 from monitor.query.status import Daemon, daemon
 from monitor.query.view import View
 from monitor.stats.mcc import sums
-from monitor.store import chunks, counts, outbox, progress
+from monitor.store import outbox, progress
 from monitor.store.outbox import Health
 
 _MOST_BARS, _STEPS_SHOWN = 100, 1_440
@@ -54,7 +54,7 @@ class Inflow(NamedTuple):
 def inflow(view: View) -> Inflow | None:
     """The latest events, by period: with the usual step, a day's."""
     end = view.evaluated_to or 0
-    traffic = chunks.TRAFFIC.read(view.db, max(steps_begin(end), end - _STEPS_SHOWN * view.config.step), end)
+    traffic = view.counts.traffic(end - _STEPS_SHOWN * view.config.step, end)
     if not len(traffic):
         return None
     start = int(traffic.at.min())
@@ -81,7 +81,7 @@ class Delay(NamedTuple):
 def label_delays(view: View) -> list[Delay]:
     """Of the labels that came in the last day, the slowest model first."""
     since = (view.evaluated_to or 0) - 24 * HOUR
-    delays = counts.delays(view.db, list(view.catalog.models.values()), since).total()
+    delays = view.counts.delays(list(view.catalog.models.values()), since).total()
     delays = delays[delays.n > 0]
     series, first = np.unique(delays.series, return_index=True)
     running, totals = np.cumsum(delays.n), sums(delays.series, delays.n, len(view.catalog.series))[series]

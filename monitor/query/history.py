@@ -17,7 +17,6 @@ from monitor.query.track import Scope, Track
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.stats.score_metrics import add_score_metrics
-from monitor.store import counts
 
 # A period has up to 2,300 rows of scores, and this many stay in the processor's cache.
 _PERIODS_AT_ONCE = 64
@@ -51,7 +50,7 @@ def history(
     """A range that is left open runs as far as the counts do. Without `scores`, it is quicker."""
     track, calendar = Track.named(view, model, segment, clock), Calendar.of(every, time_zone(tz))
     first, last = hours_between(start, end, view.now, calendar.zone)
-    if not (own := track.extent()) and counts.extent(view.db, track.clock, track.series):
+    if not (own := track.extent()) and view.counts.extent(track.series, track.clock):
         raise MonitorError(
             f"The events of {model!r} have no times, so it has a total and no history. "
             "`status` shows the total; `--field ts=COLUMN` tells `replay` where the times are"

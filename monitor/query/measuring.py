@@ -5,7 +5,6 @@ from typing import cast
 
 import numpy as np
 
-from monitor.config.models import Model
 from monitor.core.columns import distinct
 from monitor.core.counts import UNLABELLED, Cells
 from monitor.query.view import View
@@ -23,17 +22,13 @@ class BoundedMeasure(Measure):
     matrix_omitted: bool  # `labels`, `matrix` and `per_class` are empty, to keep the answer small
 
 
-def costs_of(model: Model) -> tuple[float, float] | None:
-    return (model.costs.fp, model.costs.fn) if model.costs else None
-
-
 def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
     """A measure for each of some groups. `cells.series` is the group, and `models` names each one's model."""
     cells = cells[cells.actual != UNLABELLED].total()
     alike: dict[tuple[str | None, tuple[float, float] | None], list[int]] = {}
     for group, name in enumerate(models):
-        model = view.config.model(name)
-        alike.setdefault((model.positive, costs_of(model)), []).append(group)
+        profile = view.profiles[name]
+        alike.setdefault((profile.settings.positive, profile.costs), []).append(group)
     found: dict[int, Measure] = {}
     for (positive, costs), groups in alike.items():
         own = cells.of(groups)

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
-from monitor.core.counts import UNLABELLED, Clock
+from monitor.core.counts import UNLABELLED
 from monitor.core.labels import composed
 from monitor.core.times import DAY, HOUR, floor
 from monitor.query.incidents import Incident, grouped
 from monitor.query.points import Point, points_of
 from monitor.query.sparklines import sparklines
 from monitor.query.view import View
-from monitor.store import counts, incidents
+from monitor.store import incidents
 
 # From worst to best.
 STATES = ("page", "ticket", "undefined", "quiet", "learning", "healthy", "retired")
@@ -70,7 +70,7 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
     models = {name: n for name, n in view.catalog.models.items() if n in predicting and only in (None, name)}
     series, alerts = list(models.values()), incidents.open_alerts(view.db)
     leaders = {alert.model: alert for alert in sorted(alerts, key=lambda a: a.precedence, reverse=True)}
-    settings = [view.config.model(name) for name in models]
+    settings = [view.profiles[name].settings for name in models]
     windows = {name: _window(view, name, series) for name in {w.name for s in settings for w in s.windows}}
     rows = zip(models, settings, baseline_statuses(view.db, view.catalog, series), strict=True)
     glances = [
@@ -90,7 +90,7 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
 def add_details(view: View, glances: list[Glance]) -> None:
     """What is too costly to read for every model."""
     now, series = view.evaluated_to or 0, [glance.series for glance in glances]
-    made = counts.hours(view.db, Clock.PREDICTION, series, floor(now - DAY, HOUR) + HOUR)
+    made = view.counts.pairs_and_unlabelled(series, floor(now - DAY, HOUR) + HOUR)
     lines = sparklines(view, {glance.series: glance.window for glance in glances})
     for glance in glances:
         own = made[made.series == glance.series]

@@ -1,15 +1,13 @@
 """The last week of many models, in outline."""
 
-from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from monitor.core.counts import Cells
+from monitor.core.counts import Cells, Resolution
 from monitor.core.times import DAY, HOUR, ceil
 from monitor.query.points import Point, is_steady, points_of
-from monitor.query.track import Track
 from monitor.query.view import View
-from monitor.store import counts, snapshots
+from monitor.store import snapshots
 
 SPAN = 7 * DAY
 
@@ -19,14 +17,10 @@ _WIDTHS = (HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
 
 def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]:
     """For these series. One of many classes has too many counts to read, so its window's snapshots serve."""
-    now, classes = view.evaluated_to or 0, Counter(known.series for known in view.catalog.classes)
+    now = view.evaluated_to or 0
     start = ceil(now - SPAN, HOUR)
-    clocks = {number: Track.by_label(view, number).clock for number in windows}
-    few = {number for number in windows if classes[number] <= _FEW_CLASSES}
-    cells = Cells.concat(
-        counts.hours(view.db, clock, [number for number in few if clocks[number] is clock], start, now)
-        for clock in set(clocks.values())
-    )
+    few = [number for number in windows if len(view.profiles.of(number).classes) <= _FEW_CLASSES]
+    cells = view.counts.pairs(few, start, now, resolution=Resolution.HOUR)
     return {
         number: _summed(cells[cells.series == number], start, now)
         if number in few

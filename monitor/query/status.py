@@ -8,18 +8,15 @@ import numpy as np
 
 from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
 from monitor.config import Config
-from monitor.core.columns import Ints
-from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.counts import UNLABELLED, Clock
 from monitor.core.times import HOUR, format_duration, rfc3339
-from monitor.evaluate.roster import Roster
-from monitor.evaluate.settling import settled_to, with_defaults
 from monitor.query.measuring import measured
 from monitor.query.rejects import rejects
 from monitor.query.view import View
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure, natural_order
 from monitor.stats.score_metrics import Histograms, add_score_metrics
-from monitor.store import alerts, counts, leases, outbox, progress, scores
+from monitor.store import alerts, leases, outbox, progress
 from monitor.store.database import Connection
 
 Json = dict[str, Any]
@@ -73,12 +70,16 @@ def daemon(db: Connection, now: float) -> Daemon:
 
 def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]:
     """An entry for each model that has predictions, in the order of their names."""
-    catalog, everything = view.catalog, counts.totals(view.db)
+    catalog, everything = view.catalog, view.counts.totals()
     counted = {catalog.series[number].model for number in np.unique(everything.series).tolist()}
     chosen = sorted(counted if only is None else counted & set(only), key=natural_order)
-    series, settings = [catalog.models[name] for name in chosen], [view.config.model(name) for name in chosen]
+    series, settings = (
+        [catalog.models[name] for name in chosen],
+        [view.profiles[name].settings for name in chosen],
+    )
 
-    judged, provisional = _settled(view, everything.of(series))
+    judged, young = view.counts.split_settled(everything.of(series))
+    provisional = sums(young.series, young.n, len(catalog.series))
     totals = measured(view, judged.replace(series=view.places(series)[judged.series]), chosen)
     _add_scores(view, totals, series)
     window_names = {window.name for own in settings for window in own.windows}
@@ -104,24 +105,10 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
     return [entry | {"notes": _notes(view, entry)} for entry in entries]
 
 
-def _settled(view: View, totals: Cells) -> tuple[Cells, Ints]:
-    """The totals as models are judged, and for each series the predictions that are too young for that."""
-    count, at = len(view.catalog.series), view.evaluated_to or 0
-    if all(view.config.model(name).settle is None for name in view.catalog.models):
-        return totals, np.zeros(count, np.int64)
-    roster = Roster(view.config, view.catalog)
-    young = Cells.concat(
-        counts.hours(view.db, Clock.PREDICTION, np.intersect1d(series, totals.series), settled_to(at, age))
-        for age, series in roster.settling.items()
-    )
-    old = Cells.concat([totals, young.replace(n=-young.n)]).total()
-    return with_defaults(old, roster.default_outcome), sums(young.series, young.n, count)
-
-
 def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> None:
     """Not under `settle`, since a model's total of scores takes in the young ones."""
-    plain = [n for n in series if view.config.model(view.catalog.series[n].model).settle is None]
-    bins, numbers = scores.totals(view.db, np.array(plain, np.int64)), view.catalog.labels.numbers
+    plain = [n for n in series if not view.profiles.settles[n]]
+    bins, numbers = view.counts.total_scores(plain), view.catalog.labels.numbers
     bins = bins.replace(series=view.places(series)[bins.series])
     positive = np.array(
         [numbers.get(m["positive"], -1) if m["positive"] else UNLABELLED for m in totals], int
@@ -135,7 +122,8 @@ def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> Non
 
 def _notes(view: View, entry: ModelStatus) -> list[str]:
     """Why figures that a reader would expect are missing."""
-    total, settle = entry["total"], view.config.model(entry["model"]).settle
+    total, profile = entry["total"], view.profiles[entry["model"]]
+    settle = profile.settings.settle
     evaluated_to = view.evaluated_to
     notes = [_OFF_SCALE] if total.get("scores_undefined") else []
     if len(total["labels"]) > 1 and total["positive"] not in (None, *total["labels"]):
@@ -147,9 +135,9 @@ def _notes(view: View, entry: ModelStatus) -> list[str]:
     elif not total["n"] and not entry["unlabelled"]:
         notes.append("It has only shadow predictions, which count under their version.")
     elif total["n"] and evaluated_to and not any(window["n"] for window in entry["windows"].values()):
-        newest = counts.newest_hour(view.db, Clock.LABEL, view.catalog.models[entry["model"]]) or 0
-        if newest + HOUR < evaluated_to:
-            age = format_duration(evaluated_to - newest - HOUR)
+        _, newest = view.counts.extent(profile.series, Clock.LABEL) or (0, HOUR)
+        if newest < evaluated_to:
+            age = format_duration(evaluated_to - newest)
             notes.append(
                 f"Its windows are empty because its newest pair is stamped {age} ago. "
                 "The rules still see each pair as it arrives."

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.catalog import NO_SERIES
 from monitor.core.columns import Ints
-from monitor.core.counts import UNLABELLED, Cells, steps_begin
+from monitor.core.counts import Cells, Resolution
 from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.query.estimates import estimates
 from monitor.query.periods import WIDTHS, edges_of
@@ -17,10 +17,8 @@ from monitor.query.points import TELLING_PAIRS, Point, is_steady, points_of
 from monitor.query.track import Track
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure
-from monitor.store import chunks, counts
 
 _MOST_PERIODS, _FEWEST_PERIODS = 200, 24
-_MOST_STEP_ROWS = 3_000_000  # steps are filed for all series together, so all are read
 _MOST_SEGMENT_ROWS = 150_000
 
 
@@ -44,12 +42,11 @@ class Trend:
     @cached_property
     def resolution(self) -> int:
         """The width of the counts that it is made from: a step where they are still held so, or an hour."""
-        view, table = self.track.view, chunks.STEPS.get(self.track.clock)
-        if not table or self.end - self.start > DAY or self.start < steps_begin(view.evaluated_to):
-            return HOUR
-        outline = table.outline(view.db)
-        rows = sum(size for first, last, size in outline if last >= self.start and first < self.end)
-        return view.config.step if rows <= _MOST_STEP_ROWS else HOUR
+        view = self.track.view
+        by_step = self.end - self.start <= DAY and view.counts.has_steps(
+            self.start, self.end, self.track.clock
+        )
+        return view.config.step if by_step else HOUR
 
     @cached_property
     def width(self) -> str:
@@ -117,7 +114,7 @@ class Trend:
 
     @cached_property
     def _segments(self) -> dict[str, int]:
-        return self.track.view.segments(self.track.model) if self.track.is_whole else {}
+        return {} if self.track.segment else self.track.view.segments(self.track.model)
 
     @cached_property
     def _cells(self) -> Cells:
@@ -126,7 +123,7 @@ class Trend:
     @cached_property
     def _first(self) -> int:
         """The time before a model was born is left out, and any other without pairs is shown."""
-        born = counts.extent(self.track.view.db, self.track.clock, self.track.series, start=HOUR)
+        born = self.track.extent()
         is_young = born and born[0] >= floor(self.start, HOUR) and len(self._cells)
         return int(self._cells.at.min()) if is_young else floor(self.start, self.resolution)
 
@@ -154,10 +151,9 @@ class Trend:
         return cells[cells.at < self.track.settled_to]
 
     def _read(self, series: list[int], start: int) -> Cells:
-        read = counts.steps if self.resolution < HOUR else counts.hours
-        cells = read(self.track.view.db, self.track.clock, series, floor(start, self.resolution), self.end)
-        cells = cells.replace(actual=self.track.with_default(cells.actual))
-        return cells[cells.actual != UNLABELLED]
+        resolution = Resolution.STEP if self.resolution < HOUR else Resolution.HOUR
+        start = floor(start, self.resolution)
+        return self.track.view.counts.pairs(series, start, self.end, self.track.clock, resolution)
 
 
 def _badness(point: Point, figure: float | None) -> float:

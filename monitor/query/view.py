@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 
 from monitor.config import Config
-from monitor.core.catalog import Catalog, Series
+from monitor.core.catalog import Catalog
 from monitor.core.columns import Ints
 from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.core.labels import MAX_LENGTH, composed
 from monitor.core.nearest import nearest
-from monitor.store import chunks, names, progress
+from monitor.core.profile import Profiles
+from monitor.store import names, progress
+from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 
 
@@ -28,19 +30,27 @@ class View:
 
     db: Connection
     config: Config
-    catalog: Catalog
+    profiles: Profiles
     now: float
 
     @classmethod
     def of(cls, db: Connection, config: Config, now: float) -> Self:
-        return cls(db, config, names.load(db), now)
+        return cls(db, config, Profiles(config.model, names.load(db)), now)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.profiles.catalog
+
+    @cached_property
+    def counts(self) -> CountReader:
+        return CountReader(self.db, self.profiles, self.evaluated_to)
 
     @cached_property
     def evaluated_to(self) -> int | None:
         return progress.evaluated_to(self.db)
 
     def series(self, model: str, segment: str | None = None) -> int:
-        """The number of a model, or of its segment `NAME=VALUE`."""
+        """Returns the number of a model, or of its segment `NAME=VALUE`."""
         model, segment = composed(model), composed(segment or "")
         if model not in self.catalog.models:
             raise NotFound(f"There is no model {_nearest(model, self.catalog.models)}")
@@ -53,27 +63,20 @@ class View:
         raise NotFound(f"The model {model!r} has no segment {_nearest(segment, known)}")
 
     def segments(self, model: str) -> dict[str, int]:
-        """A model's segments as `NAME=VALUE`, with their numbers."""
-        return {
-            segment_name(series): number
-            for number, series in enumerate(self.catalog.series)
-            if series.model == model and series.segment
-        }
+        """Returns a model's segments as `NAME=VALUE`, with their numbers."""
+        subjects = self.profiles.subjects
+        return {name: number for number in self.profiles.family(model) if (name := subjects[number].segment)}
 
     def places(self, series: Sequence[int]) -> Ints:
-        """For every series, its place among these, or -1."""
+        """Returns for every series its place among these, or -1."""
         place = np.full(len(self.catalog.series), -1)
         place[list(series)] = np.arange(len(series))
         return place
 
     def window(self, name: str, series: Sequence[int]) -> Cells:
-        """What a window holds for these series, with the place of each instead of its number."""
-        cells = chunks.window(name).read(self.db).of(series)
+        """Returns what a window holds for these series, with the place of each instead of its number."""
+        cells = self.counts.window(name, series)
         return cells.replace(series=self.places(series)[cells.series])
-
-
-def segment_name(series: Series) -> str:
-    return f"{series.segment}={series.value}"
 
 
 def _nearest(name: str, known: Collection[str]) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, update
 
 from monitor.core.catalog import Catalog
-from monitor.core.counts import Clock, steps_begin
+from monitor.core.counts import EVER, Clock, steps_begin
 from monitor.core.times import HOUR
 from monitor.store import bucket_width, chunks, counts, names, progress, schema
 from monitor.store.savepoints import hour_under_way
@@ -34,7 +34,7 @@ def evaluation_since(db: Connection, at: int, series_kept: int) -> None:
     # Steps that were forgotten since are within the windows' reach again, and their hours stand in.
     needed, held = steps_begin(at), steps_begin(progress.evaluated_to(db))
     for clock, steps in chunks.STEPS.items() if needed < held else ():
-        steps.rewrite(db, lambda cells: cells.between(held, chunks.EVER))
+        steps.rewrite(db, lambda cells: cells.between(held, EVER))
         steps.add(db, hours := counts.hours(db, clock, np.arange(series_kept), needed, held))
         if clock is Clock.LABEL and len(hours):
             bucket_width.widen(db, int(hours.at.max()) + HOUR, HOUR)

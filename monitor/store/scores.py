@@ -9,10 +9,9 @@ import zstandard
 from sqlalchemy import Connection, delete, select
 
 from monitor.core.columns import Ints, starts
-from monitor.core.counts import Clock, Scores
+from monitor.core.counts import EVER, Clock, Scores
 from monitor.core.times import DAY, HOUR
 from monitor.store import bulk, chunks
-from monitor.store.chunks import EVER
 from monitor.store.schema import scores
 
 _BINS_AT_ONCE = 400_000
@@ -20,7 +19,7 @@ _MODELS_AT_ONCE = 200
 
 
 def file(db: Connection) -> None:
-    """Rewriting a model's bins at every fold would cost too much, so they wait in a ledger until this."""
+    """Files the scores that wait in chunks. To rewrite a model's bins for every batch would cost too much."""
     for end in [*chunks.cuts(chunks.UNFILED_SCORES.outline(db), _BINS_AT_ONCE), EVER]:
         _file(db, chunks.UNFILED_SCORES.take(db, end))
 
@@ -37,26 +36,26 @@ def _file(db: Connection, unfiled: Scores) -> None:
             _write(db, width, Scores.concat([filed, added]).summed(width) if len(filed) else added)
 
 
-def totals(db: Connection, series: Ints, clock: Clock = Clock.PREDICTION) -> Scores:
-    unfiled = chunks.UNFILED_SCORES.read(db)
-    unfiled = unfiled[np.isin(unfiled.series, series) & (unfiled.clock == clock)]
-    return Scores.concat([_read(db, EVER, clock, series, np.zeros(1, np.int64)), unfiled])
+def filed_totals(db: Connection, clock: Clock, series: Ints) -> Scores:
+    return _read(db, EVER, clock, series, np.zeros(1, np.int64))
 
 
-def periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
-    """A model's scores between these whole hours. Each row's time lies in its own period; keys may repeat."""
+def filed_periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
+    """Returns a model's filed scores between these hours, a day wide where no edge cuts the day."""
     hours = np.arange(edges[0], edges[-1], HOUR)
     days = hours // DAY * DAY
     whole = np.searchsorted(edges, days, "right") == np.searchsorted(edges, days + DAY - 1, "right")
-    unfiled = chunks.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
     model = np.array([series])
     return Scores.concat(
-        [
-            _read(db, DAY, clock, model, np.unique(days[whole])),
-            _read(db, HOUR, clock, model, hours[~whole]),
-            unfiled[(unfiled.series == series) & (unfiled.clock == clock)],
-        ]
+        [_read(db, DAY, clock, model, np.unique(days[whole])), _read(db, HOUR, clock, model, hours[~whole])]
     )
+
+
+def periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
+    """Returns a model's scores between these hours, for a caller that has no CountReader."""
+    unfiled = chunks.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
+    own = unfiled[(unfiled.series == series) & (unfiled.clock == clock)]
+    return Scores.concat([filed_periods(db, clock, series, edges), own])
 
 
 _COLUMNS = scores.c.at, scores.c.clock, scores.c.series, scores.c.bins

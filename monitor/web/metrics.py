@@ -14,7 +14,7 @@ from monitor.core.errors import Unavailable
 from monitor.query.measuring import bounded
 from monitor.query.view import View
 from monitor.stats.mcc import sums
-from monitor.store import alerts, counts, leases, outbox, progress
+from monitor.store import alerts, leases, outbox, progress
 from monitor.web.metric_names import Metric
 from monitor.web.site import CurrentSite
 
@@ -51,15 +51,15 @@ class _Scrape:
 
 
 def _of_models(view: View) -> Iterator[Sample]:
-    models, totals = view.catalog.models, counts.totals(view.db)
-    labels = {name: {"model": name, **_tags(view.config.model(name).tags)} for name in models}
+    models, totals = view.catalog.models, view.counts.totals()
+    labels = {name: {"model": name, **_tags(view.profiles[name].settings.tags)} for name in models}
     made = sums(totals.series, totals.n, len(view.catalog.series))
     waiting = sums(totals.series, totals.n * (totals.actual == UNLABELLED), len(made))
     by_window: dict[str, dict[str, Labels]] = {}
     for name, series in models.items():
         yield Metric.PREDICTIONS_TOTAL, labels[name], made[series]
         yield Metric.UNLABELLED_PREDICTIONS, labels[name], waiting[series]
-        for window in view.config.model(name).windows:
+        for window in view.profiles[name].settings.windows:
             by_window.setdefault(window.name, {})[name] = labels[name] | {"window": window.name}
     for name, own in by_window.items():
         yield from _of_window(view, name, own)

@@ -3,18 +3,24 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
 from monitor.config import Config
-from monitor.core.catalog import Catalog
 from monitor.core.errors import DatabaseUnavailable
+from monitor.core.profile import Profiles
 from monitor.query.view import View
 from monitor.store import leases, names
 from monitor.store.database import Connection, Database
 from monitor.store.migrate import State
+
+
+class _Names(NamedTuple):
+    epoch: int
+    config: Config
+    profiles: Profiles
 
 
 class Site:
@@ -28,7 +34,7 @@ class Site:
         self.database, self.errors, self.now = database, errors, now
         self._config = config
         self._prepared = False
-        self._names = -1, Catalog()
+        self._cached: _Names | None = None
 
     @property
     def config(self) -> Config:
@@ -54,10 +60,14 @@ class Site:
 
     def _view(self, db: Connection) -> View:
         # A rewind raises the epoch, and may give the same numbers to other names.
-        (known, catalog), epoch = self._names, leases.look(db, leases.LEADER).epoch
-        catalog = names.refresh(db, catalog) if known == epoch else names.load(db)
-        self._names = epoch, catalog
-        return View(db, self.config, catalog, self.now())
+        cached, config, epoch = self._cached, self.config, leases.look(db, leases.LEADER).epoch
+        if cached and cached.epoch == epoch:
+            catalog = names.refresh(db, cached.profiles.catalog)
+        else:
+            catalog = names.load(db)
+        if not cached or cached.config is not config or cached.profiles.catalog is not catalog:
+            self._cached = cached = _Names(epoch, config, Profiles(config.model, catalog))
+        return View(db, config, cached.profiles, self.now())
 
 
 async def _site(request: Request) -> Site:

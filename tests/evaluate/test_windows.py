@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import replay
-from monitor.core.counts import Cells
+from monitor.core.counts import Cells, Resolution
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.evaluate import evaluator
 from monitor.evaluate.retention import apply_retention
@@ -73,12 +73,10 @@ class Stored:
     def __init__(self):
         self.rows = Counter()
 
-    def steps(self, series, start, end):
+    def pairs(self, series, start, end, *, resolution):
         rows = [(*key, n) for key, n in self.rows.items() if start <= key[0] < end and n]
-        return Cells(*np.array(rows, np.int64).reshape(-1, 5).T).of(series)
-
-    def hours(self, series, start, end):
-        return self.steps(series, start, end).summed(HOUR)
+        found = Cells(*np.array(rows, np.int64).reshape(-1, 5).T).of(series)
+        return found.summed(HOUR) if resolution is Resolution.HOUR else found
 
     def latest(self, series, end, wanted):
         held = 0

@@ -95,7 +95,7 @@ def one_model(
             by_prediction=track.clock is Clock.PREDICTION,
             span=span,
             ranges=ranges.offered(track),
-            settings=track.settings,
+            settings=track.profile.settings,
             glance=glances[0] if glances else None,
             trend=trend,
             timeless=timeless,

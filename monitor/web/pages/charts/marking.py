@@ -4,13 +4,11 @@ from dataclasses import replace
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.baseline_status import baseline_statuses
-from monitor.core.counts import Clock
+from monitor.core.counts import EVER, Clock
 from monitor.query.overview import watched_mcc
 from monitor.query.track import Track
 from monitor.query.trend import Trend
-from monitor.query.view import segment_name
 from monitor.store import alerts, incidents
-from monitor.store.chunks import EVER
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.words import epoch
 
@@ -34,9 +32,8 @@ def alert_timeline(alert: Alert, trend: Trend) -> Timeline:
 def alerts_during(track: Track, start: int, end: int) -> list[Alert]:
     """Its own alerts, of which the one that speaks for an incident is drawn last."""
     db, by_label = track.view.db, track.clock is not Clock.PREDICTION
-    segment = None if track.is_whole else segment_name(track.view.catalog.series[track.series])
     found = incidents.newest(db, track.model, (start, end if by_label else EVER), _MOST_INCIDENTS)
-    own = [alert for alert in found if alert.segment == segment]
+    own = [alert for alert in found if alert.segment == track.segment]
     if not by_label:
         own = [_when_predicted(alert) for alert in alerts.find(db, ids=[alert.id for alert in own])]
     return sorted(own, key=lambda alert: alert.precedence, reverse=True)
