@@ -104,7 +104,7 @@ def idle(bench):
     ]
     monitor = bench.monitor(sources=[bench.source(events), bench.source([])])
     with monitor.running() as daemon:
-        eventually(lambda: monitor.core.counts("m0"))
+        eventually(lambda: monitor.counts("m0"))
         time.sleep(5)
         process = psutil.Process(daemon.pid)
         process.cpu_percent()

@@ -53,4 +53,4 @@ def test_it_runs(source, tmp_path, kafka):
     kafka.send(topic, base_set())
     monitor = Monitor(tmp_path, kafka=kafka.options, sources=[{"topic": topic}])
     run(environment / "bin" / "mcc-monitor", "run", "--until-caught-up", "-c", monitor.path, cwd=tmp_path)
-    assert monitor.core.counts() == B_COUNTS
+    assert monitor.counts() == B_COUNTS

@@ -38,7 +38,7 @@ def broken_offsets(broker, how):
             send(range(2, 2 + how))
         report, copies = monitor.catch_up(), 3 if how == "retention" else 2 + how
         gaps = [alert["facts"]["lost"] for alert in report["alerts"] if alert["rule"] == "gap"]
-        found = monitor.core.counts(), gaps
+        found = monitor.counts(), gaps
         lost = {f"{topic}/0": 10 if how == "retention" else None for topic in topics}
         expected = [copies * n for n in B_COUNTS], [lost]
         mistakes = [] if found == expected else [f"{found}, not {expected}"]
@@ -65,6 +65,6 @@ def late_outcomes(broker, database):
                     time.sleep(0.7)
                     worker.send_signal(ending)
                     worker.wait(60)
-        read, found = monitor.catch_up()["events"]["read"], monitor.core.counts()
+        read, found = monitor.catch_up()["events"]["read"], monitor.counts()
         right = (read, found) == (20_000, [1000 * n for n in B_COUNTS])
         return Result(read, 0, 0, str(found), [] if right else [f"{read} were read, giving {found}"])

@@ -102,7 +102,7 @@ def remembered(monitor):
 def rewind(monitor, to=0, then=()):
     """Of the rules alone. `then` is what they remembered at that time."""
     with monitor.database.write() as db:
-        Judge(db, monitor.config, monitor.core.catalog).rewind(db, to)
+        Judge(db, monitor.config, monitor.catalog).rewind(db, to)
         db.execute(memories.delete())
         for row in then:
             db.execute(memories.insert(), row)
@@ -147,5 +147,5 @@ def test_a_validation_matrix_waits_for_its_model_and_outlives_a_rewind(monitor):
     assert monitor.alerts()[0].before["matrix"] == [[8500, 1500], [1500, 8500]]
     rewind(monitor)
     monitor.run(HOUR, GOOD)
-    (baseline_status,) = monitor.act(baseline_statuses, monitor.core.catalog, [0])
+    (baseline_status,) = monitor.act(baseline_statuses, monitor.catalog, [0])
     assert (baseline_status["state"], baseline_status["mcc"]) == ("pinned", pytest.approx(0.7))

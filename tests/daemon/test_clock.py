@@ -36,7 +36,7 @@ def test_a_paused_daemon_evaluates_the_steps_that_it_missed(monitor, kafka, topi
     monitor.configure(step="1s", windows=["1h"])
     kafka.send(topics[0], pairs(B_COUNTS, time.time()))
     with monitor.running() as daemon:
-        eventually(lambda: monitor.core.counts() and steps())
+        eventually(lambda: monitor.counts() and steps())
         daemon.send_signal(signal.SIGSTOP)
         time.sleep(3)
         daemon.send_signal(signal.SIGCONT)

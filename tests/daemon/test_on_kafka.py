@@ -41,10 +41,10 @@ def test_the_join_ignores_keys_and_finds_a_new_partition(monitor, kafka, topics)
     kafka.send(topics[1], first[:5], partition=lambda event: crc32(event["id"].encode()) % 4)
     kafka.send(topics[1], first[5:])
     with monitor.running() as daemon:
-        eventually(lambda: monitor.core.counts() == [4, 1, 2, 2])
+        eventually(lambda: monitor.counts() == [4, 1, 2, 2])
         kafka.grow(topics[1], 5)
         kafka.send(topics[1], [last], partition=4)
-        eventually(lambda: monitor.core.counts() == B_COUNTS)
+        eventually(lambda: monitor.counts() == B_COUNTS)
         assert daemon.stop() == 0
 
 
@@ -62,14 +62,14 @@ def test_every_codec_is_read_and_an_aborted_transaction_is_not(monitor, kafka, t
         producer.flush()
         end()
     report = monitor.catch_up()
-    assert (monitor.core.counts(), report["events"]["rejected"], report["lag"]) == (times(6), {}, 0)
+    assert (monitor.counts(), report["events"]["rejected"], report["lag"]) == (times(6), {}, 0)
 
 
 def test_poison_is_passed_once(monitor, kafka, topics):
     kafka.send(topics[0], [b"{", b"\xff\xfe", *base_set(), b"", b"[" * 100_000])
     kafka.send(topics[1], [None], key="b1")
     events = monitor.catch_up()["events"]
-    assert (monitor.core.counts(), sum(events["rejected"].values()), events["tombstones"]) == (B_COUNTS, 4, 1)
+    assert (monitor.counts(), sum(events["rejected"].values()), events["tombstones"]) == (B_COUNTS, 4, 1)
     assert monitor.catch_up()["events"] == events
 
 
@@ -91,7 +91,7 @@ def test_kills_and_stops_lose_nothing_and_count_nothing_twice(monitor, kafka, to
                 time.sleep(chance.uniform(0, 0.4))
             daemon.send_signal(ending)
             assert daemon.wait(30) == (0 if ending == signal.SIGTERM else -ending)
-    assert (monitor.catch_up()["events"]["read"], monitor.core.counts()) == (20_000, times(1000))
+    assert (monitor.catch_up()["events"]["read"], monitor.counts()) == (20_000, times(1000))
 
 
 def test_a_collapse_reaches_the_webhook_and_so_does_the_recovery(monitor, kafka, topics):
@@ -101,7 +101,7 @@ def test_a_collapse_reaches_the_webhook_and_so_does_the_recovery(monitor, kafka,
     with Receiver() as hook:
         monitor.configure(step="1s", channels={"oncall": {"type": "webhook", "url": hook.url}})
         with monitor.running() as daemon:
-            send_until([20, 3, 2, 25], lambda: sum(monitor.core.counts() or []) > 2000)
+            send_until([20, 3, 2, 25], lambda: sum(monitor.counts() or []) > 2000)
             assert hook.bodies == []
             send_until([0, 23, 0, 27], lambda: hook.bodies)
             send_until([20, 3, 2, 25], lambda: hook.bodies[-1]["state"] == "resolved")
@@ -134,7 +134,7 @@ def test_sighup_takes_a_good_configuration_and_keeps_it_over_a_bad_one(monitor, 
     monitor.configure(step="1s")
     kafka.send(topics[0], pairs([60, 40, 40, 60], time.time()))
     with Receiver() as hook, monitor.running() as daemon:
-        eventually(monitor.core.counts)
+        eventually(monitor.counts)
         floor = {"*": {"floor": {"mcc": 0.5}}}
         monitor.configure(models=floor, channels={"oncall": {"type": "webhook", "url": hook.url}})
         daemon.send_signal(signal.SIGHUP)

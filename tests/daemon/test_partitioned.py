@@ -48,7 +48,7 @@ def test_partition_counts_must_match_and_stay(monitor, kafka, topics, postgres):
     assert "shared out in 4 shards" in refusal(monitor)
     monitor.configure(partitioned=False)
     monitor.catch_up()
-    assert monitor.core.counts() == B_COUNTS
+    assert monitor.counts() == B_COUNTS
 
 
 def test_a_worker_cut_off_from_the_database_leaves_its_shards_to_the_other(tmp_path, kafka, postgres):

@@ -117,20 +117,20 @@ def test_a_rewind_past_what_kafka_holds_loses_nothing(tmp_path, kafka):
     kafka.admin.delete_records({TopicPartition(topic, 0): 15})
     said = monitor.call("rewind", "--to", "start").stdout
     assert (f"{topic}/0 no longer holds" in said, "Took back 20 events" in said) == (True, True)
-    assert monitor.core.counts() == B_COUNTS
-    assert (monitor.catch_up()["events"]["read"], monitor.core.counts()) == (40, [8, 2, 4, 6])
+    assert monitor.counts() == B_COUNTS
+    assert (monitor.catch_up()["events"]["read"], monitor.counts()) == (40, [8, 2, 4, 6])
 
 
 def test_a_running_daemon_reads_a_rewound_file_again_unless_it_was_overwritten(tmp_path):
     monitor, export = Monitor(tmp_path, sources=[{"file": "*.csv"}]), tmp_path / "export.csv"
     export.write_text("id,model,prediction,actual\na,m,1,1\n")
     with monitor.running() as daemon:
-        eventually(lambda: monitor.core.counts() == [1, 0, 0, 0])
+        eventually(lambda: monitor.counts() == [1, 0, 0, 0])
         export.write_text("id,model,prediction,actual\nb,m,0,0\n")
-        eventually(lambda: monitor.core.counts() == [1, 0, 0, 1])
+        eventually(lambda: monitor.counts() == [1, 0, 0, 1])
         assert "export.csv no longer holds" in monitor.json("rewind", "--to", "start")["held_by"]
         daemon.wait_to_say("now leads")
-        eventually(lambda: monitor.core.counts() == [1, 0, 0, 1])
+        eventually(lambda: monitor.counts() == [1, 0, 0, 1])
 
 
 def hours_of(first, last, counts):
