@@ -8,12 +8,12 @@ from operator import add
 import numpy as np
 
 from benchmarks.table import Row, within
-from monitor import intake
 from monitor.config.load import load
 from monitor.core.events import Batch, DictionaryColumn, Events, IngestCounters, Scope, Variant
 from monitor.core.times import DAY, MICROSECONDS
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.retention import apply_retention
+from monitor.store import intake
 from monitor.store.database import Database
 
 _AT_ONCE = 200_000

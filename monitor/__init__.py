@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from monitor.notebook import replay
+    from monitor.backtest import replay
     from monitor.stats.measure import measure
 
 __all__ = ["measure", "replay"]
-_HOMES = {"measure": "monitor.stats.measure", "replay": "monitor.notebook"}
+_HOMES = {"measure": "monitor.stats.measure", "replay": "monitor.backtest"}
 
 
 def __getattr__(name: str) -> object:

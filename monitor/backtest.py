@@ -1,5 +1,6 @@
 """A replay: files through the daemon's own join, windows and rules, with nothing sent."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -10,8 +11,8 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
-from monitor import intake
 from monitor.config import Config
+from monitor.config.load import load
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import NO_TIME, Batch, Events, Position
@@ -20,10 +21,36 @@ from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.retention import apply_retention
 from monitor.query.status import status
 from monitor.sources.files import read_file, read_frame
-from monitor.store import leases
+from monitor.store import intake, leases
 from monitor.store.database import Connection, Database
 
 _ROWS_IN_A_BATCH = 400_000
+
+
+def replay(
+    *data: Any,
+    fields: Mapping[str, Any] | None = None,
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    db: str | None = None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """The report of `mcc-monitor replay --json`, for files or for pandas or Polars frames.
+
+    `fields` says where each field is, as in `{"score": "prob"}`. `config` is a file, or its content.
+    Counts and alerts are kept only in a `db`. Any other setting of a source may follow, such as `timezone`.
+    """
+    if isinstance(config, Mapping):
+        settings = Config.model_validate({**config, "database": db} if db else config)
+    else:
+        settings = load(Path(config) if config else None, database=db)
+    items = [item for given in data for item in (given if isinstance(given, list | tuple) else [given])]
+    paths = [Path(item) if isinstance(item, str | os.PathLike) else None for item in items]
+    inputs = [
+        (path or item, source_for(path, settings, fields or {}, reading))
+        for item, path in zip(items, paths, strict=True)
+    ]
+    with reported(inputs, settings, time.time(), keep=db is not None) as (report, _):
+        return report
 
 
 def source_for(

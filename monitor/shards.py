@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor import intake
 from monitor.config import Config
 from monitor.core.errors import UsageError
 from monitor.core.events import Batch, Position
 from monitor.join.index import Index
-from monitor.store import names, progress, sharding, sightings
+from monitor.store import intake, names, progress, sharding, sightings
 from monitor.store.database import Database
 from monitor.store.leases import Lease
 from monitor.store.progress import WHOLE

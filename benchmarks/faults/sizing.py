@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from monitor import intake
 from monitor.core.times import HOUR
 from monitor.evaluate.retention import apply_retention
+from monitor.store import intake
 from tests.support.postgres import Postgres
 from tests.support.rig import Rig
 

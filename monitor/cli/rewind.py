@@ -24,12 +24,11 @@ def rewind(
     """Take back what was read since some time. The daemon then reads it again."""
     from monitor import rewind as rewinding
     from monitor.query.periods import instant, time_zone
-    from monitor.rewind.boundary import sources_now
 
     now = time.time()
     since = 0 if to.strip().lower() == "start" else instant(to, now, time_zone("UTC"))
     with opened(config, db) as (settings, database):
-        serves = (lambda *_: True) if discard else sources_now(settings, now)
+        serves = (lambda *_: True) if discard else rewinding.sources_now(settings, now)
         done = rewinding.rewind(database, settings, since, int(now), serves)
     reached = None if done.to is None else rfc3339(done.to)
     if as_json:

@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from monitor import intake
 from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Position
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import HEARTBEAT, Leadership
-from monitor.store import progress, sharding
+from monitor.store import intake, progress, sharding
 from monitor.store.database import Database
 from monitor.store.leases import Lease, LeaseLost
 

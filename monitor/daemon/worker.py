@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
-from monitor import intake
 from monitor.config import Config
 from monitor.core.errors import Unavailable, UsageError
 from monitor.core.events import Batch
@@ -20,8 +19,8 @@ from monitor.daemon.notifying import Notifying
 from monitor.daemon.reading import OpenFeed, Reading
 from monitor.notify import channels
 from monitor.sources.feed import Feed
+from monitor.store import intake, progress
 from monitor.store import log as stored
-from monitor.store import progress
 from monitor.store.database import Database
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor import intake
 from monitor.config.sources import Source
 from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import Batch, Position
@@ -20,7 +19,7 @@ from monitor.join import index
 from monitor.rewind import rewind
 from monitor.shards import Shards
 from monitor.sources.kafka.group import share_out
-from monitor.store import leases, progress, sharding
+from monitor.store import intake, leases, progress, sharding
 from monitor.store.leases import LeaseLost
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, encoded

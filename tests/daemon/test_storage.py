@@ -9,13 +9,12 @@ from itertools import count
 import pytest
 from sqlalchemy import event, exc
 
-from monitor import intake
 from monitor.core.errors import DatabaseUnavailable
 from monitor.core.times import HOUR, MINUTE
 from monitor.evaluate.retention import apply_retention
 from monitor.join import index
 from monitor.join.cache import Cache
-from monitor.store import outbox
+from monitor.store import intake, outbox
 from monitor.store.leases import LeaseLost
 from monitor.store.schema import metadata
 from tests.support.judge import stored_counts

@@ -9,13 +9,12 @@ from contextlib import closing, contextmanager
 import httpx
 import pytest
 
-from monitor import intake
 from monitor.core.errors import MonitorError
 from monitor.core.events import Batch
 from monitor.demo import stage, transport
 from monitor.demo.story import Story
 from monitor.evaluate.evaluator import Evaluator
-from monitor.store import alerts
+from monitor.store import alerts, intake
 from monitor.store.database import Database
 from tests.support.kafka import eventually
 from tests.support.rig import T

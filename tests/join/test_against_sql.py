@@ -9,10 +9,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor import intake
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.join import index
 from monitor.join.rows import Rows
+from monitor.store import intake
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.rig import Rig, T, cells
 

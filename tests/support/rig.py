@@ -5,7 +5,6 @@ from collections import Counter
 from datetime import UTC, datetime
 from itertools import count
 
-from monitor import intake
 from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.events import Batch, Position
@@ -14,6 +13,7 @@ from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.evaluate.evaluator import Evaluator
 from monitor.query.status import status
+from monitor.store import intake
 from monitor.store.database import Database
 from tests.support.sqlite import migrated_sqlite
 
