@@ -11,9 +11,7 @@ from benchmarks.table import Row, within
 from monitor.config.load import load
 from monitor.core.events import Batch, DictionaryColumn, Events, IngestCounters, Scope, Variant
 from monitor.core.times import DAY, MICROSECONDS
-from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.retention import apply_retention
-from monitor.store import intake
+from monitor.pipeline import Pipeline
 from monitor.store.database import Database
 
 _AT_ONCE = 200_000
@@ -57,10 +55,7 @@ def _remember(config, ids):
     chance, now, true_positives = np.random.default_rng(2), int(time.time()), 0
     with closing(Database(config.database)) as database:
         database.prepare()
-        counter = intake.Intake(
-            database, None, config, intake.open_index(config, intake.cache_folder(config, database))
-        )
-        evaluator = Evaluator(database, None, config)
+        pipeline = Pipeline(database, config)
         for first in range(0, ids, _AT_ONCE):
             n = min(_AT_ONCE, ids - first)
             high, low = chance.integers(2**64, size=(2, n), dtype=np.uint64)
@@ -77,12 +72,10 @@ def _remember(config, ids):
                 _events(high, low, at, models, predicted, score),
                 _events(high, low, at, outcomes, actual, score * np.nan),
             ]
-            counter.count(Batch(pieces, {}), now)
-            evaluator.apply_deltas(now)
+            pipeline.step(Batch(pieces, {}), now=now)
             true_positives += int((actual & predicted).sum())
-        evaluator.advance(now - DAY // 2)
-        with database.write() as db:
-            apply_retention(db, config, now)
+        pipeline.step(now=now, until=now - DAY // 2)
+        pipeline.apply_retention(now)
     return ids, true_positives
 
 

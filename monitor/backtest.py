@@ -1,4 +1,7 @@
-"""A replay: files through the daemon's own join, windows and rules, with nothing sent."""
+"""A replay: files through the daemon's own pipeline, with nothing sent.
+
+This module is not named `replay`, because importing it would then hide the function `monitor.replay`.
+"""
 
 import os
 import time
@@ -17,11 +20,10 @@ from monitor.config.sources import Source
 from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import NO_TIME, Batch, Events, Position
 from monitor.core.times import MICROSECONDS, floor
-from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.retention import apply_retention
+from monitor.pipeline import Pipeline
 from monitor.query.status import status
 from monitor.sources.files import read_file, read_frame
-from monitor.store import intake, leases
+from monitor.store import leases
 from monitor.store.database import Connection, Database
 
 _ROWS_IN_A_BATCH = 400_000
@@ -34,7 +36,7 @@ def replay(
     db: str | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
-    """The report of `mcc-monitor replay --json`, for files or for pandas or Polars frames.
+    """Returns the report of `mcc-monitor replay --json`, for files or for pandas or Polars frames.
 
     `fields` says where each field is, as in `{"score": "prob"}`. `config` is a file, or its content.
     Counts and alerts are kept only in a `db`. Any other setting of a source may follow, such as `timezone`.
@@ -56,8 +58,8 @@ def replay(
 def source_for(
     path: Path | None, config: Config, fields: Mapping[str, Any], reading: Mapping[str, Any]
 ) -> Source:
-    """How to read a file: as a source whose `file` covers it or whose topic names it, with changes."""
-    source = next((each for each in config.sources if path and _is_of(path, each)), Source())
+    """Returns how to read a file: as the source whose `file` or topic matches it, with these changes."""
+    source = next((each for each in config.sources if path and _matches(path, each)), Source())
     stated = {key: getattr(source, key) for key in source.model_fields_set}
     try:
         return Source.model_validate({**stated, **reading, "fields": {**stated.get("fields", {}), **fields}})
@@ -69,7 +71,7 @@ def source_for(
         raise UsageError("\n".join(mistakes)) from None
 
 
-def _is_of(path: Path, source: Source) -> bool:
+def _matches(path: Path, source: Source) -> bool:
     return path.resolve().match(source.file) if source.file else path.name.startswith(f"{source.topic}.")
 
 
@@ -82,7 +84,7 @@ def reported(
     keep: bool,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[tuple[dict[str, Any], Connection]]:
-    """The report on these paths or frames, and the database it was drawn from."""
+    """Replays these paths or frames. Yields the report, and the database that it was drawn from."""
     positions: dict[str, Position] | None = {} if keep else None
 
     def read() -> Iterator[Events]:
@@ -104,7 +106,7 @@ def replayed(
     keep: bool = False,
     positions: dict[str, Position] | None = None,
 ) -> Iterator[Database]:
-    """The database that the events give. It is temporary, unless the configured one is to `keep` them.
+    """Replays the events, and yields their database: the configured one if `keep`, or a temporary one.
 
     `positions` is given the database's own before the first piece is read, and is committed with each batch.
     """
@@ -114,15 +116,18 @@ def replayed(
             closing(Database(config.database if keep else f"sqlite:///{folder}/db"))
         )
         database.prepare()
-        with borrowed(database) as lease:
-            _count(
-                pieces, config, database, lease, folder, {} if positions is None else positions, lasting=keep
-            )
+        with _leader_lease(database) as lease:
+            pipeline = Pipeline(database, config, lease, cache_dir=folder, lasting=keep, replay=True)
+            now = int(time.time())
+            _run(pipeline, pieces, {} if positions is None else positions, config.step, now)
+            if keep:
+                pipeline.apply_retention(now)
         yield database
 
 
 @contextmanager
-def borrowed(database: Database) -> Iterator[leases.Lease]:
+def _leader_lease(database: Database) -> Iterator[leases.Lease]:
+    """Holds the lease for the length of a replay. Refuses if a daemon holds it."""
     with database.write() as db:
         seen = leases.look(db, leases.LEADER)
         lease = None if seen.is_alive(time.time()) else leases.take(db, seen, leases.this_worker())
@@ -138,38 +143,30 @@ def borrowed(database: Database) -> Iterator[leases.Lease]:
             leases.release(db, lease)
 
 
-def _count(
-    pieces: Iterable[Events],
-    config: Config,
-    database: Database,
-    lease: leases.Lease,
-    folder: Path,
-    positions: dict[str, Position],
-    lasting: bool,
+def _run(
+    pipeline: Pipeline, pieces: Iterable[Events], positions: dict[str, Position], step: int, now: int
 ) -> None:
-    now, newest = int(time.time()), NO_TIME
-    counter = intake.Intake(database, lease, config, intake.open_index(config, folder))
-    positions.update(counter.positions)
+    """Counts every piece before it evaluates, since files need not be in the order of time."""
+    positions.update(pipeline.positions())
+    newest = NO_TIME
     for batch in _batches(pieces):
-        # A position that no source can serve again, so that a rewind leaves these counts alone.
-        counter.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
+        # No source can serve this position again, so a rewind leaves these counts alone.
+        pipeline.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))
-    evaluator = Evaluator(database, lease, config, lasting=lasting)
-    evaluator.apply_deltas(now)
-    if newest != NO_TIME:
-        end = floor(newest // MICROSECONDS, config.step) + config.step
-        counter.declare_complete(end)
-        evaluator.finish(end, replay=True)
-    if lasting:
-        with database.write(lease) as db:
-            apply_retention(db, config, now)
+    if newest == NO_TIME:
+        pipeline.apply_deltas(now)  # Events with no time count in the totals only.
+        return
+    end = floor(newest // MICROSECONDS, step) + step
+    pipeline.set_watermark(end)
+    pipeline.step(now=now, until=end, final=True)
 
 
 def _batches(pieces: Iterable[Events]) -> Iterator[list[Events]]:
     batch, rows = [], 0
     for piece in pieces:
         batch.append(piece)
-        if (rows := rows + len(piece.at) + 1) >= _ROWS_IN_A_BATCH:
+        rows += len(piece.at) + 1  # A piece of rejects alone has no rows, and must count too.
+        if rows >= _ROWS_IN_A_BATCH:
             yield batch
             batch, rows = [], 0
     if batch:

@@ -83,14 +83,12 @@ def _take_back(
 def _take_back_shard(
     db: Connection, config: Config, catalog: Catalog, kept: Checkpoint, cache: Path, now: int
 ) -> None:
-    shard, index = progress.shard(db, kept.shard), intake.open_index(config, cache, kept.shard)
-    if kept.shard != WHOLE:
-        intake.follow(db, whole := intake.open_index(config, cache))
-        index.inherit(whole, shard.inherits_after)
-    intake.follow(db, index, kept.shard)
+    shard, indexes = progress.shard(db, kept.shard), intake.Indexes(config, cache)
+    index = indexes[kept.shard]
+    indexes.sync(db, [kept.shard])
     runs = index.inherited + index.runs
     _cut_runs(db, kept.shard, kept.batch)
-    intake.follow(db, index, kept.shard)
+    indexes.sync(db, [kept.shard])
 
     batch = kept.batch
     for deltas, carried in taken_back(runs, kept.batch, LabelResolver(catalog), config.step) if runs else ():

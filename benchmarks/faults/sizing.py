@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from monitor.core.times import HOUR
-from monitor.evaluate.retention import apply_retention
 from monitor.store import intake
 from tests.support.postgres import Postgres
 from tests.support.rig import Rig
@@ -32,8 +31,7 @@ def measure(url, folder):
             predictions = [_PREDICTION % row for row in zip(ids, at, model, score, region, strict=True)]
             outcomes = [_OUTCOME % row for row in zip(ids, at, chance.random(len(ids)) < score, strict=True)]
             rig.send(predictions + outcomes).advance()
-        with rig.database.write() as db:
-            apply_retention(db, rig.config, rig.now)
+        rig.pipeline.apply_retention(rig.now)
 
         def size(table):
             return rig.sql(_BYTES[url.partition(":")[0]].format(table))[0][0]

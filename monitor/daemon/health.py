@@ -34,7 +34,7 @@ class Health:
             return list({trouble.subject: trouble.text for trouble in self._by_job.values()}.values())
 
     @property
-    def misses_the_database(self) -> bool:
+    def is_database_unavailable(self) -> bool:
         return _DATABASE in self._said
 
     def is_failing(self, job: str) -> bool:

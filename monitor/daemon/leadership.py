@@ -53,6 +53,7 @@ def _seems_gone(lease: Lease) -> bool:
 
 class Leadership:
     def __init__(self, database: Database) -> None:
+        self.heartbeat = HEARTBEAT
         self.held: dict[str, Lease] = {}
         self._database, self._holders = database, Holders()
         self._wanted = {LEADER}

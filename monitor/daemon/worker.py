@@ -16,8 +16,9 @@ from monitor.daemon.http import HttpServer
 from monitor.daemon.jobs import Jobs
 from monitor.daemon.leadership import HEARTBEAT, Leadership
 from monitor.daemon.notifying import Notifying
-from monitor.daemon.reading import OpenFeed, Reading
+from monitor.daemon.reading import OpenFeed, ShardReader
 from monitor.notify import channels
+from monitor.pipeline import Pipeline
 from monitor.sources.feed import Feed
 from monitor.store import intake, progress
 from monitor.store import log as stored
@@ -25,8 +26,6 @@ from monitor.store.database import Database
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
-
-    from monitor.daemon.sharing import Sharing
 
 log = logging.getLogger(__name__)
 
@@ -81,9 +80,11 @@ class Worker:
 
     def _serve(self, until_caught_up: bool) -> None:
         """Until it is time to stop, or the configuration changes."""
-        config, parts = self.config, (self.database, self._leadership)
-        evaluating, notifying = Evaluating(config, *parts), Notifying(config, *parts, self.health)
-        reading = self._reading()
+        config, database, leadership = self.config, self.database, self._leadership
+        pipeline = Pipeline(database, config)
+        reader = ShardReader(config, database, pipeline, leadership, self.health, self._open_feed)
+        evaluating = Evaluating(config, database, pipeline, leadership)
+        notifying = Notifying(config, database, leadership, self.health)
         tidy_every = min(5 * MINUTE, max(config.horizon / 10, 1))
 
         def interrupted() -> bool:
@@ -92,17 +93,17 @@ class Worker:
         with closing(Jobs(self.health)) as heart:
             heart.every(HEARTBEAT, "lead", self._keep_up)
             heart.every(HEARTBEAT, "hang up", self._leadership.hang_up_if_unanswered)
-            with closing(reading), closing(Jobs(self.health)) as jobs:
+            with closing(reader), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
                 jobs.every(tidy_every, "tidy", evaluating.apply_retention)
                 jobs.every(tidy_every, "sweep", self._sweep)
                 notifying.schedule(jobs)
-                reading.schedule(jobs)
+                reader.schedule(jobs)
                 while not interrupted():
                     with self._patience():
-                        batch = self._read(reading)
+                        batch = self._read(reader)
                         self._caught_up = until_caught_up and self._has_caught_up(batch)
-                        if batch and not self._caught_up and evaluating.is_due(batch.watermark):
+                        if batch and not self._caught_up and pipeline.is_due(batch.watermark):
                             jobs.wake("evaluate")
                     heart.mind_the_clock()
                     jobs.mind_the_clock()
@@ -120,13 +121,6 @@ class Worker:
         with self.health.watching("evaluate", Unavailable):
             evaluating.finish(caught_up=False)
 
-    def _reading(self) -> "Reading | Sharing":
-        if not self.config.partitioned:
-            return Reading(self.config, self.database, self._leadership, self.health, self._open_feed)
-        from monitor.daemon.sharing import Sharing
-
-        return Sharing(self.config, self.database, self._leadership, self.health)
-
     @contextmanager
     def _patience(self) -> Iterator[None]:
         """Rests, a little longer each time, when the work inside finds the database or the disk away."""
@@ -139,12 +133,12 @@ class Worker:
         while not self._stopping and time.monotonic() < until:
             time.sleep(0.1)
 
-    def _read(self, reading: "Reading | Sharing") -> Batch | None:
+    def _read(self, reader: ShardReader) -> Batch | None:
         if not self._prepared:
             self.database.prepare()
             self._leadership.keep_up([])
             self._prepared = True
-        if batch := reading.step():
+        if batch := reader.read():
             self._on_batch(batch)
         return batch
 

@@ -15,7 +15,7 @@ from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
 from monitor.core.events import Batch, Events, Position
 from monitor.core.times import HOUR
-from monitor.daemon.reading import Batches
+from monitor.daemon.reading import BatchFeed
 from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.demo.traffic import Sent
@@ -30,7 +30,7 @@ class Transport(Protocol):
     settings: dict[str, Any]  # what the daemon's configuration needs to say
 
     def send(self, sent: Sent) -> None: ...
-    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> Batches: ...
+    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> BatchFeed: ...
     def close(self) -> None: ...
 
 
@@ -68,7 +68,7 @@ class Topics:
             for event in events:
                 self._producer.send(name, event)
 
-    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> Batches:
+    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> BatchFeed:
         return Feed(config, positions)
 
     def close(self) -> None:
@@ -96,7 +96,7 @@ class InProcess:
     def send(self, sent: Sent) -> None:
         self._waiting.append(sent)
 
-    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> Batches:
+    def open_feed(self, config: Config, positions: Mapping[str, Position]) -> BatchFeed:
         self._config = config
         return self
 

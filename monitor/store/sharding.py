@@ -47,7 +47,7 @@ def unite(db: Connection, now: int) -> None:
         leases.release(db, lease)
     parts, past = progress.numbered(db), progress.latest(db, WHOLE)
     ends = [progress.latest(db, each.shard) for each in parts]
-    if (stray := sightings.stray(db)) and any(end.counters.read for end in ends):
+    if (stray := sightings.first_stray(db)) and any(end.counters.read for end in ends):
         raise UsageError(
             "Some ids were read by two shards, so their pairs have been missed. To count them, run "
             f"`mcc-monitor rewind --to {rfc3339(stray.first_seen - 1)}`, or to an earlier time if the "

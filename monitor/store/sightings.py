@@ -20,7 +20,7 @@ class Stray(NamedTuple):
     first_seen: int
 
 
-def note(db: Connection, shard: int, hashes: list[int], now: int) -> None:
+def record(db: Connection, shard: int, hashes: list[int], now: int) -> None:
     """The hashes are distinct."""
     rows: list[Mapping[str, int]] = [{"hash": each, "shard": shard, "at": now} for each in hashes]
     statement = bulk.insert(db, sightings).values(rows)
@@ -31,7 +31,7 @@ def note(db: Connection, shard: int, hashes: list[int], now: int) -> None:
     )
 
 
-def stray(db: Connection) -> Stray | None:
+def first_stray(db: Connection) -> Stray | None:
     query = select(_row.shard, _row.also_in, _row.at).where(_row.also_in.is_not(None))
     row = db.execute(query.order_by(_row.at).limit(1)).first()
     return Stray._make(row) if row else None

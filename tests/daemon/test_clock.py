@@ -58,7 +58,7 @@ def test_a_clock_set_back_repeats_no_step_and_loses_no_pair(rig):
 def test_counts_that_are_not_evaluated_are_as_bad_as_none(rig, monkeypatch):
     def reading(seconds_later):
         rig.now += seconds_later
-        rig.intake.count(Batch([], {}, watermark=rig.now), rig.now)
+        rig.pipeline.count(Batch([], {}, watermark=rig.now), rig.now)
         return pulse.take()
 
     monkeypatch.setattr(time, "time", lambda: rig.now)

@@ -13,13 +13,11 @@ from monitor.core.events import Batch, Position
 from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE
 from monitor.decode import Decoder
 from monitor.decode.records import Records
-from monitor.evaluate.evaluator import Evaluator
-from monitor.evaluate.retention import apply_retention
 from monitor.join import index
+from monitor.pipeline import Pipeline
 from monitor.rewind import rewind
-from monitor.shards import Shards
 from monitor.sources.kafka.group import share_out
-from monitor.store import intake, leases, progress, sharding
+from monitor.store import leases, progress, sharding
 from monitor.store.leases import LeaseLost
 from tests.support.judge import hourly_counts, sql_pairs, stored_counts, stories
 from tests.support.rig import B_COUNTS, Rig, T, b_outcomes, b_predictions, base_set, encoded
@@ -30,7 +28,7 @@ def by_id(event):
 
 
 class Workers:
-    """Two workers share three shards or, while it is off, the rig's own intake reads them all."""
+    """Two workers share three shards or, while it is off, the rig's own pipeline reads them all."""
 
     def __init__(self, rig):
         self.rig, self.on = rig, False
@@ -43,20 +41,21 @@ class Workers:
 
     def restart(self):
         rig = self.rig
+        rig.restart()
         if not self.on:
-            return rig.restart()
+            return
         with rig.database.write() as db:
             if not progress.numbered(db):
                 sharding.split(db, 3, rig.now)
             held = sharding.shut_out(db, leases.this_worker())
-        self.each = [Shards(rig.database, {n: held[n] for n in own}, rig.config, {}) for own in ([0, 2], [1])]
-        rig.evaluator = Evaluator(rig.database, None, rig.config)
-        return None
+        self.each = [Pipeline(rig.database, rig.config) for _ in range(2)]
+        for pipeline, shards in zip(self.each, ([0, 2], [1]), strict=True):
+            pipeline.assign_shards({shard: held[shard] for shard in shards})
 
     def send(self, events, partition=by_id, to=None):
         rig, pieces, positions = self.rig, [], {}
-        counters = self.each if self.on else [rig.intake]
-        known = {source: at for counter in counters for source, at in counter.positions.items()}
+        counters = self.each if self.on else [rig.pipeline]
+        known = {source: at for counter in counters for source, at in counter.positions().items()}
         for number in range(3):
             source, own = f"events/{number}", [encoded(e) for e in events if partition(e) == number]
             first = known.get(source, Position("", 0)).offset
@@ -66,14 +65,12 @@ class Workers:
                 pieces.append(Decoder(Source(), rig.config).decode(records, rig.now))
         for counter in counters if to is None else [counters[to]]:
             counter.count(Batch(pieces, positions, watermark=rig.now), rig.now)
-        rig.evaluator.apply_deltas(rig.now)
-        rig.evaluator.finish(rig.now)
+        rig.pipeline.step(now=rig.now, until=rig.now, final=True)
 
     def wait(self, seconds, to=None):
         self.rig.now += seconds
         self.send([], to=to)
-        with self.rig.database.write() as db:
-            apply_retention(db, self.rig.config, self.rig.now)
+        self.rig.pipeline.apply_retention(self.rig.now)
 
     def rewind(self, to):
         done = rewind(self.rig.database, self.rig.config, to, self.rig.now, lambda *_: True)
@@ -128,10 +125,10 @@ def test_time_waits_for_a_shard_that_nobody_reads(rig):
     workers = Workers(rig)
     workers.switch()
     workers.wait(HOUR, to=0)
-    assert rig.evaluator.apply_deltas(rig.now) is None
+    assert rig.pipeline.apply_deltas(rig.now) is None
     workers.wait(0, to=1)
     workers.wait(HOUR, to=0)
-    assert rig.evaluator.apply_deltas(rig.now) == rig.now - HOUR
+    assert rig.pipeline.apply_deltas(rig.now) == rig.now - HOUR
 
 
 def test_ids_that_stray_stop_it_and_the_way_out_counts_them_all(any_rig):
@@ -157,8 +154,9 @@ def test_neither_kind_of_reader_can_write_after_a_switch(any_rig):
     workers = Workers(any_rig)
     workers.switch()
     with pytest.raises(MonitorError, match="is partitioned"):
-        intake.Intake(any_rig.database, None, any_rig.config, None)
+        any_rig.send(base_set())
     former = workers.each[0]
+    former.positions()
     workers.switch()
     with pytest.raises(LeaseLost):
         former.count(Batch([], {}), any_rig.now)

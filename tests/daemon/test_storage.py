@@ -16,6 +16,7 @@ from monitor.join import index
 from monitor.join.cache import Cache
 from monitor.store import intake, outbox
 from monitor.store.leases import LeaseLost
+from monitor.store.progress import WHOLE
 from monitor.store.schema import metadata
 from tests.support.judge import stored_counts
 from tests.support.postgres import find_postgres
@@ -31,7 +32,8 @@ def cache_of(rig):
     return intake.cache_folder(rig.config, rig.database)
 
 
-def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, database):
+@pytest.mark.parametrize("restart", [False, True], ids=["going on", "restarting"])
+def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, database, restart):
     settings = {"windows": ["10"], "models": {"m": {"floor": {"mcc": 0.3, "min_pairs": 10}}}}
     story = [base_set("a"), pairs([1, 4, 4, 1], T + HOUR), pairs([5, 0, 0, 5], T + 2 * HOUR)]
     unbroken, broken = Rig(f"sqlite:///{tmp_path}/unbroken.db", **settings), Rig(database, **settings)
@@ -49,7 +51,8 @@ def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, data
                 work()
                 fuse.clear()
                 return steps
-            broken.restart()
+            if restart:
+                broken.restart()
         return None
 
     for name in ("before_cursor_execute", "commit"):
@@ -92,14 +95,14 @@ def test_a_spoilt_cache_is_made_again(small_runs, rig, spoil, restart):
 
 
 def test_a_standby_shares_the_files_and_only_a_dead_writers_are_swept(small_runs, rig, caplog):
-    standby = intake.open_index(rig.config, cache_of(rig))
+    standby = intake.Indexes(rig.config, cache_of(rig))
     for copy in range(20):
         rig.send(base_set(f"{copy}-"))
         with rig.database.read() as db:
-            intake.follow(db, standby)
+            standby.sync(db, [WHOLE])
     folder = cache_of(rig) / "all"
     files = set(folder.iterdir())
-    assert len(files) == len(standby.runs) < 5 and not caplog.records
+    assert len(files) == len(standby[WHOLE].runs) < 5 and not caplog.records
     shutil.copytree(folder, cache_of(rig) / "7")
     (folder / "killed.part").write_bytes(b"half")
     with Cache(folder)._new_file() as (being_written, _):
@@ -160,6 +163,6 @@ def test_a_restored_backup_reads_on_from_its_own_offsets(small_runs, any_rig, tm
     with pytest.raises(LeaseLost, match="gone back in time"):
         rig.send(base_set("even later"))
     rig.restart()
-    assert rig.intake.positions["events/0"].offset == 10
+    assert rig.pipeline.positions()["events/0"].offset == 10
     rig.send(b_outcomes() + base_set("later"))
     assert rig.counts() == [2 * n for n in B_COUNTS]

@@ -13,8 +13,8 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Batch
 from monitor.demo import stage, transport
 from monitor.demo.story import Story
-from monitor.evaluate.evaluator import Evaluator
-from monitor.store import alerts, intake
+from monitor.pipeline import Pipeline
+from monitor.store import alerts
 from monitor.store.database import Database
 from tests.support.kafka import eventually
 from tests.support.rig import T
@@ -45,12 +45,10 @@ def test_the_story_gives_a_drop_a_collapse_and_their_recoveries_in_a_minute(tmp_
     config, story = stage.configure(tmp_path), Story(T)
     stage.replay_past(story, config)
     with closing(Database(config.database)) as database:
-        counter = intake.Intake(database, None, config, intake.open_index(config, tmp_path))
-        evaluator = Evaluator(database, None, config)
+        pipeline = Pipeline(database, config)
         for now in range(T, T + 61, 5):
             pieces = [transport.decoded(moment.sent, config) for moment in story.until(now)]
-            counter.count(Batch(pieces, {}, watermark=now), now)
-            evaluator.advance(evaluator.apply_deltas(now))
+            pipeline.step(Batch(pieces, {}, watermark=now), now=now)
         with database.read() as db:
             live = alerts.find(db, start=T)
     pages = {(alert.model, alert.rule): alert for alert in live if alert.severity == "page"}

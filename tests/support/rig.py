@@ -11,9 +11,8 @@ from monitor.core.events import Batch, Position
 from monitor.core.times import MICROSECONDS
 from monitor.decode import Decoder
 from monitor.decode.records import Records
-from monitor.evaluate.evaluator import Evaluator
+from monitor.pipeline import Pipeline
 from monitor.query.status import status
-from monitor.store import intake
 from monitor.store.database import Database
 from tests.support.sqlite import migrated_sqlite
 
@@ -96,28 +95,25 @@ class Rig:
         """Forgets all that was in memory. Any settings replace the former ones."""
         if settings:
             self.config = Config.model_validate({"database": self.config.database, **settings})
-        index = intake.open_index(self.config, intake.cache_folder(self.config, self.database))
-        self.intake = intake.Intake(self.database, None, self.config, index)
-        self.evaluator = Evaluator(self.database, None, self.config)
+        self.pipeline = Pipeline(self.database, self.config)
 
     def send(self, events, **source):
         """Counts the events (dictionaries, bytes or None) as a batch. Keywords are settings of a source."""
-        first = self.intake.positions.get("events/0", Position("", 0)).offset
+        first = self.pipeline.positions().get("events/0", Position("", 0)).offset
         records = Records.of([*map(encoded, events)], first=first, at=self.now * MICROSECONDS)
         piece = Decoder(Source(**source), self.config).decode(records, self.now)
-        self.intake.count(Batch([piece], {"events/0": Position("memory", first + len(records))}), self.now)
+        self.pipeline.count(Batch([piece], {"events/0": Position("memory", first + len(records))}), self.now)
         return self
 
     def advance(self, to=None):
         """Moves the clock, finds the counts complete to then, and evaluates the steps that have ended."""
         self.now = self.now if to is None else to
-        self.intake.count(Batch([], {}, watermark=self.now), self.now)
-        self.evaluator.advance(self.evaluator.apply_deltas(self.now))
-        self.evaluator.save()
+        self.pipeline.step(Batch([], {}, watermark=self.now), now=self.now)
+        self.pipeline.save()
         return self
 
     def status(self):
-        self.evaluator.apply_deltas(self.now)
+        self.pipeline.apply_deltas(self.now)
         with self.database.read() as db:
             return status(db, self.config, self.now, all_alerts=True)
 

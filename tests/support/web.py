@@ -29,6 +29,6 @@ def serving(rig):
 
 @contextmanager
 def viewing(rig):
-    rig.evaluator.apply_deltas(rig.now)
+    rig.pipeline.apply_deltas(rig.now)
     with rig.database.read() as db:
         yield View.of(db, rig.config, rig.now)

@@ -149,7 +149,7 @@ def test_an_empty_page_says_why(url, events, path, reason):
 
 def test_pages_work_before_the_first_step_has_ended(url):
     rig = Rig(url, now=T + 10).send(pairs(WELL))
-    rig.evaluator.apply_deltas(rig.now)
+    rig.pipeline.apply_deltas(rig.now)
     for path in ("/", "/model?name=m", "/model?name=m&range=1h", "/alerts", "/feed"):
         assert "No daemon is running" in text(client(rig).get(path))
     assert "50 pairs" in text(client(rig).get("/model?name=m"))
