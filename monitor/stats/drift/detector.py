@@ -9,15 +9,12 @@ from numpy.typing import ArrayLike
 from monitor.core.columns import Ints, starts
 from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
-from monitor.stats.drift import learning, windows
-from monitor.stats.drift.baseline import mcc_of
-from monitor.stats.drift.findings import Finding
-from monitor.stats.drift.judge import judge
-from monitor.stats.drift.slots import cells_of, seated
-from monitor.stats.drift.state import BLANK, State, slots_in
-from monitor.stats.drift.status import Status, read_status
-from monitor.stats.drift.steps import Queue, margins_of
-from monitor.stats.drift.stretch import Settings, Stretch
+from monitor.stats.drift import learning
+from monitor.stats.drift.evidence import Settings, Stretch, empty, mcc_of
+from monitor.stats.drift.learning import Status, read_status
+from monitor.stats.drift.rules import DropRule, Finding, UndefinedRule
+from monitor.stats.drift.state import BLANK, PREDICTIONS, State, cells_of, seated, slots_in
+from monitor.stats.drift.steps import Queue, at_step, margins_of
 
 MIN_DROP = 0.05
 FALSE_PAGES = 1.0
@@ -95,7 +92,7 @@ class Detector:
             )
         before = deepcopy(state)
         learning.pin(state, margins, cells.at.min(), cells.at.max() + self._step)
-        windows.empty(state, state.pinned)
+        empty(state, state.pinned)
         if keep_undefined and before.is_undefined[0]:
             state.carry_undefined(before)
         self._save(np.array([series]), state)
@@ -154,3 +151,29 @@ def _batches(reach: Ints, room: int) -> Iterator[tuple[Ints, int]]:
         size = max(room // depth, 1)
         yield np.sort(order[:size]), depth
         order = order[size:]
+
+
+def judge(stretch: Stretch) -> tuple[Ints, list[Finding]]:
+    """Takes each series as far as its first change. Returns the steps taken, and what was found."""
+    state, steps = stretch.state, stretch.steps
+    drop, undefined = DropRule(stretch), UndefinedRule(stretch)
+    changes = drop.changes | undefined.changes
+    last = (changes | steps.stop).argmax(axis=1)
+    was_dropped, was_undefined = state.is_dropped, state.is_undefined
+
+    learning.gather(stretch, np.arange(changes.shape[1]) <= last[:, None], changes)
+    stretch.windows.keep(state, last)
+    stretch.runs.keep(state, last)
+    findings = undefined.keep(last) + drop.keep(last)
+    state.progress = at_step(steps.progress, last)
+
+    if findings:
+        empty(state, (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined))
+        # The first steps of a collapse would be most of what so young a series knows of its noise.
+        learning.forget_noise(state, ~was_undefined & state.undefined[PREDICTIONS] & ~state.armed)
+    if len(due := np.flatnonzero((state.progress >= state.due).any(axis=0))):
+        with state.part(due) as part:
+            learning.refresh(
+                part, drop.is_suspected(last)[due], stretch.settings.min_drop[due], steps.seconds
+            )
+    return last + 1, findings

@@ -1,14 +1,28 @@
-"""How surprising each window's drop would be in a healthy series, as minus the log of its chance."""
+"""Measures how far MCC lies below the baseline, and how unlikely that would be in a healthy series.
+
+1. `Baseline` is the healthy model, and says what it would do on any mix of classes.
+2. `slide` adds the steps to eight EWMA windows, and splits each window's drop between model and class mix.
+3. `Noise` is what moves a healthy MCC, and `weigh` turns a drop into evidence: minus the log of its chance.
+4. `Stretch` holds all of these for the rules.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from monitor.core.columns import Column, Floats, Ints
-from monitor.stats.drift.baseline import Baseline
-from monitor.stats.drift.state import LIVES, MIX, MODEL, State
-from monitor.stats.drift.windows import Windows
-from monitor.stats.mcc import TINY
+from monitor.core.columns import Column, Floats, Ints, Mask, Table
+from monitor.core.times import YEAR
+from monitor.stats.drift.state import ACTUAL, HITS, LIVES, MIX, MODEL, OUTCOMES, PREDICTED, State
+from monitor.stats.drift.steps import Runs, Steps, at_step, faded, runs_of
+from monitor.stats.mcc import TINY, Shares, dot, is_defined
+
+_KEEP = (1 - 1 / LIVES[1:])[:, None, None]
+# A class that was rare is held to its recall as if so many pairs had shown it; a new one, to the average.
+_TRUSTED_PAIRS = 50
+# The share of the model's variance that also stands for the curvature of MCC in the class mix.
+_CURVATURE = 0.1
 
 # The standard deviation of wobble not yet seen, for each part, after a day or less of learning.
 _CAUTION = np.array([0.03, 0.06])
@@ -18,6 +32,141 @@ _CLUMP = 8
 _STREAKS = 4
 # The shares of a drop that are tried for wobble, beside its share of the variance.
 _SPLITS = np.linspace(0, 0.9, 10)[:, None]
+
+_MARGIN = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    return above / np.maximum(below, TINY)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Arrays end in (series, 1), to meet those of steps."""
+
+    counts: Floats  # margins, with the prior
+    pairs: Floats
+    errors: Floats  # seen, without the prior
+    minority: Floats  # pairs outside the largest actual class, without the prior
+    shares: Shares
+    recall: Floats
+    false_alarms: Floats  # by predicted class, as shares of all pairs
+
+    @classmethod
+    def of(cls, margins: Floats) -> Self:
+        seen = margins[..., None]
+        pairs, hits = seen[ACTUAL].sum(axis=0), seen[HITS].sum(axis=0)
+        # One more pair a class, so that no error is thought impossible: half a hit where there are two
+        # classes, and as good as the average where there are many.
+        known = seen[ACTUAL] + seen[PREDICTED] > 0
+        doubt = 1 / np.maximum(known.sum(axis=0), 2)
+        prior_hit = doubt + (1 - 2 * doubt) * ratio(hits, pairs)
+        counts = seen + np.stack([known * prior_hit, known, known])
+        total = np.maximum(counts[ACTUAL].sum(axis=0), 1)
+        shares = Shares(*(counts / total))
+        recall = np.where(known, ratio(counts[HITS], counts[ACTUAL]), shares.hits.sum(axis=0))
+        minority = pairs - seen[ACTUAL].max(axis=0)
+        return cls(counts, total, pairs - hits, minority, shares, recall, shares.predicted - shares.hits)
+
+    @property
+    def padding(self) -> Floats:
+        """Baseline pairs added to a window: enough for ten outside the largest class."""
+        largest = np.maximum(self.shares.actual, self.shares.predicted).max(axis=0)
+        return np.asarray(10 / np.maximum(1 - largest, 1 / (self.pairs + 1)))
+
+    def on(self, actual: Floats) -> Shares:
+        """The baseline model on other mixes, given as (class, window, series, step)."""
+        hits = actual * self.recall[:, None]
+        misses = actual - hits
+        missed = misses.sum(axis=0)
+        usual = self.shares.actual - self.shares.hits
+        false_alarms = (missed - misses) * ratio(self.false_alarms, usual.sum(axis=0) - usual)[:, None]
+        false_alarms *= ratio(missed, false_alarms.sum(axis=0))
+        return Shares(hits, actual, hits + false_alarms)
+
+    def cost_of_a_miss(self, expected: Shares) -> Floats:
+        """For each actual class, how much less a miss adds to MCC than a hit, on the mixes of `on`."""
+        false_alarms = self.false_alarms[:, None]
+        total = false_alarms.sum(axis=0)
+        influence = expected.influence_of_predicted()
+        average = dot(influence, ratio(false_alarms, total))
+        # The same average without the class itself, which a miss cannot be mistaken for.
+        return np.asarray(expected.scale + (influence - average) * ratio(total, total - false_alarms))
+
+    @cached_property
+    def variances(self) -> Floats:
+        """What one pair adds to the variance of MCC: by being a hit or not, and by its class."""
+        shares = self.shares
+        cost = self.cost_of_a_miss(self.on(shares.actual[:, None]))[:, 0]
+        mean = shares.influence_of_actual() + shares.influence_of_predicted() - (1 - self.recall) * cost
+        mean -= dot(shares.actual, mean)
+        by_hit = self.recall * (1 - self.recall) * cost**2
+        return np.stack([dot(shares.actual, by_hit), dot(shares.actual, mean**2)])
+
+
+def mcc_of(margins: Floats) -> float | None:
+    """Of one matrix's (margin, class) counts."""
+    if not is_defined(margins[ACTUAL], margins[PREDICTED]):
+        return None
+    return float(np.clip(Shares(*(margins / margins[ACTUAL].sum())).mcc, -1, 1))
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows after each step. Arrays end in (window, series, step)."""
+
+    margins: Floats  # (margin, class, …)
+    squares: Floats  # (class, …)
+    pairs: Floats
+    weight: Floats  # the number of equal pairs that would be as precise
+    drop: Floats  # (part, …)
+    variance: Floats  # (part, …), from sampling independent pairs
+    grain: Floats  # (part, …): what a typical error costs, times the pairs
+
+    def keep(self, state: State, step: Ints) -> None:
+        state.windows = at_step(self.margins[:, :, 1:], step).swapaxes(1, 2)
+        state.squares = at_step(self.squares[:, 1:], step).swapaxes(0, 1)
+        state.filled += step + 1
+
+
+def slide(state: State, steps: Steps, baseline: Baseline) -> Windows:
+    counts = steps.margins[:, :, None]
+    margins = np.concatenate([counts, faded(counts, _KEEP, state.windows.swapaxes(1, 2))], axis=2)
+    squares = faded(counts[ACTUAL], _KEEP**2, state.squares.swapaxes(0, 1))
+    squares = np.concatenate([counts[ACTUAL], squares], axis=1)
+    actual = margins[ACTUAL]
+    pairs = actual.sum(axis=0)
+    weight = pairs**2 / squares.sum(axis=0)
+
+    # Padded with the baseline, a thin window gives a linear score and a full one its exact drop.
+    padding = baseline.padding
+    padded = margins + (baseline.counts * (padding / baseline.pairs))[:, :, None]
+    padded /= pairs + padding
+    seen = Shares(*padded)
+    expected = baseline.on(seen.actual)
+    drop = np.stack([expected.mcc - seen.mcc, baseline.shares.mcc - expected.mcc]) * (1 + padding / pairs)
+
+    recall = baseline.recall[:, None]
+    cost = baseline.cost_of_a_miss(expected)
+    by_class = recall * (1 - recall) * cost**2
+    learnt = baseline.counts[ACTUAL]
+    learnt = np.where(learnt > 0, np.maximum(learnt, _TRUSTED_PAIRS), baseline.pairs)
+    of_baseline = np.maximum(
+        dot(by_class * actual, actual / learnt[:, None]),
+        dot(by_class, actual) * pairs / baseline.pairs,
+    )
+    of_model = (dot(by_class, squares) + of_baseline) / pairs**2
+    of_mix = baseline.variances[MIX] * (1 / weight + 1 / baseline.pairs) + _CURVATURE * of_model
+    by_class *= expected.hits
+    grain = ratio(dot(by_class, np.abs(cost) * recall), by_class.sum(axis=0))
+    variance, grain = np.stack([of_model, of_mix]), np.stack([grain, _CURVATURE * grain])
+    return Windows(margins, squares, pairs, weight, drop, variance, grain)
+
+
+def empty(state: State, series: Mask) -> None:
+    """Forgets an incident that is over, which the slow windows would otherwise report again."""
+    for values in (state.windows, state.squares, state.filled, state.losses):
+        values[..., series] = 0
 
 
 @dataclass(frozen=True)
@@ -97,3 +246,41 @@ def _skew_allowance(growth: Floats) -> Floats:
     """
     growth = np.maximum(growth, 1e-6)
     return np.asarray(np.minimum((growth / np.log1p(growth)) ** 2, 12))
+
+
+@dataclass(frozen=True)
+class Settings(Table):
+    series: Ints
+    min_drop: Floats
+    false_pages: Floats  # a year
+
+    def threshold(self, step: int) -> Floats:
+        """The evidence needed where a rule has a chance to be wrong every `step` seconds."""
+        return np.log(_MARGIN * YEAR / step / self.false_pages)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    settings: Settings
+    state: State
+    steps: Steps
+    baseline: Baseline
+    noise: Noise
+    runs: Runs
+    windows: Windows
+    evidence: Floats
+
+    @classmethod
+    def of(cls, settings: Settings, state: State, steps: Steps) -> Self:
+        baseline = Baseline.of(state.baseline)
+        noise = noise_of(state, baseline)
+        runs = runs_of(state, steps)
+        windows = slide(state, steps, baseline)
+        evidence = weigh(state, windows, baseline, noise, settings.min_drop, runs.longest[OUTCOMES])
+        return cls(settings, state, steps, baseline, noise, runs, windows, evidence)
+
+    def baseline_mcc(self, series: int) -> float | None:
+        return mcc_of(self.state.baseline[..., series])
+
+    def end_of(self, series: int, step: int) -> int:
+        return int(self.steps.at[series, step]) + self.steps.seconds

@@ -1,17 +1,20 @@
-"""Learns a series' baseline, and the noise around it, from the steps in which all was well.
+"""Learns a series' baseline, and the noise around it, from its healthy steps.
 
-Every such step is gathered, but put to use only when the series' history has grown by half. So the
-steps between can be judged at once, and come out the same however they are cut into blocks.
+Every such step is gathered at once, but comes into use only when the series' history has grown by half. So
+the steps in between can be evaluated together, and give the same result however they are cut into blocks.
 """
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
 from monitor.core.columns import Floats, Ints, Mask
 from monitor.core.times import DAY
-from monitor.stats.drift.baseline import Baseline, ratio
-from monitor.stats.drift.scans import at_step, previous
-from monitor.stats.drift.state import LIVES, MEASURED, MODEL, State
-from monitor.stats.drift.stretch import Stretch
+from monitor.stats.drift.evidence import Baseline, Stretch, mcc_of, ratio
+from monitor.stats.drift.state import ACTUAL, LIVES, MEASURED, MODEL, State, layout, slots_in
+from monitor.stats.drift.steps import at_step, previous
 
 ARMING_STEPS = 5
 ARMING_SPAN = 30  # steps' worth of time
@@ -127,3 +130,55 @@ def pin(state: State, margins: Floats, start: int, end: int) -> None:
     state.armed[:] = state.frozen[:] = state.pinned[:] = True
     state.dropped[:] = state.undefined[:] = False
     state.last_step[:] = state.run_pairs[:] = state.run_errors[:] = 0
+
+
+class Stage(StrEnum):
+    LEARNING = "learning"  # only an undefined MCC is reported
+    ARMED = "armed"  # drops are reported, and the baseline still grows
+    FROZEN = "frozen"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    stage: Stage
+    pinned: bool
+    pairs: int
+    mcc: float | None
+    classes: dict[int, tuple[int, int, int]]  # by label: hits, actual, predicted
+    learnt_from: int | None
+    learnt_to: int | None
+
+    # What the next stage still waits for. It begins soon after all are 0.
+    needs_steps: int
+    needs_seconds: int
+    needs_minority_pairs: int  # outside the largest actual class
+    needs_pairs: int
+
+
+def read_status(state: bytes) -> Status:
+    """From one of the records that `Detector.dump` gives."""
+    record = np.frombuffer(state, layout(slots_in(state)))[0]
+    margins = record["gathered"]
+    stage = Stage.FROZEN if record["frozen"] else Stage.ARMED if record["armed"] else Stage.LEARNING
+    pairs = int(margins[ACTUAL].sum())
+    start, end = int(record["learnt_from"]), int(record["learnt_to"])
+    seconds, precise = record["wanted"].tolist()
+    minority = ARMING_MINORITY * max(record["dispersion"], 1) - (pairs - margins[ACTUAL].max())
+    by_label = zip(record["labels"].tolist(), margins.T.astype(np.int64).tolist(), strict=True)
+
+    def short(amount: float, *stages: Stage) -> int:
+        return max(math.ceil(amount), 0) if stage in stages else 0
+
+    return Status(
+        stage=stage,
+        pinned=bool(record["pinned"]),
+        pairs=pairs,
+        mcc=mcc_of(margins),
+        classes={label: tuple(counts) for label, counts in by_label if any(counts)},
+        learnt_from=start if pairs else None,
+        learnt_to=end if pairs else None,
+        needs_steps=short(ARMING_STEPS - record["learnt_steps"], Stage.LEARNING),
+        needs_seconds=short(seconds - (end - start), Stage.LEARNING, Stage.ARMED),
+        needs_minority_pairs=short(minority, Stage.LEARNING),
+        needs_pairs=short(precise - pairs, Stage.ARMED),
+    )

@@ -1,13 +1,64 @@
-"""From sparse cells to dense steps. A series has only the steps that bring it pairs."""
+"""Turns sparse cells into dense steps, and computes recurrences over them.
+
+A series has only the steps that bring it pairs. Steps are the last axis of every array here.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.core.columns import Floats, Ints, Mask, spread, starts
+from monitor.core.columns import Column, Floats, Ints, Mask, spread, starts
 from monitor.core.counts import Cells
-from monitor.stats.drift.scans import running
-from monitor.stats.drift.state import State
+from monitor.stats.drift.state import ACTUAL, HITS, OUTCOMES, PREDICTIONS, State
+
+
+def running(operation: np.ufunc, values: Column, carried: Column) -> Column:
+    """The running sum, maximum or minimum."""
+    if values.shape[-1] > 1:  # NumPy is slow to accumulate along an axis of one
+        values = operation.accumulate(values, axis=-1)
+    return np.asarray(operation(values, carried[..., None]))
+
+
+def previous(values: Column, carried: Column) -> Column:
+    return np.concatenate([carried[..., None], values[..., :-1]], axis=-1)
+
+
+def faded(values: Floats, keep: Floats, carried: Floats) -> Floats:
+    """y = keep * y + x. Over a few hundred steps the powers stay far inside the range of a float."""
+    powers = keep ** np.arange(1, values.shape[-1] + 1)
+    sums = running(np.add, values / powers, carried)
+    sums *= powers
+    return sums
+
+
+def summed_since(restart: Mask, values: Floats, carried: Floats) -> Floats:
+    """The sum of counts from the latest restart on."""
+    sums = running(np.add, values, carried)
+    before = running(np.maximum, (sums - values) * restart, np.zeros_like(carried))
+    return np.asarray(sums - before)
+
+
+def latest(chosen: Mask, values: Column, carried: Column) -> Column:
+    """The value at the latest chosen step."""
+    if chosen.shape[-1] == 1:
+        return np.where(chosen, values, carried[..., None])
+    step = np.maximum.accumulate(np.where(chosen, np.arange(chosen.shape[-1]), -1), axis=-1)
+    found = np.take_along_axis(np.broadcast_to(values, chosen.shape), step, axis=-1)
+    return np.where(step < 0, carried[..., None], found)
+
+
+def climb(gains: Floats, at: Ints, height: Floats, start: Ints) -> tuple[Floats, Ints]:
+    """Page's CUSUM, y = max(0, y + x), and the time of the step with which it last left zero."""
+    sums = running(np.add, gains, height)
+    heights = sums - running(np.minimum, sums, np.zeros_like(height))
+    return heights, latest(previous(heights, height) <= 0, at, start)
+
+
+def at_step(values: Column, step: Ints) -> Column:
+    """Each series' values at its own step."""
+    if values.shape[-1] == 1:
+        return values[..., 0]
+    return values[..., np.arange(len(step)), step]
 
 
 @dataclass(frozen=True)
@@ -79,3 +130,39 @@ def margins_of(cells: Cells, place: Ints, places: int, slots: int) -> Floats:
     )
     counts = [np.bincount(slot * places + place, n, slots * places) for slot, n in sums]
     return np.stack(counts).reshape(3, slots, places).astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Arrays are (side, series, step)."""
+
+    slot: Ints  # -1 in a step of several classes
+    broken: Mask  # this step does not continue the run before it
+    start: Ints
+    pairs: Floats
+    errors: Floats
+    longest: Floats  # of those that have ended
+
+    def keep(self, state: State, step: Ints) -> None:
+        state.run_slot = at_step(self.slot, step)
+        state.run_from = at_step(self.start, step)
+        state.run_pairs = at_step(self.pairs, step)
+        state.run_errors = at_step(self.errors, step)
+        state.longest_run = at_step(self.longest, step)
+
+
+def runs_of(state: State, steps: Steps) -> Runs:
+    alone = steps.margins[ACTUAL:] == steps.n
+    slot = (alone * np.arange(1, alone.shape[1] + 1)[:, None, None]).sum(axis=1) - 1
+    pure = slot >= 0
+    carried = state.is_undefined_carried
+    is_first_step = (steps.progress[0] == 1) & ~carried[:, None]
+    broken = ~pure | (slot != previous(slot, state.run_slot)) | is_first_step
+    pairs = summed_since(broken, steps.n * pure, state.run_pairs)
+    errors = summed_since(broken, (steps.n - steps.margins[HITS].sum(axis=0)) * pure, state.run_errors)
+    ended = previous(pairs, state.run_pairs) * broken
+    # A streak of outcomes is the world's habit. A collapse of predictions must not excuse the next one.
+    ended[PREDICTIONS, state.is_alerting] = 0
+    ended[OUTCOMES, carried] = 0
+    longest = running(np.maximum, ended, state.longest_run)
+    return Runs(slot, broken, latest(broken, steps.at, state.run_from), pairs, errors, longest)
