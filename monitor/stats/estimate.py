@@ -33,7 +33,7 @@ class Unlabelled:
 
 
 @dataclass(frozen=True)
-class Estimates(Table):
+class MccEstimates(Table):
     """The expected matrix of each group and its MCC, which is NaN where undefined."""
 
     tp: Floats
@@ -67,11 +67,11 @@ def _rising_shares(positives: Floats, n: Floats) -> Floats:
     return np.repeat([hits / size for hits, size, _ in pools], [length for _, _, length in pools])
 
 
-def estimate_from_bins(calibration: Calibration, predictions: Unlabelled) -> Estimates:
+def estimate_from_bins(calibration: Calibration, predictions: Unlabelled) -> MccEstimates:
     return _estimate(calibration, predictions, calibration.chance[predictions.level])
 
 
-def estimate_from_bands(calibration: Calibration, predictions: Unlabelled) -> Estimates:
+def estimate_from_bands(calibration: Calibration, predictions: Unlabelled) -> MccEstimates:
     """Within a band, scores are taken to lie as the labelled ones did, with the flagged ones on top."""
     weight = calibration.n + _TRACE
     below = np.append(0, np.cumsum(weight))
@@ -90,7 +90,7 @@ def estimate_from_bands(calibration: Calibration, predictions: Unlabelled) -> Es
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _estimate(calibration: Calibration, predictions: Unlabelled, chance: Floats) -> Estimates:
+def _estimate(calibration: Calibration, predictions: Unlabelled, chance: Floats) -> MccEstimates:
     group, flagged, n = (
         predictions.group,
         predictions.flagged,
@@ -108,7 +108,7 @@ def _estimate(calibration: Calibration, predictions: Unlabelled, chance: Floats)
     # Labels are a draw from their chances, and so were those that the chances were learnt from.
     luck = total(chance * (1 - chance) * (if_positive - if_negative) ** 2)
     margin = Z95 * np.sqrt(luck * (1 + (tp + fn + fp + tn) / calibration.n.sum()))
-    return Estimates(tp, fn, fp, tn, mcc, noise, (mcc - margin).clip(-1), (mcc + margin).clip(max=1))
+    return MccEstimates(tp, fn, fp, tn, mcc, noise, (mcc - margin).clip(-1), (mcc + margin).clip(max=1))
 
 
 def _slopes(tp: Floats, fn: Floats, fp: Floats, tn: Floats, mcc: Floats) -> Floats:

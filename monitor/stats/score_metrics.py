@@ -32,7 +32,7 @@ class Histograms:
         return cls(int(group.max(initial=0)) + 1, group, bins, positive, np.ones_like(group), excess)
 
 
-class Side:
+class ClassScores:
     """The scores of one class, in each bin."""
 
     def __init__(self, bins: Ints, n: Ints, excess: Ints) -> None:
@@ -56,7 +56,10 @@ class Bins:
             first, n, excess = first[filled], n[:, filled], excess[:, filled]
         self.group, self.bin = histograms.group[first], histograms.bin[first]
         self._starts = np.flatnonzero(starts(self.group))
-        self.negative, self.positive = Side(self.bin, n[0], excess[0]), Side(self.bin, n[1], excess[1])
+        self.negative, self.positive = (
+            ClassScores(self.bin, n[0], excess[0]),
+            ClassScores(self.bin, n[1], excess[1]),
+        )
         self.n = self.negative.n + self.positive.n
         self.mean = (self.negative.n * self.negative.mean + self.positive.n * self.positive.mean) / self.n
         self.off_scale = np.bincount(self.group[self.bin == OFF_SCALE], minlength=self.count) > 0

@@ -10,11 +10,11 @@ from monitor.core.columns import Ints, starts
 from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.stats.drift import learning
-from monitor.stats.drift.evidence import Settings, Stretch, empty, mcc_of
+from monitor.stats.drift.evidence import SeriesSettings, Stretch, empty_windows, mcc_of
 from monitor.stats.drift.learning import Status, read_status
 from monitor.stats.drift.rules import DropRule, Finding, UndefinedRule
-from monitor.stats.drift.state import BLANK, PREDICTIONS, State, cells_of, seated, slots_in
-from monitor.stats.drift.steps import Queue, at_step, margins_of
+from monitor.stats.drift.state import BLANK, PREDICTIONS, SeriesState, assign_slots, cells_of, slots_in
+from monitor.stats.drift.steps import StepQueue, at_step, margins_of
 
 MIN_DROP = 0.05
 FALSE_PAGES = 1.0
@@ -71,9 +71,9 @@ class Detector:
         With `keep_undefined`, an open `undefined` stays open instead, until the series varies again. Its
         pairs teach nothing, and raise no drop.
         """
-        state = State.unpack([self._records.get(series, BLANK)]) if keep_undefined else None
+        state = SeriesState.unpack([self._records.get(series, BLANK)]) if keep_undefined else None
         if state is not None and state.is_undefined[0]:
-            fresh = State.unpack([BLANK]).widened(len(state.labels))
+            fresh = SeriesState.unpack([BLANK]).widened(len(state.labels))
             fresh.carry_undefined(state)
             self._save(np.array([series]), fresh)
         else:
@@ -83,7 +83,7 @@ class Detector:
     def pin(self, series: int, cells: Cells, *, keep_undefined: bool = False) -> None:
         """Makes the sum of these cells a series' baseline for good. Open findings end as in `relearn`."""
         cells = cells.replace(series=np.zeros_like(cells.series))
-        ((_, state, slots),) = seated([self._records.get(series, BLANK)], cells)
+        ((_, state, slots),) = assign_slots([self._records.get(series, BLANK)], cells)
         margins = margins_of(slots, slots.series, 1, len(state.labels))
         if mcc_of(margins[..., 0]) is None:
             raise UsageError(
@@ -92,7 +92,7 @@ class Detector:
             )
         before = deepcopy(state)
         learning.pin(state, margins, cells.at.min(), cells.at.max() + self._step)
-        empty(state, state.pinned)
+        empty_windows(state, state.pinned)
         if keep_undefined and before.is_undefined[0]:
             state.carry_undefined(before)
         self._save(np.array([series]), state)
@@ -103,7 +103,7 @@ class Detector:
             defaults = np.tile([MIN_DROP, FALSE_PAGES], (missing + len(self._settings), 1))
             self._settings = np.concatenate([self._settings, defaults])
 
-    def _open(self, pairs: Cells) -> Iterator[tuple[Ints, State, Cells]]:
+    def _open(self, pairs: Cells) -> Iterator[tuple[Ints, SeriesState, Cells]]:
         """Groups of series of one width and about as many steps, with their cells."""
         if not len(pairs):
             return
@@ -119,16 +119,16 @@ class Detector:
                 batch = alike[start : start + size]
                 theirs = cells[slice(*np.searchsorted(cells.series, [start, start + size]))]
                 theirs = theirs.replace(series=theirs.series - start)
-                for members, state, slots in seated(records[batch].tolist(), theirs):
+                for members, state, slots in assign_slots(records[batch].tolist(), theirs):
                     yield series[batch[members]], state, slots
 
-    def _save(self, series: Ints, state: State) -> None:
+    def _save(self, series: Ints, state: SeriesState) -> None:
         self._records.update(zip(series.tolist(), state.pack(), strict=True))
         self._changed.update(series.tolist())
 
-    def _run(self, series: Ints, state: State, cells: Cells) -> list[Finding]:
-        settings = Settings(series, *self._settings[series].T)
-        queue = Queue(cells, self._step)
+    def _run(self, series: Ints, state: SeriesState, cells: Cells) -> list[Finding]:
+        settings = SeriesSettings(series, *self._settings[series].T)
+        queue = StepQueue(cells, self._step)
         state.first_at = np.where(state.progress[0] == 0, queue.next_at, state.first_at)
         findings = []
         while queue.lengths.any():
@@ -136,7 +136,7 @@ class Detector:
             for chosen, depth in _batches(reach, _BATCH // len(state.labels)):
                 with state.part(chosen) as part:
                     stretch = Stretch.of(settings[chosen], part, queue.peek(chosen, part, depth))
-                    taken, found = judge(stretch)
+                    taken, found = _evaluate(stretch)
                 queue.advance(chosen, taken)
                 findings += found
         return findings
@@ -153,7 +153,7 @@ def _batches(reach: Ints, room: int) -> Iterator[tuple[Ints, int]]:
         order = order[size:]
 
 
-def judge(stretch: Stretch) -> tuple[Ints, list[Finding]]:
+def _evaluate(stretch: Stretch) -> tuple[Ints, list[Finding]]:
     """Takes each series as far as its first change. Returns the steps taken, and what was found."""
     state, steps = stretch.state, stretch.steps
     drop, undefined = DropRule(stretch), UndefinedRule(stretch)
@@ -162,13 +162,13 @@ def judge(stretch: Stretch) -> tuple[Ints, list[Finding]]:
     was_dropped, was_undefined = state.is_dropped, state.is_undefined
 
     learning.gather(stretch, np.arange(changes.shape[1]) <= last[:, None], changes)
-    stretch.windows.keep(state, last)
-    stretch.runs.keep(state, last)
-    findings = undefined.keep(last) + drop.keep(last)
+    stretch.windows.advance(state, last)
+    stretch.runs.advance(state, last)
+    findings = undefined.advance(last) + drop.advance(last)
     state.progress = at_step(steps.progress, last)
 
     if findings:
-        empty(state, (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined))
+        empty_windows(state, (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined))
         # The first steps of a collapse would be most of what so young a series knows of its noise.
         learning.forget_noise(state, ~was_undefined & state.undefined[PREDICTIONS] & ~state.armed)
     if len(due := np.flatnonzero((state.progress >= state.due).any(axis=0))):

@@ -14,26 +14,26 @@ import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints, Mask, Table
 from monitor.core.times import YEAR
-from monitor.stats.drift.state import ACTUAL, HITS, LIVES, MIX, MODEL, OUTCOMES, PREDICTED, State
-from monitor.stats.drift.steps import Runs, Steps, at_step, faded, runs_of
+from monitor.stats.drift.state import ACTUAL, HITS, MIX, MODEL, OUTCOMES, PREDICTED, SPANS, SeriesState
+from monitor.stats.drift.steps import Runs, Steps, at_step, ewma, runs_of
 from monitor.stats.mcc import TINY, Shares, dot, is_defined
 
-_KEEP = (1 - 1 / LIVES[1:])[:, None, None]
+_DECAY = (1 - 1 / SPANS[1:])[:, None, None]
 # A class that was rare is held to its recall as if so many pairs had shown it; a new one, to the average.
 _TRUSTED_PAIRS = 50
 # The share of the model's variance that also stands for the curvature of MCC in the class mix.
 _CURVATURE = 0.1
 
 # The standard deviation of wobble not yet seen, for each part, after a day or less of learning.
-_CAUTION = np.array([0.03, 0.06])
+_PRIOR_DEVIATION = np.array([0.03, 0.06])
 # Until errors have been seen, they may come in clumps of about this many.
-_CLUMP = 8
+_PRIOR_OVERDISPERSION = 8
 # A window says nothing of the class mix unless it holds several of the longest streaks of one class.
 _STREAKS = 4
 # The shares of a drop that are tried for wobble, beside its share of the variance.
 _SPLITS = np.linspace(0, 0.9, 10)[:, None]
 
-_MARGIN = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
+_SAFETY_FACTOR = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -59,8 +59,8 @@ class Baseline:
         # One more pair a class, so that no error is thought impossible: half a hit where there are two
         # classes, and as good as the average where there are many.
         known = seen[ACTUAL] + seen[PREDICTED] > 0
-        doubt = 1 / np.maximum(known.sum(axis=0), 2)
-        prior_hit = doubt + (1 - 2 * doubt) * ratio(hits, pairs)
+        flat_share = 1 / np.maximum(known.sum(axis=0), 2)
+        prior_hit = flat_share + (1 - 2 * flat_share) * ratio(hits, pairs)
         counts = seen + np.stack([known * prior_hit, known, known])
         total = np.maximum(counts[ACTUAL].sum(axis=0), 1)
         shares = Shares(*(counts / total))
@@ -118,21 +118,21 @@ class Windows:
     margins: Floats  # (margin, class, …)
     squares: Floats  # (class, …)
     pairs: Floats
-    weight: Floats  # the number of equal pairs that would be as precise
+    effective_pairs: Floats  # the number of equal pairs that would be as precise
     drop: Floats  # (part, …)
     variance: Floats  # (part, …), from sampling independent pairs
-    grain: Floats  # (part, …): what a typical error costs, times the pairs
+    error_cost: Floats  # (part, …): what a typical error costs, times the pairs
 
-    def keep(self, state: State, step: Ints) -> None:
+    def advance(self, state: SeriesState, step: Ints) -> None:
         state.windows = at_step(self.margins[:, :, 1:], step).swapaxes(1, 2)
         state.squares = at_step(self.squares[:, 1:], step).swapaxes(0, 1)
         state.filled += step + 1
 
 
-def slide(state: State, steps: Steps, baseline: Baseline) -> Windows:
+def slide(state: SeriesState, steps: Steps, baseline: Baseline) -> Windows:
     counts = steps.margins[:, :, None]
-    margins = np.concatenate([counts, faded(counts, _KEEP, state.windows.swapaxes(1, 2))], axis=2)
-    squares = faded(counts[ACTUAL], _KEEP**2, state.squares.swapaxes(0, 1))
+    margins = np.concatenate([counts, ewma(counts, _DECAY, state.windows.swapaxes(1, 2))], axis=2)
+    squares = ewma(counts[ACTUAL], _DECAY**2, state.squares.swapaxes(0, 1))
     squares = np.concatenate([counts[ACTUAL], squares], axis=1)
     actual = margins[ACTUAL]
     pairs = actual.sum(axis=0)
@@ -158,12 +158,12 @@ def slide(state: State, steps: Steps, baseline: Baseline) -> Windows:
     of_model = (dot(by_class, squares) + of_baseline) / pairs**2
     of_mix = baseline.variances[MIX] * (1 / weight + 1 / baseline.pairs) + _CURVATURE * of_model
     by_class *= expected.hits
-    grain = ratio(dot(by_class, np.abs(cost) * recall), by_class.sum(axis=0))
-    variance, grain = np.stack([of_model, of_mix]), np.stack([grain, _CURVATURE * grain])
-    return Windows(margins, squares, pairs, weight, drop, variance, grain)
+    error_cost = ratio(dot(by_class, np.abs(cost) * recall), by_class.sum(axis=0))
+    variance, error_cost = np.stack([of_model, of_mix]), np.stack([error_cost, _CURVATURE * error_cost])
+    return Windows(margins, squares, pairs, weight, drop, variance, error_cost)
 
 
-def empty(state: State, series: Mask) -> None:
+def empty_windows(state: SeriesState, series: Mask) -> None:
     """Forgets an incident that is over, which the slow windows would otherwise report again."""
     for values in (state.windows, state.squares, state.filled, state.losses):
         values[..., series] = 0
@@ -173,24 +173,26 @@ def empty(state: State, series: Mask) -> None:
 class Noise:
     """What moves the MCC of a healthy series."""
 
-    dispersion: Floats  # (series, 1)
-    wobble: Floats  # (part, window, series, 1)
-    caution: Floats  # (part, 1, series, 1)
+    overdispersion: Floats  # (series, 1)
+    process_variance: Floats  # (part, window, series, 1)
+    prior_variance: Floats  # (part, 1, series, 1)
 
     def variance(self, windows: Windows) -> Floats:
-        return self.dispersion * windows.variance + (self.wobble + self.caution)
+        return self.overdispersion * windows.variance + (self.process_variance + self.prior_variance)
 
 
-def noise_of(state: State, baseline: Baseline) -> Noise:
-    measured = np.maximum(state.dispersion, 1)[:, None]
-    clumps = baseline.errors / measured
-    dispersion = measured + _CLUMP / (1 + (clumps / 5) ** 2)
-    caution = (_CAUTION[:, None] / np.maximum(state.days, 1)) ** 2
-    return Noise(dispersion, state.wobble[..., None].astype(float), caution[:, None, :, None])
+def noise_of(state: SeriesState, baseline: Baseline) -> Noise:
+    measured = np.maximum(state.overdispersion, 1)[:, None]
+    independent_errors = baseline.errors / measured
+    overdispersion = measured + _PRIOR_OVERDISPERSION / (1 + (independent_errors / 5) ** 2)
+    prior_variance = (_PRIOR_DEVIATION[:, None] / np.maximum(state.days, 1)) ** 2
+    return Noise(
+        overdispersion, state.process_variance[..., None].astype(float), prior_variance[:, None, :, None]
+    )
 
 
 def weigh(
-    state: State, windows: Windows, baseline: Baseline, noise: Noise, min_drop: Floats, streak: Floats
+    state: SeriesState, windows: Windows, baseline: Baseline, noise: Noise, min_drop: Floats, streak: Floats
 ) -> Floats:
     """The evidence for each (part, window, series, step). It is 0 where the drop is too small to matter."""
     drop, least = windows.drop, min_drop[:, None]
@@ -207,9 +209,9 @@ def weigh(
         _, window, series, step = where
         filled = state.filled[series] + step + 1
         # A slow window has fewer independent chances to be wrong.
-        credit = np.log(np.minimum(LIVES[window], filled))
+        credit = np.log(np.minimum(SPANS[window], filled))
         # Until it has filled, it wobbles like a faster one.
-        like = np.minimum(window, np.searchsorted(LIVES[1:], filled / 2))
+        like = np.minimum(window, np.searchsorted(SPANS[1:], filled / 2))
         evidence[where] = _surprise(where, like, windows, baseline, noise) + credit
     return evidence
 
@@ -219,17 +221,27 @@ def _surprise(
 ) -> Floats:
     """That of the likeliest story: wobble made some of the drop, and bad luck the rest."""
     part, window, series, step = where
-    drop, dispersion = windows.drop[where], noise.dispersion[series, 0]
-    sampling = np.maximum(dispersion * windows.variance[where], TINY)
-    wobble, caution = noise.wobble[part, like, series, 0], noise.caution[part, 0, series, 0]
+    drop, overdispersion = windows.drop[where], noise.overdispersion[series, 0]
+    sampling = np.maximum(overdispersion * windows.variance[where], TINY)
+    process_variance, prior_variance = (
+        noise.process_variance[part, like, series, 0],
+        noise.prior_variance[part, 0, series, 0],
+    )
     shortfall = np.maximum(1 - baseline.shares.mcc[series, 0], 1e-6)
-    thinness = 1 / windows.weight[window, series, step] + 1 / baseline.pairs[series, 0]
-    error = windows.grain[where] * dispersion * thinness
+    inverse_pairs = 1 / windows.effective_pairs[window, series, step] + 1 / baseline.pairs[series, 0]
+    error = windows.error_cost[where] * overdispersion * inverse_pairs
 
-    wobbled = np.vstack([drop * _SPLITS, drop * (wobble + caution) / (wobble + caution + sampling)])
-    by_wobble = wobbled**2 / (2 * (wobble * _skew_allowance(wobbled / shortfall) + caution))
-    by_luck = _poisson_tail(drop - wobbled, sampling + error * wobbled, 4 / 3 * error)
-    return np.asarray((by_wobble + by_luck).min(axis=0))
+    process_drop = np.vstack(
+        [
+            drop * _SPLITS,
+            drop * (process_variance + prior_variance) / (process_variance + prior_variance + sampling),
+        ]
+    )
+    by_process = process_drop**2 / (
+        2 * (process_variance * _skew_allowance(process_drop / shortfall) + prior_variance)
+    )
+    by_sampling = _poisson_tail(drop - process_drop, sampling + error * process_drop, 4 / 3 * error)
+    return np.asarray((by_process + by_sampling).min(axis=0))
 
 
 def _poisson_tail(size: Floats, variance: Floats, error: Floats) -> Floats:
@@ -249,20 +261,20 @@ def _skew_allowance(growth: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Settings(Table):
+class SeriesSettings(Table):
     series: Ints
     min_drop: Floats
     false_pages: Floats  # a year
 
     def threshold(self, step: int) -> Floats:
         """The evidence needed where a rule has a chance to be wrong every `step` seconds."""
-        return np.log(_MARGIN * YEAR / step / self.false_pages)
+        return np.log(_SAFETY_FACTOR * YEAR / step / self.false_pages)
 
 
 @dataclass(frozen=True)
 class Stretch:
-    settings: Settings
-    state: State
+    settings: SeriesSettings
+    state: SeriesState
     steps: Steps
     baseline: Baseline
     noise: Noise
@@ -271,7 +283,7 @@ class Stretch:
     evidence: Floats
 
     @classmethod
-    def of(cls, settings: Settings, state: State, steps: Steps) -> Self:
+    def of(cls, settings: SeriesSettings, state: SeriesState, steps: Steps) -> Self:
         baseline = Baseline.of(state.baseline)
         noise = noise_of(state, baseline)
         runs = runs_of(state, steps)

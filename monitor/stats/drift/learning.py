@@ -13,17 +13,17 @@ import numpy as np
 from monitor.core.columns import Floats, Ints, Mask
 from monitor.core.times import DAY
 from monitor.stats.drift.evidence import Baseline, Stretch, mcc_of, ratio
-from monitor.stats.drift.state import ACTUAL, LIVES, MEASURED, MODEL, State, layout, slots_in
+from monitor.stats.drift.state import ACTUAL, MEASURED_SPANS, MODEL, SPANS, SeriesState, layout, slots_in
 from monitor.stats.drift.steps import at_step, previous
 
 ARMING_STEPS = 5
-ARMING_SPAN = 30  # steps' worth of time
+ARMING_TIME = 30  # steps' worth of time
 ARMING_MINORITY = 30  # independent pairs outside the largest class
 FREEZING_DAYS = 7
 _PINNED_DAYS = 3  # the caution shown to a baseline that a person vouches for
 _LONGEST_STRETCH = 512  # steps
-_LARGEST_CLUMP = 30  # errors
-_WOBBLE_MEMORY = 6 * 3_600  # seconds; over longer windows, wobble starts to average out
+_LARGEST_BURST = 30  # errors
+_PROCESS_MEMORY = 6 * 3_600  # seconds; over longer windows, wobble starts to average out
 
 
 def gather(stretch: Stretch, taken: Mask, changes: Mask) -> None:
@@ -34,12 +34,12 @@ def gather(stretch: Stretch, taken: Mask, changes: Mask) -> None:
     # Against a baseline of next to nothing, a drop measures nothing.
     measurable = stretch.baseline.minority >= 10
     # If a clump of errors that raised an alert taught nothing, every clump would raise one.
-    is_clump = windows.drop[MODEL, 0] * steps.n <= _LARGEST_CLUMP * windows.grain[MODEL, 0]
-    _gather_jumps(stretch, measurable & (well | (calm & is_clump)))
+    is_burst = windows.drop[MODEL, 0] * steps.n <= _LARGEST_BURST * windows.error_cost[MODEL, 0]
+    _gather_step_changes(stretch, measurable & (well | (calm & is_burst)))
     learning = well & ~state.frozen[:, None]
     if not learning.any():
         return
-    _gather_swings(stretch, measurable & learning)
+    _gather_window_drops(stretch, measurable & learning)
     count = learning.sum(axis=1)
     state.gathered += np.einsum("mkst,st->mks", steps.margins, learning.astype(float))
     state.learnt_from = np.where((state.learnt_steps == 0) & (count > 0), steps.at[:, 0], state.learnt_from)
@@ -47,35 +47,45 @@ def gather(stretch: Stretch, taken: Mask, changes: Mask) -> None:
     state.learnt_steps += count
 
 
-def _gather_jumps(stretch: Stretch, chosen: Mask) -> None:
+def _gather_step_changes(stretch: Stretch, chosen: Mask) -> None:
     """Neighbouring steps share their wobble, so they differ by sampling alone, clumps included."""
     state, windows = stretch.state, stretch.windows
     now = np.stack([windows.drop[MODEL, 0], windows.variance[MODEL, 0], stretch.steps.n])
     (drop, variance, n), (drop_before, variance_before, n_before) = now, previous(now, state.last_step)
     weight = chosen * n * n_before / (n + n_before)
-    state.jumps += (np.stack([(drop - drop_before) ** 2, variance + variance_before]) * weight).sum(axis=-1)
+    state.step_changes += (np.stack([(drop - drop_before) ** 2, variance + variance_before]) * weight).sum(
+        axis=-1
+    )
     count = chosen.sum(axis=1)
     state.last_step = at_step(now, count - 1) * (count > 0)
 
 
-def _gather_swings(stretch: Stretch, chosen: Mask) -> None:
+def _gather_window_drops(stretch: Stretch, chosen: Mask) -> None:
     state, windows = stretch.state, stretch.windows
     age = state.learnt_steps[:, None] + np.arange(chosen.shape[1])
-    weight = windows.weight[:MEASURED] * (chosen & (age >= 4 * LIVES[:MEASURED, None, None]))
-    for sums, values in zip(state.swings, (windows.drop**2, windows.variance), strict=True):
-        sums += np.einsum("pwst,wst->pws", values[:, :MEASURED], weight)
-    state.swing_weight += weight.sum(axis=-1)
+    weight = windows.effective_pairs[:MEASURED_SPANS] * (
+        chosen & (age >= 4 * SPANS[:MEASURED_SPANS, None, None])
+    )
+    for sums, values in zip(state.window_drops, (windows.drop**2, windows.variance), strict=True):
+        sums += np.einsum("pwst,wst->pws", values[:, :MEASURED_SPANS], weight)
+    state.window_drops_weight += weight.sum(axis=-1)
 
 
-def forget_noise(state: State, series: Mask) -> None:
-    for values in (state.jumps, state.swings, state.swing_weight, state.dispersion, state.wobble):
+def forget_noise(state: SeriesState, series: Mask) -> None:
+    for values in (
+        state.step_changes,
+        state.window_drops,
+        state.window_drops_weight,
+        state.overdispersion,
+        state.process_variance,
+    ):
         values[..., series] = 0
 
 
-def refresh(state: State, suspect: Mask, min_drop: Floats, step: int) -> None:
+def refresh(state: SeriesState, suspect: Mask, min_drop: Floats, step: int) -> None:
     """Puts what was gathered to use, and arms or freezes the series that are ready."""
     state.due = _next_due(state.progress, step)
-    state.dispersion = np.maximum(ratio(*state.jumps), 1)
+    state.overdispersion = np.maximum(ratio(*state.step_changes), 1)
     span = state.learnt_to - state.learnt_from
     # A drop that is not yet certain must not become the baseline, or pass for wobble. So what was gathered
     # waits until the doubt is gone, or has lasted as long as all before it.
@@ -83,46 +93,50 @@ def refresh(state: State, suspect: Mask, min_drop: Floats, step: int) -> None:
     if not learning.any():
         return
     state.baseline[..., learning] = state.gathered[..., learning]
-    state.wobble[..., learning] = _wobble(state, step)[..., learning]
+    state.process_variance[..., learning] = _process_variance(state, step)[..., learning]
     state.days[learning] = span[learning] / DAY
 
     baseline = Baseline.of(state.baseline)
     state.armed |= (
         learning
         & (state.learnt_steps >= ARMING_STEPS)
-        & (span >= ARMING_SPAN * step)
-        & (baseline.minority[:, 0] >= ARMING_MINORITY * state.dispersion)
+        & (span >= ARMING_TIME * step)
+        & (baseline.minority[:, 0] >= ARMING_MINORITY * state.overdispersion)
     )
     # Precise enough, at a tenth of the least drop, that more pairs could only absorb a slow decay.
-    precise = state.dispersion * baseline.variances.sum(axis=0)[:, 0] / (min_drop / 10) ** 2
+    precise = state.overdispersion * baseline.variances.sum(axis=0)[:, 0] / (min_drop / 10) ** 2
     state.frozen |= learning & state.armed & (span >= FREEZING_DAYS * DAY) & (baseline.pairs[:, 0] >= precise)
-    state.wanted[0] = np.where(state.armed, FREEZING_DAYS * DAY, ARMING_SPAN * step)
-    state.wanted[1] = np.where(state.armed, np.minimum(precise, 1e18), 0)
+    state.next_stage_needs[0] = np.where(state.armed, FREEZING_DAYS * DAY, ARMING_TIME * step)
+    state.next_stage_needs[1] = np.where(state.armed, np.minimum(precise, 1e18), 0)
 
 
 def _next_due(progress: Ints, step: int) -> Ints:
     due = 3 * progress + 30  # pairs and time bring it forward only where steps are very uneven
     due[0] = progress[0] + np.minimum(progress[0] // 2 + 2, _LONGEST_STRETCH)
-    for row, arming in ((0, ARMING_STEPS), (2, ARMING_SPAN * step)):
+    for row, arming in ((0, ARMING_STEPS), (2, ARMING_TIME * step)):
         due[row] = np.where(progress[row] < arming, np.minimum(due[row], arming), due[row])
     return due
 
 
-def _wobble(state: State, step: int) -> Floats:
+def _process_variance(state: SeriesState, step: int) -> Floats:
     """The variance of each window's drop that sampling does not explain, even with some luck."""
-    seen, expected = state.swings
-    luck = 1 + np.sqrt(2 * LIVES[:MEASURED, None] / np.maximum(state.learnt_steps, 1))
-    wobble = np.zeros(state.wobble.shape)
-    wobble[:, :MEASURED] = ratio(np.maximum(seen - state.dispersion * expected * luck, 0), state.swing_weight)
-    for window, life in enumerate(LIVES[1:], 1):
-        inherited = wobble[:, window - 1] * (0.5 if life * step > _WOBBLE_MEMORY else 1)
-        is_known = state.swing_weight[window] > 0 if window < MEASURED - 1 else False
-        wobble[:, window] = np.maximum(wobble[:, window], np.where(is_known, 0, inherited))
+    seen, expected = state.window_drops
+    luck = 1 + np.sqrt(2 * SPANS[:MEASURED_SPANS, None] / np.maximum(state.learnt_steps, 1))
+    process_variance = np.zeros(state.process_variance.shape)
+    process_variance[:, :MEASURED_SPANS] = ratio(
+        np.maximum(seen - state.overdispersion * expected * luck, 0), state.window_drops_weight
+    )
+    for window, span_in_steps in enumerate(SPANS[1:], 1):
+        inherited = process_variance[:, window - 1] * (0.5 if span_in_steps * step > _PROCESS_MEMORY else 1)
+        is_known = state.window_drops_weight[window] > 0 if window < MEASURED_SPANS - 1 else False
+        process_variance[:, window] = np.maximum(
+            process_variance[:, window], np.where(is_known, 0, inherited)
+        )
     # What moves a slow window moves a fast one too, though sampling may hide it there.
-    return np.maximum.accumulate(wobble[:, ::-1], axis=1)[:, ::-1]
+    return np.maximum.accumulate(process_variance[:, ::-1], axis=1)[:, ::-1]
 
 
-def pin(state: State, margins: Floats, start: int, end: int) -> None:
+def pin(state: SeriesState, margins: Floats, start: int, end: int) -> None:
     """Sets one series' baseline for good. What is known of its noise still holds."""
     state.gathered[:] = state.baseline[:] = margins
     state.learnt_from[:], state.learnt_to[:] = start, end
@@ -162,8 +176,8 @@ def read_status(state: bytes) -> Status:
     stage = Stage.FROZEN if record["frozen"] else Stage.ARMED if record["armed"] else Stage.LEARNING
     pairs = int(margins[ACTUAL].sum())
     start, end = int(record["learnt_from"]), int(record["learnt_to"])
-    seconds, precise = record["wanted"].tolist()
-    minority = ARMING_MINORITY * max(record["dispersion"], 1) - (pairs - margins[ACTUAL].max())
+    seconds, precise = record["next_stage_needs"].tolist()
+    minority = ARMING_MINORITY * max(record["overdispersion"], 1) - (pairs - margins[ACTUAL].max())
     by_label = zip(record["labels"].tolist(), margins.T.astype(np.int64).tolist(), strict=True)
 
     def short(amount: float, *stages: Stage) -> int:

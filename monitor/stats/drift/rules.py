@@ -14,8 +14,7 @@ from monitor.core.columns import Column, Floats, Ints, Mask
 from monitor.stats.drift.evidence import Stretch, ratio
 from monitor.stats.drift.state import (
     ACTUAL,
-    LIVES,
-    MEASURED,
+    MEASURED_SPANS,
     MISMATCH,
     MIX,
     MODEL,
@@ -23,17 +22,18 @@ from monitor.stats.drift.state import (
     OUTCOMES,
     PREDICTED,
     PREDICTIONS,
-    State,
+    SPANS,
+    SeriesState,
 )
-from monitor.stats.drift.steps import at_step, climb, latest, previous, running
+from monitor.stats.drift.steps import at_step, cusum, latest, previous, running
 from monitor.stats.mcc import TINY
 
 _RECOVERY_EVIDENCE = 12
-_SHORTEST_CALM = 10  # steps
+_SHORTEST_RECOVERY = 10  # steps
 _LONGEST_LULL = 6 * 3_600  # seconds
 
-_TELLING = 30  # pairs
-_WANDER = 0.1  # the squared relative spread of a healthy class's rate
+_ENOUGH_PAIRS = 30  # pairs
+_RATE_VARIANCE = 0.1  # the squared relative spread of a healthy class's rate
 
 
 class Rule(StrEnum):
@@ -73,13 +73,13 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class _Course:
+class _OpenDrops:
     """How open drops go on. Arrays end in (series, step)."""
 
-    clearest: Floats
+    peak: Floats
     recovery: Floats
     recovery_from: Ints
-    calm_window: Ints  # the slowest that has all but forgotten what came before the recovery
+    recovery_window: Ints  # the slowest that has all but forgotten what came before the recovery
     resolves: Mask
     doubled: Mask  # (window, …)
 
@@ -97,23 +97,23 @@ class DropRule:
         self._begins[MODEL] &= ~state.dropped[MODEL, :, None]
         self._begins[MIX] &= ~self._open & ~self._begins[MODEL]
         self._loss = stretch.windows.drop[:, 0] * steps.n
-        self._course = self._follow() if self._open.any() else None
+        self._open_drops = self._follow() if self._open.any() else None
         self.changes: Mask = self._begins[MODEL] | self._begins[MIX]
-        if self._course:
-            self.changes |= self._open & (self._course.resolves | self._course.doubled.any(axis=0))
+        if self._open_drops:
+            self.changes |= self._open & (self._open_drops.resolves | self._open_drops.doubled.any(axis=0))
 
-    def keep(self, step: Ints) -> list[Finding]:
+    def advance(self, step: Ints) -> list[Finding]:
         """Moves the state on to each series' step, and says what changed there."""
         stretch, state = self._stretch, self._stretch.state
         # A drop began where the loss last started to outrun half of it.
         allowance = ONSET_SIZES[:, None, None] / 2 * stretch.settings.min_drop[:, None] * stretch.steps.n
         gains = (self._loss[:, None] - allowance) * state.armed[:, None]
-        losses = climb(gains, stretch.steps.at, state.losses, state.losses_from)
+        losses = cusum(gains, stretch.steps.at, state.losses, state.losses_from)
         state.losses, state.losses_from = (at_step(values, step) for values in losses)
-        if self._course:
-            state.clearest = at_step(self._course.clearest, step)
-            state.recovery = at_step(self._course.recovery, step)
-            state.recovery_from = at_step(self._course.recovery_from, step)
+        if self._open_drops:
+            state.peak = at_step(self._open_drops.peak, step)
+            state.recovery = at_step(self._open_drops.recovery, step)
+            state.recovery_from = at_step(self._open_drops.recovery_from, step)
         changed = np.flatnonzero(at_step(self.changes, step)).tolist()
         return [finding for series in changed for finding in self._change(series, step[series])]
 
@@ -121,11 +121,13 @@ class DropRule:
         """Whether the model has some of the evidence for a drop at each series' step."""
         return np.asarray(at_step(self._stretch.evidence[MODEL], step).max(axis=0) >= self._threshold / 2)
 
-    def _follow(self) -> _Course:
+    def _follow(self) -> _OpenDrops:
         stretch, state, steps = self._stretch, self._stretch.state, self._stretch.steps
         trips, drop = _open_part(state, self._trips), _open_part(state, stretch.windows.drop)
         # More errors also mean more noise than the baseline had.
-        error = stretch.windows.grain[MODEL] * stretch.noise.dispersion / stretch.windows.weight
+        error = (
+            stretch.windows.error_cost[MODEL] * stretch.noise.overdispersion / stretch.windows.effective_pairs
+        )
         variance = (
             _open_part(state, stretch.noise.variance(stretch.windows)) + error * state.reported[:, None]
         )
@@ -133,42 +135,46 @@ class DropRule:
 
         # The first trip overstates a drop by its luck. The clearest one since then measures it better.
         evidence = _open_part(state, stretch.evidence) * trips
-        strongest = running(np.maximum, evidence.max(axis=0), state.clearest[0])
-        is_record = strongest > previous(strongest, state.clearest[0])
-        size = latest(is_record, _in_window(drop, evidence.argmax(axis=0)), state.clearest[1])
+        strongest = running(np.maximum, evidence.max(axis=0), state.peak[0])
+        is_record = strongest > previous(strongest, state.peak[0])
+        size = latest(is_record, _in_window(drop, evidence.argmax(axis=0)), state.peak[1])
 
         well = np.maximum(size / 4, stretch.settings.min_drop[:, None] / 2)
         gains = well * steps.n - _open_part(state, self._loss)
-        recovery, since = climb(gains, steps.at, state.recovery, state.recovery_from)
+        recovery, since = cusum(gains, steps.at, state.recovery, state.recovery_from)
         calm = steps.at + steps.seconds - since
         steps_a_second = steps.progress[0] / steps.progress[2]
-        window = np.searchsorted(LIVES[1:], calm * steps_a_second / 2)
-        sureness = ratio(recovery, self._recovery_needed(np.maximum(size, well)))
+        window = np.searchsorted(SPANS[1:], calm * steps_a_second / 2)
+        certainty = ratio(recovery, self._recovery_needed(np.maximum(size, well)))
         # A long incident has long lulls, so only a plain recovery ends it at once.
         lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL)
         resolves = (
-            (sureness >= np.where(calm >= lull, 1, 4))
-            & (calm >= self._calm_needed(size))
+            (certainty >= np.where(calm >= lull, 1, 4))
+            & (calm >= self._recovery_time_needed(size))
             & ~state.undefined[PREDICTIONS, :, None]
             & (_in_window(drop, window) < well)
         )
-        return _Course(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
+        return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
 
     def _recovery_needed(self, size: Floats) -> Floats:
         """More than a series with a drop of this size would make up by luck."""
         stretch = self._stretch
-        variance_by_size = stretch.baseline.variances.sum(axis=0) / size + stretch.windows.grain[MODEL, -1]
-        dispersion = np.maximum(stretch.state.dispersion, 1)[:, None]
-        return np.asarray(_RECOVERY_EVIDENCE * dispersion * variance_by_size)
+        variance_by_size = (
+            stretch.baseline.variances.sum(axis=0) / size + stretch.windows.error_cost[MODEL, -1]
+        )
+        overdispersion = np.maximum(stretch.state.overdispersion, 1)[:, None]
+        return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance_by_size)
 
-    def _calm_needed(self, size: Floats) -> Floats:
+    def _recovery_time_needed(self, size: Floats) -> Floats:
         """In seconds: longer than wobble could hide a drop of this size."""
         stretch = self._stretch
-        hidden = 25 * _open_part(stretch.state, stretch.noise.wobble)[: MEASURED - 1] > size**2
-        return np.asarray(np.maximum(LIVES[hidden.sum(axis=0)], _SHORTEST_CALM) * stretch.steps.seconds)
+        hidden = (
+            25 * _open_part(stretch.state, stretch.noise.process_variance)[: MEASURED_SPANS - 1] > size**2
+        )
+        return np.asarray(np.maximum(SPANS[hidden.sum(axis=0)], _SHORTEST_RECOVERY) * stretch.steps.seconds)
 
     def _change(self, series: int, step: int) -> Iterator[Finding]:
-        state, course = self._stretch.state, self._course
+        state, open_drops = self._stretch.state, self._open_drops
         was = int(state.dropped[MIX, series])
         if self._begins[:, series, step].any():
             part = int(self._begins[MIX, series, step])
@@ -178,12 +184,12 @@ class DropRule:
             state.dropped[:, series] = self._begins[:, series, step]
             state.dropped_from[series] = began.onset
             yield began
-        elif course and course.resolves[series, step]:
+        elif open_drops and open_drops.resolves[series, step]:
             state.dropped[:, series] = False
-            window, since = course.calm_window[series, step], state.recovery_from[series]
+            window, since = open_drops.recovery_window[series, step], state.recovery_from[series]
             yield self._finding(Change.RESOLVED, was, since, window, series, step)
-        elif course:
-            yield self._report(Change.WORSENED, was, course.doubled[:, series, step], series, step)
+        elif open_drops:
+            yield self._report(Change.WORSENED, was, open_drops.doubled[:, series, step], series, step)
 
     def _report(self, change: Change, part: int, windows: Mask, series: int, step: int) -> Finding:
         """Tells of the clearest of these windows, and remembers what was told."""
@@ -192,7 +198,7 @@ class DropRule:
         window = int((evidence * windows).argmax())
         # A slow window has seen only the start of the drop, and its catching up will be no news.
         state.reported[series] = drops[evidence >= min(0.7 * self._threshold[series], evidence[window])].max()
-        state.clearest[:, series] = evidence[window], drops[window]
+        state.peak[:, series] = evidence[window], drops[window]
         state.recovery[series] = 0
         sizes = ONSET_SIZES * stretch.settings.min_drop[series]
         onset = state.losses_from[part, max(np.searchsorted(sizes, 1.5 * drops[window]) - 1, 0), series]
@@ -217,7 +223,7 @@ class DropRule:
         )
 
 
-def _open_part(state: State, values: Column) -> Column:
+def _open_part(state: SeriesState, values: Column) -> Column:
     return np.asarray(np.where(state.dropped[MIX, :, None], values[MIX], values[MODEL]))
 
 
@@ -240,7 +246,7 @@ class UndefinedRule:
         self._open = np.concatenate([sides & ~mismatch, mismatch[None]])
         self.changes: Mask = (self._open != was).any(axis=0)
 
-    def keep(self, step: Ints) -> list[Finding]:
+    def advance(self, step: Ints) -> list[Finding]:
         """Moves the state on to each series' step, and says what changed there."""
         findings = [
             self._finding(series, step[series])
@@ -257,7 +263,7 @@ class UndefinedRule:
             [
                 (runs.pairs[OUTCOMES] > margin * runs.longest[OUTCOMES]) & armed,
                 (runs.pairs[PREDICTIONS] > 2 * runs.longest[PREDICTIONS])
-                & (armed | (runs.errors[PREDICTIONS] >= _TELLING)),
+                & (armed | (runs.errors[PREDICTIONS] >= _ENOUGH_PAIRS)),
             ]
         )
         if not long.any():
@@ -280,21 +286,23 @@ class UndefinedRule:
                 + errors * _rarity(predicted - hits, baseline.pairs - positives),
             ]
         )
-        dispersion = np.where(state.armed, np.maximum(state.dispersion, 1), 1)[:, None]
-        spread = _WANDER + dispersion / np.maximum(baseline.pairs - np.stack([actual, predicted]), TINY)
-        return np.asarray(np.log1p(spread * expected / dispersion) / spread)
+        overdispersion = np.where(state.armed, np.maximum(state.overdispersion, 1), 1)[:, None]
+        spread = _RATE_VARIANCE + overdispersion / np.maximum(
+            baseline.pairs - np.stack([actual, predicted]), TINY
+        )
+        return np.asarray(np.log1p(spread * expected / overdispersion) / spread)
 
     def _never_varied(self) -> Mask:
         runs, seconds = self._stretch.runs, self._stretch.steps.progress[2]
-        telling = runs.errors >= _TELLING
+        enough_errors = runs.errors >= _ENOUGH_PAIRS
         # The first outcomes may just be the first streak.
-        telling[OUTCOMES] &= (runs.pairs[OUTCOMES] >= 1_000) | (seconds > 86_400)
-        return np.asarray(self._always & (telling | (runs.pairs >= 10_000)))
+        enough_errors[OUTCOMES] &= (runs.pairs[OUTCOMES] >= 1_000) | (seconds > 86_400)
+        return np.asarray(self._always & (enough_errors | (runs.pairs >= 10_000)))
 
     def _labels_differ(self) -> Mask:
         actual, predicted = self._stretch.windows.margins[ACTUAL : PREDICTED + 1, :, -1] > 0
         several = (actual.sum(axis=0) > 1) & (predicted.sum(axis=0) > 1)
-        enough = self._stretch.windows.pairs[-1] > _TELLING - 0.5
+        enough = self._stretch.windows.pairs[-1] > _ENOUGH_PAIRS - 0.5
         return np.asarray(several & enough & ~(actual & predicted).any(axis=0))
 
     def _finding(self, series: int, step: int) -> Finding:

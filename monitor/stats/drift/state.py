@@ -13,8 +13,8 @@ from monitor.core.counts import Cells
 from monitor.core.errors import MonitorError
 
 VERSION = 1
-LIVES = 4.0 ** np.arange(8)  # of the fading windows, in steps
-MEASURED = 6  # slower windows never see enough lifetimes to measure their own wobble
+SPANS = 4.0 ** np.arange(8)  # of the fading windows, in steps
+MEASURED_SPANS = 6  # slower windows never see enough lifetimes to measure their own wobble
 ONSET_SIZES = np.array([1.0, 3.0, 9.0])  # drops whose onset is tracked, in units of `min_drop`
 
 HITS, ACTUAL, PREDICTED = range(3)  # a class's margins, which are all that MCC needs of a matrix
@@ -24,7 +24,7 @@ _CLASSES = -1  # stands for the number of class slots, always the last axis of a
 
 
 @dataclass
-class State:
+class SeriesState:
     """Series with the same number of class slots. Each field states its stored type and shape.
 
     Every array has the series as a further, last axis.
@@ -38,8 +38,8 @@ class State:
     due: Annotated[Ints, "<i8", 3]  # the progress at which what was gathered is next put to use
 
     # The windows, but for the fastest, which is the step itself.
-    windows: Annotated[Floats, "<f8", 3, len(LIVES) - 1, _CLASSES]
-    squares: Annotated[Floats, "<f8", len(LIVES) - 1, _CLASSES]  # actual counts under squared weights
+    windows: Annotated[Floats, "<f8", 3, len(SPANS) - 1, _CLASSES]
+    squares: Annotated[Floats, "<f8", len(SPANS) - 1, _CLASSES]  # actual counts under squared weights
     filled: Annotated[Ints, "<i8"]  # steps since they were empty
 
     # Gathered while learning.
@@ -48,25 +48,27 @@ class State:
     learnt_from: Annotated[Ints, "<i8"]
     learnt_to: Annotated[Ints, "<i8"]
     last_step: Annotated[Floats, "<f8", 3]  # its model drop, that drop's variance, and its pairs
-    jumps: Annotated[Floats, "<f8", 2]  # squared changes from step to step: seen, and expected
-    swings: Annotated[Floats, "<f8", 2, 2, MEASURED]  # squared drops of each part: seen, and expected
-    swing_weight: Annotated[Floats, "<f8", MEASURED]
+    step_changes: Annotated[Floats, "<f8", 2]  # squared changes from step to step: seen, and expected
+    window_drops: Annotated[
+        Floats, "<f8", 2, 2, MEASURED_SPANS
+    ]  # squared drops of each part: seen, and expected
+    window_drops_weight: Annotated[Floats, "<f8", MEASURED_SPANS]
 
     # In use.
     baseline: Annotated[Floats, "<f8", 3, _CLASSES]
-    dispersion: Annotated[Floats, "<f8"]
-    wobble: Annotated[Floats, "<f4", 2, len(LIVES)]
+    overdispersion: Annotated[Floats, "<f8"]
+    process_variance: Annotated[Floats, "<f4", 2, len(SPANS)]
     days: Annotated[Floats, "<f4"]  # spent learning
     armed: Annotated[Mask, "?"]
     frozen: Annotated[Mask, "?"]
     pinned: Annotated[Mask, "?"]
-    wanted: Annotated[Ints, "<i8", 2]  # the seconds and pairs of learning that the next stage needs
+    next_stage_needs: Annotated[Ints, "<i8", 2]  # the seconds and pairs of learning that the next stage needs
 
     # The drop rule.
     dropped: Annotated[Mask, "?", 2]  # which part is open, if any
     dropped_from: Annotated[Ints, "<i8"]
     reported: Annotated[Floats, "<f8"]
-    clearest: Annotated[Floats, "<f8", 2]  # the strongest evidence since it opened, and the drop it showed
+    peak: Annotated[Floats, "<f8", 2]  # the strongest evidence since it opened, and the drop it showed
     recovery: Annotated[Floats, "<f8"]
     recovery_from: Annotated[Ints, "<i8"]
     losses: Annotated[Floats, "<f8", 2, len(ONSET_SIZES)]
@@ -146,7 +148,7 @@ class State:
         return self.is_dropped | self.is_undefined
 
 
-_STORED = {column.name: get_args(column.type)[1:] for column in fields(State)}
+_STORED = {column.name: get_args(column.type)[1:] for column in fields(SeriesState)}
 
 
 @cache
@@ -179,12 +181,12 @@ def slots_for(classes: Ints) -> Ints:
 BLANK = bytes([VERSION]).ljust(layout(2).itemsize, b"\0")
 
 
-def seated(records: Sequence[bytes], cells: Cells) -> Iterator[tuple[Ints, State, Cells]]:
+def assign_slots(records: Sequence[bytes], cells: Cells) -> Iterator[tuple[Ints, SeriesState, Cells]]:
     """Opens records of one length, with room for the cells' labels. Cells name a record by its position.
 
     Yields groups of one width: their positions, their state, and their cells with slots for labels.
     """
-    state = State.unpack(records)
+    state = SeriesState.unpack(records)
     slot, owner = np.nonzero(np.arange(len(state.labels))[:, None] < state.classes)
     owners = np.concatenate([owner, cells.series, cells.series])
     labels = np.concatenate([state.labels[slot, owner], cells.actual, cells.predicted])

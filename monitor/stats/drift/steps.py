@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints, Mask, spread, starts
 from monitor.core.counts import Cells
-from monitor.stats.drift.state import ACTUAL, HITS, OUTCOMES, PREDICTIONS, State
+from monitor.stats.drift.state import ACTUAL, HITS, OUTCOMES, PREDICTIONS, SeriesState
 
 
 def running(operation: np.ufunc, values: Column, carried: Column) -> Column:
@@ -23,7 +23,7 @@ def previous(values: Column, carried: Column) -> Column:
     return np.concatenate([carried[..., None], values[..., :-1]], axis=-1)
 
 
-def faded(values: Floats, keep: Floats, carried: Floats) -> Floats:
+def ewma(values: Floats, keep: Floats, carried: Floats) -> Floats:
     """y = keep * y + x. Over a few hundred steps the powers stay far inside the range of a float."""
     powers = keep ** np.arange(1, values.shape[-1] + 1)
     sums = running(np.add, values / powers, carried)
@@ -47,7 +47,7 @@ def latest(chosen: Mask, values: Column, carried: Column) -> Column:
     return np.where(step < 0, carried[..., None], found)
 
 
-def climb(gains: Floats, at: Ints, height: Floats, start: Ints) -> tuple[Floats, Ints]:
+def cusum(gains: Floats, at: Ints, height: Floats, start: Ints) -> tuple[Floats, Ints]:
     """Page's CUSUM, y = max(0, y + x), and the time of the step with which it last left zero."""
     sums = running(np.add, gains, height)
     heights = sums - running(np.minimum, sums, np.zeros_like(height))
@@ -73,7 +73,7 @@ class Steps:
     stop: Mask  # the step after which a series has no more, or is due to refresh its baseline
 
 
-class Queue:
+class StepQueue:
     """The steps that each series has yet to be judged on."""
 
     def __init__(self, cells: Cells, seconds: int) -> None:
@@ -94,7 +94,7 @@ class Queue:
     def next_at(self) -> Ints:
         return self._at[self._next]
 
-    def peek(self, series: Ints, state: State, most: int) -> Steps:
+    def peek(self, series: Ints, state: SeriesState, most: int) -> Steps:
         last = self._end[series, None] - 1
         step = np.minimum(self._next[series, None] + np.arange(most), last)
         at, n = self._at[step], self._n[step]
@@ -143,7 +143,7 @@ class Runs:
     errors: Floats
     longest: Floats  # of those that have ended
 
-    def keep(self, state: State, step: Ints) -> None:
+    def advance(self, state: SeriesState, step: Ints) -> None:
         state.run_slot = at_step(self.slot, step)
         state.run_from = at_step(self.start, step)
         state.run_pairs = at_step(self.pairs, step)
@@ -151,7 +151,7 @@ class Runs:
         state.longest_run = at_step(self.longest, step)
 
 
-def runs_of(state: State, steps: Steps) -> Runs:
+def runs_of(state: SeriesState, steps: Steps) -> Runs:
     alone = steps.margins[ACTUAL:] == steps.n
     slot = (alone * np.arange(1, alone.shape[1] + 1)[:, None, None]).sum(axis=1) - 1
     pure = slot >= 0
