@@ -11,7 +11,7 @@ LEAST_DROP = 0.045  # a change that lowers MCC by less is not one to page for
 
 
 def delays(kind, years, seed):
-    """By detector and change: the mean pairs up to the page, and the share of runs with none in a week."""
+    """Returns, by detector and change, the mean pairs up to the page and the share of runs with none."""
     runs = Runs(kind, RUNS_A_YEAR * years, 5 * WEEK, seed)
     detectors = lineup(runs.draw(0, WEEK), runs.clock)
     healthy = runs.draw(WEEK, 5 * WEEK)
@@ -33,7 +33,7 @@ def delays(kind, years, seed):
 
 
 def _calibrate(detector, healthy, allowed):
-    """The lowest threshold at which no more than `allowed` healthy runs page, by bisection."""
+    """Returns the lowest threshold at which no more than `allowed` healthy runs page, by bisection."""
     first_pages = detector.watch(healthy)
     low, high = detector.limits
     undecided = np.arange(len(healthy.n))

@@ -120,7 +120,7 @@ class Adwin:
         self._reference = self._excess(reference)
 
     def _excess(self, counts):
-        """For each run: the steps that have pairs, and their values."""
+        """Returns, for each run, the steps that have pairs, and their values."""
         hits, actual, _ = counts.margins()
         runs = len(counts.n)
         excess = ((actual - hits - self._usual[:, :runs] * actual) * self._weight[:, :runs]).sum(axis=0)
@@ -151,7 +151,7 @@ WINDOWS = {"5 min": 5, "15 min": 15, "1 h": 60, "4 h": 240, "1 day": DAY}
 
 
 def lineup(reference, clock):
-    """Every detector, by peer and setting, having learnt from the reference."""
+    """Returns every detector, by peer and setting, having learnt from the reference."""
     sliding = Sliding(reference)
     detectors = {PRODUCT: Product(reference)}
     for name, window in WINDOWS.items():

@@ -10,7 +10,7 @@ WEEKS = 13  # a model's life, so a year holds four first weeks
 
 
 def false_findings(kind, years, seed):
-    """Findings a model-year: of the whole model, and of its segments, which share one more budget."""
+    """Returns the findings a model-year of the whole model, and of its segments, which share a budget."""
     models = 4 * years
     runs = Runs(kind, models, WEEKS * WEEK, seed)
     detector = Detector(STEP)

@@ -10,7 +10,7 @@ from monitor.core.counts import Cells
 STEP = 60
 DAY = 1_440
 WEEK = 7 * DAY
-MEMORY = 120  # of the wobble, in steps
+MEMORY = 120  # of the process's swings, in steps
 
 
 @dataclass(frozen=True)
@@ -20,23 +20,23 @@ class Kind:
     mix: tuple[float, ...]  # the last class is the rarest
     volume: float  # pairs a step
     mcc: float = 0.67
-    wobble: float = 0.0  # the standard deviation of MCC, which multiplies the errors
+    process_deviation: float = 0.0  # the standard deviation of MCC, which multiplies the errors
     mix_swing: float = 0.0  # of the rarest class, over a day
     volume_swing: float = 0.0
     weekends: bool = False
     daily_file: bool = False
-    clump: int = 1  # identical pairs that come together
+    burst: int = 1  # identical pairs that come together
 
     @property
     def name(self):
         mix = f"{self.mix[-1]:.1%}" if len(self.mix) == 2 else f"{len(self.mix)} classes"
-        return f"{mix}, {self.volume:,g} a step" + (", wobbly" if self.wobble else "")
+        return f"{mix}, {self.volume:,g} a step" + (", unsteady" if self.process_deviation else "")
 
-    def wobbly(self):
-        return replace(self, wobble=0.015, mix_swing=0.3, volume_swing=0.5)
+    def unsteady(self):
+        return replace(self, process_deviation=0.015, mix_swing=0.3, volume_swing=0.5)
 
     def wild(self):
-        return replace(self, wobble=0.03, mix_swing=0.7, volume_swing=0.9)
+        return replace(self, process_deviation=0.03, mix_swing=0.7, volume_swing=0.9)
 
 
 @dataclass(frozen=True)
@@ -67,15 +67,15 @@ _PLAIN = [Kind((0.5, 0.5), 2), Kind((0.95, 0.05), 100)]
 _NEAR_PERFECT = [Kind((0.5, 0.5), 2, 0.98), Kind((0.5, 0.5), 100, 0.98), Kind((0.95, 0.05), 10_000, 0.98)]
 FAMILIES = {
     "i.i.d.": _STEADY,
-    "Wobbly": [kind.wobbly() for kind in _STEADY],
-    "Weekly": [replace(kind.wobbly(), weekends=True) for kind in _PLAIN],
-    "Daily file": [replace(kind.wobbly(), daily_file=True) for kind in _PLAIN],
-    "20 classes": [_MANY, _MANY.wobbly()],
+    "Unsteady": [kind.unsteady() for kind in _STEADY],
+    "Weekly": [replace(kind.unsteady(), weekends=True) for kind in _PLAIN],
+    "Daily file": [replace(kind.unsteady(), daily_file=True) for kind in _PLAIN],
+    "20 classes": [_MANY, _MANY.unsteady()],
 }
 HARD_FAMILIES = {
-    "Near-perfect, wobbly": [kind.wobbly() for kind in _NEAR_PERFECT],
-    "Near-perfect, clumps of 5": [replace(kind, clump=5) for kind in _NEAR_PERFECT],
-    "Clumps of 5": [replace(kind, clump=5) for kind in _PLAIN],
+    "Near-perfect, unsteady": [kind.unsteady() for kind in _NEAR_PERFECT],
+    "Near-perfect, bursts of 5": [replace(kind, burst=5) for kind in _NEAR_PERFECT],
+    "Bursts of 5": [replace(kind, burst=5) for kind in _PLAIN],
     "Wild": [kind.wild() for kind in _PLAIN],
 }
 
@@ -94,7 +94,7 @@ class Counts:
         return Counts(self.n[:, first:last], self.start + first)
 
     def cells(self, series):
-        """With each run as one of these series."""
+        """Returns the cells, with each run as one of these series."""
         step, run, actual, offset = np.nonzero(self.n.swapaxes(0, 1))
         predicted = (actual + offset) % self.n.shape[2]
         return Cells(
@@ -102,14 +102,14 @@ class Counts:
         )
 
     def margins(self):
-        """Hits, actual and predicted counts, as (margin, class, run, step)."""
+        """Returns the hits, actual and predicted counts, as (margin, class, run, step)."""
         by_offset = self.n.transpose(3, 2, 0, 1)
         predicted = sum(np.roll(counts, offset, axis=0) for offset, counts in enumerate(by_offset))
         return np.stack([by_offset[0], by_offset.sum(axis=0), predicted])
 
 
 def true_drop(kind, change):
-    """How far the change has lowered MCC after a week, without noise or wobble."""
+    """Returns how far the change has lowered MCC after a week, without any noise."""
 
     def mcc(change):
         mix = np.array(kind.mix)
@@ -121,7 +121,7 @@ def true_drop(kind, change):
 
 
 def mcc_of(margins):
-    """0 where only one class is predicted, so that a peer sees a collapse, and NaN where only one occurs."""
+    """Returns the peers' MCC, which is 0 where only one class is predicted, so that they see a collapse."""
     hits, actual, predicted = margins.astype(float, copy=False)
     n = actual.sum(axis=0)
     covariance = hits.sum(axis=0) * n - np.einsum("k...,k...", actual, predicted)
@@ -135,14 +135,14 @@ class Runs:
     def __init__(self, kind, count, steps, seed):
         self.kind, self._random = kind, np.random.default_rng(seed)
         self.clock = self._random.integers(WEEK, size=(count, 1))
-        self._wobble = self._random.standard_normal((steps, count))
+        self._swings = self._random.standard_normal((steps, count))
         keep = np.exp(-1 / MEMORY)
-        self._wobble[1:] *= np.sqrt(1 - keep**2)
-        for step in range(1, steps if kind.wobble else 0):
-            self._wobble[step] += keep * self._wobble[step - 1]
+        self._swings[1:] *= np.sqrt(1 - keep**2)
+        for step in range(1, steps if kind.process_deviation else 0):
+            self._swings[step] += keep * self._swings[step - 1]
 
     def draw(self, start, end, change=HEALTHY, count=None, share=1.0):
-        """Steps of the first `count` runs, changed from `start` on, with a `share` of their traffic."""
+        """Draws steps of the first `count` runs, changed from `start` on, with a `share` of their traffic."""
         kind, clock = self.kind, self.clock[:count] + np.arange(start, end)
         weekend = kind.weekends & (clock % WEEK >= 5 * DAY)
         angle = 2 * np.pi * clock / DAY
@@ -151,16 +151,16 @@ class Runs:
         mix[..., -1] *= change.odds * (1 + kind.mix_swing * np.cos(angle)) * (1 + 0.5 * weekend)
         mix *= (volume / mix.sum(axis=-1))[..., None]
 
-        spread = np.sqrt(np.log1p((kind.wobble / (1 - kind.mcc)) ** 2))
-        shortfall = (1 - kind.mcc) * np.exp(spread * self._wobble[start:end, :count].T - spread**2 / 2)
+        spread = np.sqrt(np.log1p((kind.process_deviation / (1 - kind.mcc)) ** 2))
+        shortfall = (1 - kind.mcc) * np.exp(spread * self._swings[start:end, :count].T - spread**2 / 2)
         shortfall += 0.015 * weekend + change.drop + change.daily_drop * np.arange(end - start) / DAY
         rates = _rates(kind, shortfall, change)
-        n = self._random.poisson(mix[..., None] * rates / kind.clump) * kind.clump
+        n = self._random.poisson(mix[..., None] * rates / kind.burst) * kind.burst
         return Counts(_filed_daily(n, clock) if kind.daily_file else n, start)
 
 
 def _rates(kind, shortfall, change):
-    """Where each class's pairs go. A miss falls on one of the next two classes, by their shares."""
+    """Returns where each class's pairs go. A miss falls on one of the next two classes, by their shares."""
     mix = np.array(kind.mix)
     neighbours = np.stack([np.roll(mix, -offset) for offset in range(1, min(len(mix), 3))], axis=-1)
     misses = neighbours * ((1 - mix) / neighbours.sum(axis=-1))[:, None]
@@ -168,7 +168,7 @@ def _rates(kind, shortfall, change):
     misses = np.minimum(shortfall, 1)[..., None, None] * misses
     rates = np.concatenate([1 - misses.sum(axis=-1, keepdims=True), misses], axis=-1)
     if change.recall < 1:
-        # The model grows shy of the rarest class, whether it would have been right or wrong.
+        # The model predicts the rarest class less often, whether it would have been right or wrong.
         for offset in range(rates.shape[-1]):
             actual = len(mix) - 1 - offset
             moved = rates[..., actual, offset] * (1 - change.recall)
@@ -182,7 +182,7 @@ def _rates(kind, shortfall, change):
 
 
 def _filed_daily(n, clock):
-    """Each day's pairs, all in its last step."""
+    """Moves each day's pairs to its last step."""
     filed = np.zeros_like(n)
     for run, (counts, times) in enumerate(zip(n, clock, strict=True)):
         ends = np.flatnonzero(times % DAY == DAY - 1)

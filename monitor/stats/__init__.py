@@ -1,1 +1,1 @@
-"""Matrices in, numbers out."""
+"""Statistics of confusion matrices and scores. Nothing here reads a database or a clock."""

@@ -28,7 +28,7 @@ class Thresholds(Table):
     cost: Floats
 
     def best(self, by: str = "mcc") -> int | None:
-        """The row with the highest `mcc` or the lowest `cost`, if any row has one."""
+        """Returns the row with the highest `mcc` or the lowest `cost`, if any row has one."""
         loss = {"mcc": -self.mcc, "cost": self.cost}[by]
         return None if np.isnan(loss).all() else int(np.nanargmin(loss))
 
@@ -43,24 +43,26 @@ class Reliability(Table):
 
 
 def pooled(histograms: Histograms) -> Bins | None:
-    """All the groups as one, or None without scores or with any outside [0, 1]."""
+    """Returns all the groups as one, or None if there are no scores or any is outside [0, 1]."""
     bins = Bins(replace(histograms, count=1, group=np.zeros_like(histograms.group)))
     return bins if len(bins.n) and not bins.off_scale[0] else None
 
 
 @np.errstate(invalid="ignore")
 def threshold_curve(histograms: Histograms, costs: tuple[float, float] | None = None) -> Thresholds:
-    """`costs` are those of a false positive and a false negative."""
+    """Returns a row for each bin with scores. `costs` are those of a false positive and a false negative."""
     if (bins := pooled(histograms)) is None:
         return Thresholds.empty()
-    threshold = EDGES[np.append(bins.bin[::-1], bins.bin[0] + 1)]
-    tp, fp = (
-        np.append(np.cumsum(side.n, dtype=np.int64)[::-1], 0) for side in (bins.positive, bins.negative)
-    )
+    # The bins run from the highest score down, and the curve from the lowest threshold up.
+    above_all = bins.bin[0] + 1
+    threshold = EDGES[np.append(bins.bin[::-1], above_all)]
+    tp = np.append(np.cumsum(bins.positive.n, dtype=np.int64)[::-1], 0)
+    fp = np.append(np.cumsum(bins.negative.n, dtype=np.int64)[::-1], 0)
     fn, tn = tp[0] - tp, fp[0] - fp
     fp_cost, fn_cost = costs or (np.nan, np.nan)
     mcc = binary_mcc(*np.array([tp, fn, fp, tn], float))
-    return Thresholds(threshold, tp, fn, fp, tn, tp / (tp + fp), tp / tp[0], mcc, fp * fp_cost + fn * fn_cost)
+    precision, recall = tp / (tp + fp), tp / (tp + fn)
+    return Thresholds(threshold, tp, fn, fp, tn, precision, recall, mcc, fp * fp_cost + fn * fn_cost)
 
 
 def calibration_curve(histograms: Histograms) -> Reliability:

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.core.columns import Floats, Ints, Mask, Table
 from monitor.stats.curves import pooled
-from monitor.stats.mcc import Z95, binary_mcc, sums
+from monitor.stats.mcc import Z95, binary_influence, binary_mcc, sums
 from monitor.stats.score_metrics import Histograms
 from monitor.stats.scores import BAND_OF_BIN, BANDS, BINS, OFF_SCALE
 
@@ -47,16 +47,17 @@ class MccEstimates(Table):
 
 
 def calibrate(labelled: Histograms) -> Calibration | None:
-    """Isotonic regression over all the groups. None unless they hold probabilities of both classes."""
+    """Fits an isotonic regression to all the groups. Returns None unless both classes have probabilities."""
     bins = pooled(labelled)
     if bins is None or not bins.positive.n.any() or not bins.negative.n.any():
         return None
-    chance = np.interp(np.arange(BINS), bins.bin[::-1], _rising_shares(bins.positive.n[::-1], bins.n[::-1]))
+    shares = _rising_shares(bins.positive.n[::-1], bins.n[::-1])
+    chance = np.interp(np.arange(BINS), bins.bin[::-1], shares)
     return Calibration(sums(bins.bin, bins.n.astype(np.int64), BINS), chance)
 
 
 def _rising_shares(positives: Floats, n: Floats) -> Floats:
-    """Pools each bin with those before it until the share of positives rises."""
+    """Pools each bin with those before it until the share of positives rises (pool adjacent violators)."""
     pools: list[tuple[float, float, int]] = []
     for hits, size in zip(positives.tolist(), n.tolist(), strict=True):
         length = 1
@@ -72,12 +73,14 @@ def estimate_from_bins(calibration: Calibration, predictions: Unlabelled) -> Mcc
 
 
 def estimate_from_bands(calibration: Calibration, predictions: Unlabelled) -> MccEstimates:
-    """Within a band, scores are taken to lie as the labelled ones did, with the flagged ones on top."""
+    """Assumes that scores lie within a band as the labelled ones did, with the flagged ones on top."""
+    # Positions count the labelled scores from the lowest up.
     weight = calibration.n + _TRACE
     below = np.append(0, np.cumsum(weight))
     positives_below = np.append(0, np.cumsum(weight * calibration.chance))
     bounds = below[np.searchsorted(BAND_OF_BIN, np.arange(BANDS + 1))]
 
+    # Each band's positions are cut in two, in the proportion of its unflagged and flagged predictions.
     slot = predictions.group * BANDS + predictions.level
     passed = sums(slot, predictions.n * ~predictions.flagged, predictions.count * BANDS)[slot]
     made = sums(slot, predictions.n, predictions.count * BANDS)[slot]
@@ -91,30 +94,19 @@ def estimate_from_bands(calibration: Calibration, predictions: Unlabelled) -> Mc
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _estimate(calibration: Calibration, predictions: Unlabelled, chance: Floats) -> MccEstimates:
-    group, flagged, n = (
-        predictions.group,
-        predictions.flagged,
-        predictions.n * (predictions.level != OFF_SCALE),
-    )
+    group, flagged = predictions.group, predictions.flagged
+    n = np.where(predictions.level == OFF_SCALE, 0, predictions.n)
 
     def total(values: Floats) -> Floats:
         return sums(group, n * values, predictions.count)
 
-    tp, fn, fp, tn = (total(share * side) for share in (chance, 1 - chance) for side in (flagged, ~flagged))
+    tp, fn = total(chance * flagged), total(chance * ~flagged)
+    fp, tn = total((1 - chance) * flagged), total((1 - chance) * ~flagged)
     mcc = binary_mcc(tp, fn, fp, tn)
-    by_tp, by_fn, by_fp, by_tn = _slopes(tp, fn, fp, tn, mcc)[:, group]
+    by_tp, by_fn, by_fp, by_tn = binary_influence(tp, fn, fp, tn)[:, group]
     if_positive, if_negative = np.where(flagged, [by_tp, by_fp], [by_fn, by_tn])
     noise = np.sqrt(total((chance * if_positive + (1 - chance) * if_negative) ** 2))
-    # Labels are a draw from their chances, and so were those that the chances were learnt from.
-    luck = total(chance * (1 - chance) * (if_positive - if_negative) ** 2)
-    margin = Z95 * np.sqrt(luck * (1 + (tp + fn + fp + tn) / calibration.n.sum()))
+    # The labels to come are a random sample, and so were those that the calibration was fitted to.
+    label_variance = total(chance * (1 - chance) * (if_positive - if_negative) ** 2)
+    margin = Z95 * np.sqrt(label_variance * (1 + (tp + fn + fp + tn) / calibration.n.sum()))
     return MccEstimates(tp, fn, fp, tn, mcc, noise, (mcc - margin).clip(-1), (mcc + margin).clip(max=1))
-
-
-def _slopes(tp: Floats, fn: Floats, fp: Floats, tn: Floats, mcc: Floats) -> Floats:
-    """How far one more pair in each cell would move MCC."""
-    rows = np.array([tp + fn, tp + fn, fp + tn, fp + tn])
-    columns = np.array([tp + fp, fn + tn, tp + fp, fn + tn])
-    scale = np.sqrt((tp + fn) * (fp + tn) * (tp + fp) * (fn + tn))
-    slopes: Floats = np.array([tn, -fp, -fn, tp]) / scale - mcc / 2 * (1 / rows + 1 / columns)
-    return slopes

@@ -17,7 +17,7 @@ MAX_PAIRS = 2**63 - 1
 
 
 def square(matrix: Any, counts: Mapping[str, object]) -> Ints:
-    """The matrix, or else the one that `counts` fill row by row."""
+    """Returns the matrix, or else the one that `counts` fill row by row."""
     missing = [name for name, count in counts.items() if count is None]
     if matrix is not None and len(missing) < len(counts):
         raise UsageError("Give either a matrix or tp, fp, fn and tn, not both.")
@@ -49,6 +49,7 @@ def _cells(matrix: Any) -> list[Any]:
 
 
 def _fault(count: Any) -> str | None:
+    """Returns what is wrong with a count, as the end of a sentence, or None."""
     if type(count) is int and count >= 0:
         return None
     number = isinstance(count, Real) and not isinstance(count, bool) and count < math.inf
@@ -62,13 +63,13 @@ def _fault(count: Any) -> str | None:
 
 
 def names(labels: Iterable[object] | None, size: int) -> list[str]:
-    """A label for each row: those given, or else 0, 1, 2 and so on."""
-    spelt = [_label(label) for label in (range(size) if labels is None else labels)]
-    if len(spelt) != size:
-        raise UsageError(f"The matrix has {size} rows, so it needs {size} labels, not {len(spelt)}.")
-    if repeated := [label for label, times in Counter(spelt).items() if times > 1]:
+    """Returns a label for each row: those given, or else 0, 1, 2 and so on."""
+    formatted = [_label(label) for label in (range(size) if labels is None else labels)]
+    if len(formatted) != size:
+        raise UsageError(f"The matrix has {size} rows, so it needs {size} labels, not {len(formatted)}.")
+    if repeated := [label for label, times in Counter(formatted).items() if times > 1]:
         raise UsageError(f"The label {repeated[0]!r} is given twice. Each row needs its own.")
-    return spelt
+    return formatted
 
 
 def positive(stated: object, labels: list[str]) -> str | None:
@@ -87,7 +88,7 @@ def _label(value: object) -> str:
 
 
 def costs(stated: Any, positive: str | None) -> tuple[float, float] | None:
-    """The costs of a false positive and a false negative."""
+    """Returns the costs of a false positive and a false negative."""
     if stated is None:
         return None
     if positive is None:

@@ -179,6 +179,15 @@ def binary_mcc(tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> Floats:
     return _correlate(lambda terms: terms, tp, fn, fp, tn).mcc
 
 
+@np.errstate(divide="ignore", invalid="ignore")
+def binary_influence(tp: Floats, fn: Floats, fp: Floats, tn: Floats) -> Floats:
+    """Returns how far one more tp, fn, fp or tn would move `binary_mcc`, along a new first axis."""
+    # Against the rest, the negative class has the positive one's four counts in reverse.
+    counts = np.array([tp, tn]), np.array([fn, fp]), np.array([fp, fn]), np.array([tn, tp])
+    diagonal, by_row, by_column = _influence(*counts, fn + fp, _correlate(np.add.reduce, *counts))
+    return np.array([diagonal[0], by_row[0] + by_column[1], by_row[1] + by_column[0], diagonal[1]])
+
+
 def is_defined(actual: Floats, predicted: Floats) -> bool:
     """Returns whether a matrix with these row and column totals has an MCC."""
     return not any(_causes_of_undefined(np.add.reduce, actual, predicted))

@@ -58,12 +58,12 @@ def measures(
     positive: str | None = None,
     costs: tuple[float, float] | None = None,
 ) -> list[Measure]:
-    """The measure of each matrix. `labels[i]` names label i; `costs` are those of an fp and an fn."""
+    """Returns each matrix's measure. `labels[i]` names label i; `costs` are those of an fp and an fn."""
 
     @cache
     def layout(numbers: tuple[int, ...]) -> _Layout:
         held = [labels[number] for number in numbers]
-        return _lay_out(held, _with_unseen_half(held, positive), positive)
+        return _lay_out(held, _with_other_label(held, positive), positive)
 
     classes = Classes(matrices)
     numbers = classes.label.tolist()
@@ -82,7 +82,7 @@ def measure(
     positive: object = None,
     costs: Mapping[str, float] | tuple[float, float] | None = None,
 ) -> Measure:
-    """The measure of a matrix whose rows are actual labels, or of four counts.
+    """Returns the measure of a matrix whose rows are actual labels, or of four counts.
 
     `labels` name the rows in order (with four counts: the negative class, then the positive one).
     `costs` are those of a false positive and a false negative: `{"fp": 5, "fn": 120}` or `(5, 120)`.
@@ -94,7 +94,7 @@ def measure(
     names = given.names(labels, len(square))
     stated = given.positive(positive, names)
     if matrix is None:
-        # The four counts have already said which class is positive.
+        # The four counts put the positive class in the second row, so its name must come last.
         stated = stated or names[1]
         names.sort(key=lambda name: name == stated)
     classes = Classes(Matrices.from_dense(square))
@@ -103,18 +103,21 @@ def measure(
 
 
 def natural_order(label: str) -> tuple[list[str | int], str]:
-    """A sort key: numbers by value and before words, and `tier2` before `tier10`."""
+    """Returns a sort key: numbers by value and before words, and `tier2` before `tier10`."""
     if re.fullmatch(r"-[0-9]+", label):
         return ["", int(label), ""], label
+    # The split puts the runs of digits at the odd positions.
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", label))], label
 
 
-def _with_unseen_half(held: list[str], stated: str | None) -> list[str]:
-    """A binary model that has shown one label so far still gets both rows and both columns."""
+def _with_other_label(held: list[str], stated: str | None) -> list[str]:
+    """Adds the other label of a binary model that has shown only one, so that it gets a whole matrix."""
     positive = positive_among(held, stated)
     if len(held) != 1 or positive is None:
         return held
-    return list({*held, _OPPOSITES.get(positive, positive) if positive in held else positive})
+    if positive not in held:
+        return [*held, positive]
+    return [*held, _OPPOSITES[positive]] if positive in _OPPOSITES else held
 
 
 def _lay_out(held: list[str], shown: list[str], stated: str | None) -> _Layout:
@@ -150,6 +153,7 @@ def _describe(classes: Classes, layouts: list[_Layout], costs: tuple[float, floa
 
 
 def _squares(classes: Classes, place: Ints, size: Ints) -> list[list[list[int]]]:
+    """Returns each matrix as nested lists. All are filled at once, end to end in one flat array."""
     first, owner = np.cumsum(size**2) - size**2, classes.matrix[classes.row]
     cells = np.zeros(np.sum(size**2), np.int64)
     cells[first[owner] + place[classes.row] * size[owner] + place[classes.column]] = classes.cells
@@ -157,7 +161,7 @@ def _squares(classes: Classes, place: Ints, size: Ints) -> list[list[list[int]]]
 
 
 def _four_counts(classes: Classes, chosen: Column | slice, rows: Ints, n: Ints) -> Floats:
-    """tp, fn, fp and tn, with the chosen classes in `rows`. Any other row is a class that never came up."""
+    """Returns tp, fn, fp and tn, with the chosen classes in `rows`. Other rows hold only true negatives."""
     counts = np.zeros((4, len(n)))
     counts[3] = n
     counts[:, rows] = np.stack(classes.as_floats())[:, chosen]
@@ -184,13 +188,13 @@ def _of_shown_classes(classes: Classes, place: Ints, size: Ints) -> list[Any]:
 
 
 def _plain(values: Column) -> Any:
-    """Python numbers, with None for whatever is undefined."""
+    """Returns Python numbers, with None for whatever is undefined."""
     plain = values.astype(object)
     plain[~np.isfinite(values)] = None
     return plain.tolist()
 
 
 def records(columns: dict[str, Column]) -> list[Any]:
-    """A dict of Python numbers for each row."""
+    """Returns a dict of Python numbers for each row."""
     rows = zip(*map(_plain, columns.values()), strict=True)
     return [dict(zip(columns, row, strict=False)) for row in rows]

@@ -1,4 +1,4 @@
-"""MCC's relatives: every other metric that counts alone can give. NaN or infinity means undefined."""
+"""Every metric other than MCC that counts alone can give. NaN or infinity means undefined."""
 
 import numpy as np
 
@@ -23,14 +23,14 @@ def of_matrices(classes: Classes) -> dict[str, Floats]:
 
 
 def _chi2(classes: Classes) -> Floats:
-    """Pearson's statistic, summed from terms that are never negative, so that nothing cancels."""
+    """Returns Pearson's statistic, summed from terms that are never negative, so that nothing cancels."""
     cell, owner = classes.cells, classes.matrix[classes.row]
     n, row, column = classes.n[owner], classes.actual[classes.row], classes.predicted[classes.column]
     surplus = cell.astype(float) * (n - row - column + cell) - (row - cell).astype(float) * (column - cell)
     filled = sums(owner, surplus**2 / n / row / column, classes.count)
-    # An empty cell adds what was expected of it.
-    unmet = classes.n[classes.matrix] - sums(classes.row, column, len(classes.label))
-    chi2: Floats = filled + classes.total(classes.actual.astype(float) * unmet) / classes.n
+    # Each empty cell adds its expected count, and those of a row can be summed without visiting them.
+    empty_columns = classes.n[classes.matrix] - sums(classes.row, column, len(classes.label))
+    chi2: Floats = filled + classes.total(classes.actual.astype(float) * empty_columns) / classes.n
     return chi2
 
 

@@ -50,16 +50,17 @@ class Bins:
     def __init__(self, histograms: Histograms) -> None:
         self.count = histograms.count
         first, index = distinct(histograms.group, -histograms.bin.astype(np.int64))
+        # The sums have a row for the negatives and a row for the positives.
         index += len(first) * histograms.positive
-        n, excess = (sums(index, x, 2 * len(first)).reshape(2, -1) for x in (histograms.n, histograms.excess))
-        if not (filled := n.any(axis=0)).all():
+        n = sums(index, histograms.n, 2 * len(first)).reshape(2, -1)
+        excess = sums(index, histograms.excess, 2 * len(first)).reshape(2, -1)
+        filled = n.any(axis=0)
+        if not filled.all():
             first, n, excess = first[filled], n[:, filled], excess[:, filled]
         self.group, self.bin = histograms.group[first], histograms.bin[first]
         self._starts = np.flatnonzero(starts(self.group))
-        self.negative, self.positive = (
-            ClassScores(self.bin, n[0], excess[0]),
-            ClassScores(self.bin, n[1], excess[1]),
-        )
+        self.negative = ClassScores(self.bin, n[0], excess[0])
+        self.positive = ClassScores(self.bin, n[1], excess[1])
         self.n = self.negative.n + self.positive.n
         self.mean = (self.negative.n * self.negative.mean + self.positive.n * self.positive.mean) / self.n
         self.off_scale = np.bincount(self.group[self.bin == OFF_SCALE], minlength=self.count) > 0
@@ -86,7 +87,7 @@ def add_score_metrics(measures: Sequence[Measure], histograms: Histograms) -> No
 
 
 def score_metrics(histograms: Histograms) -> dict[str, Floats]:
-    """Each metric for each group. It is NaN where undefined, and with any score outside [0, 1]."""
+    """Returns each metric for each group: NaN where it is undefined, or any score is outside [0, 1]."""
     return _metrics(Bins(histograms))
 
 
@@ -103,7 +104,10 @@ def _metrics(bins: Bins) -> dict[str, Floats]:
 
 
 def _ranking(bins: Bins) -> dict[str, Floats]:
-    """Within a bin, the two classes' means say how they are ordered. Single and tied scores are exact."""
+    """Returns ROC-AUC and PR-AUC.
+
+    The order within a bin is inferred from the two classes' means, which is exact for single and tied scores.
+    """
     yes, no = bins.positive, bins.negative
     positives, negatives = bins.total(yes.n), bins.total(no.n)
     tp, fp = bins.above(yes.n), bins.above(no.n)
@@ -112,9 +116,9 @@ def _ranking(bins: Bins) -> dict[str, Floats]:
     ahead = (0.5 + gap / (2 * reach + 1e-12)).clip(0, 1)
     roc_auc = bins.total(no.n * (tp + yes.n * (1 - ahead))) / (positives * negatives)
 
-    # Tied scores pass a threshold together. For others, the mean precision at ranks 1 to n is taken
-    # at the two Gauss points of those ranks, which for one or two positives are the ranks themselves.
-    together = np.where(reach == 0, gap == 0, _piled(bins) & (np.abs(gap) < 0.1))
+    # Tied scores pass a threshold together. For others, the mean precision over a bin's positives is found
+    # by two-point Gaussian quadrature, which is exact for one or two positives.
+    together = np.where(reach == 0, gap == 0, _spikes(bins) & (np.abs(gap) < 0.1))
     ahead[together] = 1
     apart = ~(yes.tied | together)
     middle = yes.n - apart * (yes.n - 1) / 2
@@ -127,18 +131,18 @@ def _ranking(bins: Bins) -> dict[str, Floats]:
     return {"roc_auc": roc_auc, "pr_auc": bins.total(yes.n * precision) / positives}
 
 
-def _piled(bins: Bins) -> Mask:
-    """Bins that tower over their neighbours: one score, such as a fallback or a cap, with a few strays."""
+def _spikes(bins: Bins) -> Mask:
+    """Marks the bins far fuller than their neighbours, which mostly hold one score, such as a fallback."""
     same_group = bins.group[1:] == bins.group[:-1]
     beside = np.zeros_like(bins.n)
     beside[1:] = bins.n[:-1] * same_group
     beside[:-1] = np.maximum(beside[:-1], bins.n[1:] * same_group)
-    piled: Mask = bins.n > 4 * beside + 20
-    return piled
+    spikes: Mask = bins.n > 4 * beside + 20
+    return spikes
 
 
 def _miscalibration(bins: Bins) -> Floats:
-    """How far the sum of the scores is from the number of positives, added over the tenths of [0, 1]."""
+    """Returns the gap between the scores' sum and the number of positives, added over tenths of [0, 1]."""
     tenth = (bins.mean * 10 - 1e-4).astype(np.int64)  # a score of 0.1 belongs to the first
     gaps = sums(bins.group * 10 + tenth, bins.n * bins.mean - bins.positive.n, bins.count * 10)
     total: Floats = np.abs(gaps).reshape(-1, 10).sum(axis=1)

@@ -9,18 +9,18 @@ START = 1_767_225_600
 
 
 def model(mcc, mix=(0.5, 0.5)):
-    """The shares of a confusion matrix with exactly this MCC."""
+    """Returns the shares of a confusion matrix with exactly this MCC."""
     mix = np.asarray(mix)
     return mcc * np.diag(mix) + (1 - mcc) * np.outer(mix, mix)
 
 
 def stuck(mix=(0.5, 0.5), on=0):
-    """A model that predicts only one class."""
+    """Returns the shares of a model that predicts only one class."""
     return np.outer(mix, np.eye(len(mix))[on])
 
 
 def draw(*phases, volume=100, seed=0):
-    """Matrices, one a step, from phases of (steps, shares)."""
+    """Draws matrices, one a step, from phases of (steps, shares)."""
     random = np.random.default_rng(seed)
     return np.concatenate(
         [random.poisson(volume * shares, (steps, *shares.shape)) for steps, shares in phases]

@@ -13,5 +13,5 @@ def squares(draw, counts=SMALL, largest=5):
 
 
 def pairs_of(square):
-    """The actual and the predicted label of every pair that a matrix counts."""
+    """Returns the actual and the predicted label of every pair that a matrix counts."""
     return np.divmod(np.repeat(np.arange(np.size(square)), np.ravel(square)), len(square))

@@ -1,4 +1,4 @@
-"""Simulated scores, and scikit-learn's word on them."""
+"""Simulated scores, and scikit-learn's metrics of them."""
 
 import numpy as np
 from sklearn import metrics
@@ -9,7 +9,7 @@ from monitor.stats.scores import band, quantise
 
 
 def simulated(n, prevalence, seed=0, separation=2.5):
-    """Calibrated scores, and whether each turned out positive."""
+    """Returns calibrated scores, and whether each turned out positive."""
     random = np.random.default_rng(seed)
     positive = random.random(n) < prevalence
     evidence = separation * (random.normal(size=n) + separation * (positive - 0.5))

@@ -1,4 +1,4 @@
-"""Counts in, findings out: has a series' MCC dropped, or become undefined? See docs/detection.md."""
+"""Finds when the MCC of a series has dropped, or become undefined. See docs/detection.md."""
 
 from monitor.stats.drift.detector import Detector
 from monitor.stats.drift.learning import Stage, Status, read_status

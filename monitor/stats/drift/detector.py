@@ -13,12 +13,20 @@ from monitor.stats.drift import learning
 from monitor.stats.drift.evidence import SeriesSettings, Stretch, empty_windows, mcc_of
 from monitor.stats.drift.learning import Status, read_status
 from monitor.stats.drift.rules import DropRule, Finding, UndefinedRule
-from monitor.stats.drift.state import BLANK, PREDICTIONS, SeriesState, assign_slots, cells_of, slots_in
+from monitor.stats.drift.state import (
+    BLANK,
+    PREDICTIONS,
+    STEPS,
+    SeriesState,
+    assign_slots,
+    cells_of,
+    slots_in,
+)
 from monitor.stats.drift.steps import StepQueue, at_step, margins_of
 
 MIN_DROP = 0.05
 FALSE_PAGES = 1.0
-# Series × steps × classes judged at once: enough to hide NumPy's overhead, and few enough for the cache.
+# Series × steps × classes evaluated at once: enough to hide NumPy's overhead, and few enough for the cache.
 _BATCH = 8_192
 
 
@@ -43,7 +51,7 @@ class Detector:
         self._settings[series, 0], self._settings[series, 1] = min_drop, false_pages
 
     def observe(self, pairs: Cells) -> list[Finding]:
-        """Judges a block of steps. More pairs for a step of an earlier block count as a further step."""
+        """Evaluates a block of steps. More pairs for a step of an earlier block count as a further step."""
         pairs = pairs[pairs.n > 0]
         pairs = pairs[np.lexsort((pairs.at, pairs.series))]
         findings = []
@@ -53,7 +61,7 @@ class Detector:
         return sorted(findings, key=lambda finding: (finding.at, finding.series))
 
     def dump(self) -> dict[int, bytes]:
-        """The records of the series that have changed since the last dump."""
+        """Returns the records of the series that have changed since the last dump."""
         changed, self._changed = self._changed, set()
         return {series: self._records[series] for series in changed}
 
@@ -104,7 +112,7 @@ class Detector:
             self._settings = np.concatenate([self._settings, defaults])
 
     def _open(self, pairs: Cells) -> Iterator[tuple[Ints, SeriesState, Cells]]:
-        """Groups of series of one width and about as many steps, with their cells."""
+        """Yields batches of series of one width: their numbers, their state, and their cells by slot."""
         if not len(pairs):
             return
         first = starts(pairs.series)
@@ -129,10 +137,11 @@ class Detector:
     def _run(self, series: Ints, state: SeriesState, cells: Cells) -> list[Finding]:
         settings = SeriesSettings(series, *self._settings[series].T)
         queue = StepQueue(cells, self._step)
-        state.first_at = np.where(state.progress[0] == 0, queue.next_at, state.first_at)
+        state.first_at = np.where(state.progress[STEPS] == 0, queue.next_at, state.first_at)
         findings = []
         while queue.lengths.any():
-            reach = np.minimum(queue.lengths, np.maximum(state.due[0] - state.progress[0], 1))
+            # A stretch ends where the baseline is due to be refreshed.
+            reach = np.minimum(queue.lengths, np.maximum(state.due[STEPS] - state.progress[STEPS], 1))
             for chosen, depth in _batches(reach, _BATCH // len(state.labels)):
                 with state.part(chosen) as part:
                     stretch = Stretch.of(settings[chosen], part, queue.peek(chosen, part, depth))
@@ -143,7 +152,7 @@ class Detector:
 
 
 def _batches(reach: Ints, room: int) -> Iterator[tuple[Ints, int]]:
-    """Series that can go about equally far, and how far, so that little of a batch is padding."""
+    """Yields series that have about as many steps to go, and how many, so that little is padding."""
     reach = np.minimum(reach, max(room, 1))
     order = np.argsort(-reach, kind="stable")[: np.count_nonzero(reach)]
     while len(order):
@@ -161,7 +170,8 @@ def _evaluate(stretch: Stretch) -> tuple[Ints, list[Finding]]:
     last = (changes | steps.stop).argmax(axis=1)
     was_dropped, was_undefined = state.is_dropped, state.is_undefined
 
-    learning.gather(stretch, np.arange(changes.shape[1]) <= last[:, None], changes)
+    taken = np.arange(changes.shape[1]) <= last[:, None]
+    learning.gather(stretch, taken, changes)
     stretch.windows.advance(state, last)
     stretch.runs.advance(state, last)
     findings = undefined.advance(last) + drop.advance(last)
@@ -169,11 +179,11 @@ def _evaluate(stretch: Stretch) -> tuple[Ints, list[Finding]]:
 
     if findings:
         empty_windows(state, (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined))
-        # The first steps of a collapse would be most of what so young a series knows of its noise.
+        # Before a series is armed, the first steps of a collapse would dominate what it knows of its noise.
         learning.forget_noise(state, ~was_undefined & state.undefined[PREDICTIONS] & ~state.armed)
-    if len(due := np.flatnonzero((state.progress >= state.due).any(axis=0))):
+    due = np.flatnonzero((state.progress >= state.due).any(axis=0))
+    if len(due):
         with state.part(due) as part:
-            learning.refresh(
-                part, drop.is_suspected(last)[due], stretch.settings.min_drop[due], steps.seconds
-            )
+            suspected, min_drop = drop.is_suspected(last)[due], stretch.settings.min_drop[due]
+            learning.refresh(part, suspected, min_drop, steps.seconds)
     return last + 1, findings

@@ -14,26 +14,35 @@ import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints, Mask, Table
 from monitor.core.times import YEAR
-from monitor.stats.drift.state import ACTUAL, HITS, MIX, MODEL, OUTCOMES, PREDICTED, SPANS, SeriesState
+from monitor.stats.drift.state import (
+    ACTUAL,
+    HITS,
+    MIX,
+    MODEL,
+    OUTCOMES,
+    PREDICTED,
+    SPANS,
+    SeriesState,
+)
 from monitor.stats.drift.steps import Runs, Steps, at_step, ewma, runs_of
 from monitor.stats.mcc import TINY, Shares, dot, is_defined
 
 _DECAY = (1 - 1 / SPANS[1:])[:, None, None]
-# A class that was rare is held to its recall as if so many pairs had shown it; a new one, to the average.
+# The recall of a class that was rare in the baseline is trusted as if this many pairs had shown it.
 _TRUSTED_PAIRS = 50
-# The share of the model's variance that also stands for the curvature of MCC in the class mix.
+# MCC is curved in the class mix, so this share of the model's variance is added to that of the mix.
 _CURVATURE = 0.1
 
-# The standard deviation of wobble not yet seen, for each part, after a day or less of learning.
+# The root of the prior variance, for each part, after a day or less of learning.
 _PRIOR_DEVIATION = np.array([0.03, 0.06])
-# Until errors have been seen, they may come in clumps of about this many.
+# Until errors have been seen, they are assumed to come in bursts of about this many.
 _PRIOR_OVERDISPERSION = 8
-# A window says nothing of the class mix unless it holds several of the longest streaks of one class.
+# A window says nothing of the class mix unless it is this many times the longest streak of one class.
 _STREAKS = 4
-# The shares of a drop that are tried for wobble, beside its share of the variance.
+# The shares of a drop that are tried as the process's part.
 _SPLITS = np.linspace(0, 0.9, 10)[:, None]
-
-_SAFETY_FACTOR = 8  # measured: with it, a wobbly model and its segments keep to one budget between them
+# Measured: with this factor, an unsteady model and its segments keep to one budget between them.
+_SAFETY_FACTOR = 8
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -42,7 +51,11 @@ def ratio(above: Floats, below: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Baseline:
-    """Arrays end in (series, 1), to meet those of steps."""
+    """The healthy model, and what it would do on any mix of classes.
+
+    Only each class's margins are known, so a class's misses are taken to spread over the other classes as
+    all false alarms do. For two classes that is exact. Arrays end in (series, 1), to broadcast over steps.
+    """
 
     counts: Floats  # margins, with the prior
     pairs: Floats
@@ -56,8 +69,8 @@ class Baseline:
     def of(cls, margins: Floats) -> Self:
         seen = margins[..., None]
         pairs, hits = seen[ACTUAL].sum(axis=0), seen[HITS].sum(axis=0)
-        # One more pair a class, so that no error is thought impossible: half a hit where there are two
-        # classes, and as good as the average where there are many.
+        # The prior adds one pair to each class, so that no error is thought impossible. That pair is half
+        # a hit where there are two classes, and as accurate as the average where there are many.
         known = seen[ACTUAL] + seen[PREDICTED] > 0
         flat_share = 1 / np.maximum(known.sum(axis=0), 2)
         prior_hit = flat_share + (1 - 2 * flat_share) * ratio(hits, pairs)
@@ -70,27 +83,29 @@ class Baseline:
 
     @property
     def padding(self) -> Floats:
-        """Baseline pairs added to a window: enough for ten outside the largest class."""
+        """The number of baseline pairs added to a window: enough for ten outside the largest class."""
         largest = np.maximum(self.shares.actual, self.shares.predicted).max(axis=0)
         return np.asarray(10 / np.maximum(1 - largest, 1 / (self.pairs + 1)))
 
     def on(self, actual: Floats) -> Shares:
-        """The baseline model on other mixes, given as (class, window, series, step)."""
+        """Returns what the baseline model would do on other mixes, given as (class, window, series, step)."""
         hits = actual * self.recall[:, None]
         misses = actual - hits
         missed = misses.sum(axis=0)
-        usual = self.shares.actual - self.shares.hits
-        false_alarms = (missed - misses) * ratio(self.false_alarms, usual.sum(axis=0) - usual)[:, None]
+        # A class's false alarms grow with the other classes' misses, and all of them add up to all misses.
+        usual_misses = self.shares.actual - self.shares.hits
+        per_other_miss = ratio(self.false_alarms, usual_misses.sum(axis=0) - usual_misses)
+        false_alarms = (missed - misses) * per_other_miss[:, None]
         false_alarms *= ratio(missed, false_alarms.sum(axis=0))
         return Shares(hits, actual, hits + false_alarms)
 
     def cost_of_a_miss(self, expected: Shares) -> Floats:
-        """For each actual class, how much less a miss adds to MCC than a hit, on the mixes of `on`."""
+        """Returns how much less a miss of each class adds to MCC than a hit, on the mixes of `on`."""
         false_alarms = self.false_alarms[:, None]
         total = false_alarms.sum(axis=0)
         influence = expected.influence_of_predicted()
         average = dot(influence, ratio(false_alarms, total))
-        # The same average without the class itself, which a miss cannot be mistaken for.
+        # A miss never predicts its own class, so the last factor takes that class out of the average.
         return np.asarray(expected.scale + (influence - average) * ratio(total, total - false_alarms))
 
     @cached_property
@@ -105,7 +120,7 @@ class Baseline:
 
 
 def mcc_of(margins: Floats) -> float | None:
-    """Of one matrix's (margin, class) counts."""
+    """Returns the MCC of one matrix from its (margin, class) counts, or None if it is undefined."""
     if not is_defined(margins[ACTUAL], margins[PREDICTED]):
         return None
     return float(np.clip(Shares(*(margins / margins[ACTUAL].sum())).mcc, -1, 1))
@@ -113,12 +128,12 @@ def mcc_of(margins: Floats) -> float | None:
 
 @dataclass(frozen=True)
 class Windows:
-    """The windows after each step. Arrays end in (window, series, step)."""
+    """The EWMA windows after each step. Arrays end in (window, series, step)."""
 
     margins: Floats  # (margin, class, …)
     squares: Floats  # (class, …)
     pairs: Floats
-    effective_pairs: Floats  # the number of equal pairs that would be as precise
+    effective_pairs: Floats  # the number of equally weighted pairs that would be as precise
     drop: Floats  # (part, …)
     variance: Floats  # (part, …), from sampling independent pairs
     error_cost: Floats  # (part, …): what a typical error costs, times the pairs
@@ -130,15 +145,17 @@ class Windows:
 
 
 def slide(state: SeriesState, steps: Steps, baseline: Baseline) -> Windows:
+    """Adds the steps to the windows, and returns each window's drop below the baseline, and its variance."""
     counts = steps.margins[:, :, None]
     margins = np.concatenate([counts, ewma(counts, _DECAY, state.windows.swapaxes(1, 2))], axis=2)
     squares = ewma(counts[ACTUAL], _DECAY**2, state.squares.swapaxes(0, 1))
     squares = np.concatenate([counts[ACTUAL], squares], axis=1)
     actual = margins[ACTUAL]
     pairs = actual.sum(axis=0)
-    weight = pairs**2 / squares.sum(axis=0)
+    effective_pairs = pairs**2 / squares.sum(axis=0)
 
-    # Padded with the baseline, a thin window gives a linear score and a full one its exact drop.
+    # Padding with the baseline keeps the MCC of a thin window defined. Its drop is then scaled back up, so a
+    # thin window gives the linear approximation and a full one the exact drop.
     padding = baseline.padding
     padded = margins + (baseline.counts * (padding / baseline.pairs))[:, :, None]
     padded /= pairs + padding
@@ -148,19 +165,23 @@ def slide(state: SeriesState, steps: Steps, baseline: Baseline) -> Windows:
 
     recall = baseline.recall[:, None]
     cost = baseline.cost_of_a_miss(expected)
-    by_class = recall * (1 - recall) * cost**2
+    pair_variance = recall * (1 - recall) * cost**2
+    # The baseline's recalls are samples too. A class that it lacks has the recall of all its pairs.
     learnt = baseline.counts[ACTUAL]
     learnt = np.where(learnt > 0, np.maximum(learnt, _TRUSTED_PAIRS), baseline.pairs)
     of_baseline = np.maximum(
-        dot(by_class * actual, actual / learnt[:, None]),
-        dot(by_class, actual) * pairs / baseline.pairs,
+        dot(pair_variance * actual, actual / learnt[:, None]),
+        dot(pair_variance, actual) * pairs / baseline.pairs,
     )
-    of_model = (dot(by_class, squares) + of_baseline) / pairs**2
-    of_mix = baseline.variances[MIX] * (1 / weight + 1 / baseline.pairs) + _CURVATURE * of_model
-    by_class *= expected.hits
-    error_cost = ratio(dot(by_class, np.abs(cost) * recall), by_class.sum(axis=0))
-    variance, error_cost = np.stack([of_model, of_mix]), np.stack([error_cost, _CURVATURE * error_cost])
-    return Windows(margins, squares, pairs, weight, drop, variance, error_cost)
+    of_model = (dot(pair_variance, squares) + of_baseline) / pairs**2
+    of_mix = baseline.variances[MIX] * (1 / effective_pairs + 1 / baseline.pairs) + _CURVATURE * of_model
+    variance = np.stack([of_model, of_mix])
+
+    # The typical error is an average over the classes, weighted by what each adds to the variance.
+    weights = pair_variance * expected.hits
+    typical_cost = ratio(dot(weights, np.abs(cost) * recall), weights.sum(axis=0))
+    error_cost = np.stack([typical_cost, _CURVATURE * typical_cost])
+    return Windows(margins, squares, pairs, effective_pairs, drop, variance, error_cost)
 
 
 def empty_windows(state: SeriesState, series: Mask) -> None:
@@ -173,9 +194,9 @@ def empty_windows(state: SeriesState, series: Mask) -> None:
 class Noise:
     """What moves the MCC of a healthy series."""
 
-    overdispersion: Floats  # (series, 1)
-    process_variance: Floats  # (part, window, series, 1)
-    prior_variance: Floats  # (part, 1, series, 1)
+    overdispersion: Floats  # (series, 1): the factor by which pairs vary more than independent ones
+    process_variance: Floats  # (part, window, series, 1): real but harmless swings, as by day and night
+    prior_variance: Floats  # (part, 1, series, 1): an allowance for swings that have not been seen yet
 
     def variance(self, windows: Windows) -> Floats:
         return self.overdispersion * windows.variance + (self.process_variance + self.prior_variance)
@@ -186,15 +207,14 @@ def noise_of(state: SeriesState, baseline: Baseline) -> Noise:
     independent_errors = baseline.errors / measured
     overdispersion = measured + _PRIOR_OVERDISPERSION / (1 + (independent_errors / 5) ** 2)
     prior_variance = (_PRIOR_DEVIATION[:, None] / np.maximum(state.days, 1)) ** 2
-    return Noise(
-        overdispersion, state.process_variance[..., None].astype(float), prior_variance[:, None, :, None]
-    )
+    process_variance = state.process_variance[..., None].astype(float)
+    return Noise(overdispersion, process_variance, prior_variance[:, None, :, None])
 
 
 def weigh(
     state: SeriesState, windows: Windows, baseline: Baseline, noise: Noise, min_drop: Floats, streak: Floats
 ) -> Floats:
-    """The evidence for each (part, window, series, step). It is 0 where the drop is too small to matter."""
+    """Returns the evidence for each (part, window, series, step), or 0 where the drop is too small."""
     drop, least = windows.drop, min_drop[:, None]
     # A collapse that was carried over a new baseline has been reported, and must not return as a drop.
     watched = state.armed & ~state.is_undefined_carried
@@ -210,51 +230,45 @@ def weigh(
         filled = state.filled[series] + step + 1
         # A slow window has fewer independent chances to be wrong.
         credit = np.log(np.minimum(SPANS[window], filled))
-        # Until it has filled, it wobbles like a faster one.
-        like = np.minimum(window, np.searchsorted(SPANS[1:], filled / 2))
-        evidence[where] = _surprise(where, like, windows, baseline, noise) + credit
+        # Until it has filled, it has the process variance of a faster one.
+        acts_as = np.minimum(window, np.searchsorted(SPANS[1:], filled / 2))
+        evidence[where] = _surprise(where, acts_as, windows, baseline, noise) + credit
     return evidence
 
 
 def _surprise(
-    where: tuple[Column, ...], like: Ints, windows: Windows, baseline: Baseline, noise: Noise
+    where: tuple[Column, ...], acts_as: Ints, windows: Windows, baseline: Baseline, noise: Noise
 ) -> Floats:
-    """That of the likeliest story: wobble made some of the drop, and bad luck the rest."""
+    """Returns the evidence under the likeliest split of each drop between the process and sampling."""
     part, window, series, step = where
     drop, overdispersion = windows.drop[where], noise.overdispersion[series, 0]
     sampling = np.maximum(overdispersion * windows.variance[where], TINY)
-    process_variance, prior_variance = (
-        noise.process_variance[part, like, series, 0],
-        noise.prior_variance[part, 0, series, 0],
-    )
+    process = noise.process_variance[part, acts_as, series, 0]
+    prior = noise.prior_variance[part, 0, series, 0]
     shortfall = np.maximum(1 - baseline.shares.mcc[series, 0], 1e-6)
     inverse_pairs = 1 / windows.effective_pairs[window, series, step] + 1 / baseline.pairs[series, 0]
     error = windows.error_cost[where] * overdispersion * inverse_pairs
 
-    process_drop = np.vstack(
-        [
-            drop * _SPLITS,
-            drop * (process_variance + prior_variance) / (process_variance + prior_variance + sampling),
-        ]
-    )
-    by_process = process_drop**2 / (
-        2 * (process_variance * _skew_allowance(process_drop / shortfall) + prior_variance)
-    )
+    # With normal tails, the split by variance would be the likeliest. These are skewed, so others are tried.
+    split_by_variance = drop * (process + prior) / (process + prior + sampling)
+    process_drop = np.vstack([drop * _SPLITS, split_by_variance])
+    skewed_variance = process * _skew_allowance(process_drop / shortfall) + prior
+    by_process = process_drop**2 / (2 * skewed_variance)
     by_sampling = _poisson_tail(drop - process_drop, sampling + error * process_drop, 4 / 3 * error)
     return np.asarray((by_process + by_sampling).min(axis=0))
 
 
 def _poisson_tail(size: Floats, variance: Floats, error: Floats) -> Floats:
-    """Bennett's exponent. Where errors are rare, a normal tail would page on a handful of them."""
+    """Returns Bennett's exponent. Where errors are rare, a normal tail would page on a handful of them."""
     u = np.maximum(error * size / variance, 1e-4)
     return np.asarray(size**2 / variance * ((1 + u) * np.log1p(u) - u) / u**2)
 
 
 def _skew_allowance(growth: Floats) -> Floats:
-    """By how much a log-normal tail acts like more variance, where 1 − MCC has grown by this share.
+    """Returns the factor by which a log-normal tail acts like more variance, if 1 − MCC grew by this share.
 
-    Wobble multiplies a model's errors, so a near-perfect model has far to fall and no room to rise. The cap
-    keeps a catastrophe from being explained that way.
+    The process multiplies a model's errors, so a near-perfect model has far to fall and no room to rise.
+    The cap keeps a catastrophe from being explained that way.
     """
     growth = np.maximum(growth, 1e-6)
     return np.asarray(np.minimum((growth / np.log1p(growth)) ** 2, 12))
@@ -267,12 +281,14 @@ class SeriesSettings(Table):
     false_pages: Floats  # a year
 
     def threshold(self, step: int) -> Floats:
-        """The evidence needed where a rule has a chance to be wrong every `step` seconds."""
+        """Returns the evidence needed by a rule that has a chance to be wrong every `step` seconds."""
         return np.log(_SAFETY_FACTOR * YEAR / step / self.false_pages)
 
 
 @dataclass(frozen=True)
 class Stretch:
+    """What the rules see: the next steps of some series, over which their baselines do not change."""
+
     settings: SeriesSettings
     state: SeriesState
     steps: Steps

@@ -20,19 +20,22 @@ from monitor.stats.drift.state import (
     MODEL,
     ONSET_SIZES,
     OUTCOMES,
+    PAIRS,
     PREDICTED,
     PREDICTIONS,
+    SECONDS,
     SPANS,
+    STEPS,
     SeriesState,
 )
 from monitor.stats.drift.steps import at_step, cusum, latest, previous, running
 from monitor.stats.mcc import TINY
 
-_RECOVERY_EVIDENCE = 12
+_RECOVERY_EVIDENCE = 12  # keeps a lasting drop from looking recovered by chance
 _SHORTEST_RECOVERY = 10  # steps
 _LONGEST_LULL = 6 * 3_600  # seconds
 
-_ENOUGH_PAIRS = 30  # pairs
+_ENOUGH_PAIRS = 30  # errors in a run, or pairs whose labels do not match
 _RATE_VARIANCE = 0.1  # the squared relative spread of a healthy class's rate
 
 
@@ -59,12 +62,12 @@ class Finding:
     at: int  # the end of the step
     rule: Rule
     change: Change
-    onset: int  # the start of the first step affected; when resolved, of the first that was well again
+    onset: int  # the start of the first step affected; when resolved, of the first healthy one
     baseline_mcc: float | None
-    mcc: float | None = None  # lately
+    mcc: float | None = None  # in the window that showed the change
     drop: float = 0.0
     model_drop: float = 0.0  # the rest of `drop` is due to the class mix
-    pairs: int = 0  # in the window that was judged, or in the run of one class
+    pairs: int = 0  # in that window, or in the run of one class
 
     # Of `undefined` alone:
     reason: str | None = None
@@ -74,18 +77,18 @@ class Finding:
 
 @dataclass(frozen=True)
 class _OpenDrops:
-    """How open drops go on. Arrays end in (series, step)."""
+    """How the drops that are open develop. Arrays end in (series, step)."""
 
     peak: Floats
     recovery: Floats
     recovery_from: Ints
-    recovery_window: Ints  # the slowest that has all but forgotten what came before the recovery
+    recovery_window: Ints  # the slowest window that holds little from before the recovery
     resolves: Mask
     doubled: Mask  # (window, …)
 
 
 class DropRule:
-    """Judges each step as if nothing had changed before it, so only a series' first change holds."""
+    """Finds when a drop begins, doubles and resolves."""
 
     def __init__(self, stretch: Stretch) -> None:
         self._stretch = stretch
@@ -94,6 +97,7 @@ class DropRule:
         self._threshold = stretch.settings.threshold(steps.seconds)
         self._trips: Mask = stretch.evidence >= self._threshold[:, None]
         self._begins: Mask = np.asarray(self._trips.any(axis=1))
+        # A drop of the model replaces one of the class mix, but not the other way round.
         self._begins[MODEL] &= ~state.dropped[MODEL, :, None]
         self._begins[MIX] &= ~self._open & ~self._begins[MODEL]
         self._loss = stretch.windows.drop[:, 0] * steps.n
@@ -105,7 +109,8 @@ class DropRule:
     def advance(self, step: Ints) -> list[Finding]:
         """Moves the state on to each series' step, and says what changed there."""
         stretch, state = self._stretch, self._stretch.state
-        # A drop began where the loss last started to outrun half of it.
+        # A drop began when the loss last rose above half the drop's size. The size is not known yet, so
+        # a CUSUM is kept for each of several.
         allowance = ONSET_SIZES[:, None, None] / 2 * stretch.settings.min_drop[:, None] * stretch.steps.n
         gains = (self._loss[:, None] - allowance) * state.armed[:, None]
         losses = cusum(gains, stretch.steps.at, state.losses, state.losses_from)
@@ -118,90 +123,91 @@ class DropRule:
         return [finding for series in changed for finding in self._change(series, step[series])]
 
     def is_suspected(self, step: Ints) -> Mask:
-        """Whether the model has some of the evidence for a drop at each series' step."""
+        """Returns whether the model has half the evidence for a drop, at each series' step."""
         return np.asarray(at_step(self._stretch.evidence[MODEL], step).max(axis=0) >= self._threshold / 2)
 
     def _follow(self) -> _OpenDrops:
         stretch, state, steps = self._stretch, self._stretch.state, self._stretch.steps
-        trips, drop = _open_part(state, self._trips), _open_part(state, stretch.windows.drop)
+        windows = stretch.windows
+        trips, drop = _open_part(state, self._trips), _open_part(state, windows.drop)
         # More errors also mean more noise than the baseline had.
-        error = (
-            stretch.windows.error_cost[MODEL] * stretch.noise.overdispersion / stretch.windows.effective_pairs
-        )
-        variance = (
-            _open_part(state, stretch.noise.variance(stretch.windows)) + error * state.reported[:, None]
-        )
-        doubled = trips & (drop - 4 * np.sqrt(variance) >= 2 * state.reported[:, None])
+        error = windows.error_cost[MODEL] * stretch.noise.overdispersion / windows.effective_pairs
+        reported = state.reported[:, None]
+        variance = _open_part(state, stretch.noise.variance(windows)) + error * reported
+        doubled = trips & (drop - 4 * np.sqrt(variance) >= 2 * reported)
 
-        # The first trip overstates a drop by its luck. The clearest one since then measures it better.
+        # A drop tends to be found when noise exaggerates it. The peak of the evidence measures it better.
         evidence = _open_part(state, stretch.evidence) * trips
-        strongest = running(np.maximum, evidence.max(axis=0), state.peak[0])
-        is_record = strongest > previous(strongest, state.peak[0])
-        size = latest(is_record, _in_window(drop, evidence.argmax(axis=0)), state.peak[1])
+        peak_evidence, peak_drop = state.peak
+        strongest = running(np.maximum, evidence.max(axis=0), peak_evidence)
+        is_peak = strongest > previous(strongest, peak_evidence)
+        size = latest(is_peak, _in_window(drop, evidence.argmax(axis=0)), peak_drop)
 
-        well = np.maximum(size / 4, stretch.settings.min_drop[:, None] / 2)
-        gains = well * steps.n - _open_part(state, self._loss)
+        tolerated_drop = np.maximum(size / 4, stretch.settings.min_drop[:, None] / 2)
+        gains = tolerated_drop * steps.n - _open_part(state, self._loss)
         recovery, since = cusum(gains, steps.at, state.recovery, state.recovery_from)
-        calm = steps.at + steps.seconds - since
-        steps_a_second = steps.progress[0] / steps.progress[2]
-        window = np.searchsorted(SPANS[1:], calm * steps_a_second / 2)
-        certainty = ratio(recovery, self._recovery_needed(np.maximum(size, well)))
-        # A long incident has long lulls, so only a plain recovery ends it at once.
+        seconds_recovered = steps.at + steps.seconds - since
+        steps_a_second = steps.progress[STEPS] / steps.progress[SECONDS]
+        window = np.searchsorted(SPANS[1:], seconds_recovered * steps_a_second / 2)
+        certainty = ratio(recovery, self._recovery_needed(np.maximum(size, tolerated_drop)))
+        # A long incident has long lulls. To end it before one could have passed takes more certainty.
         lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL)
         resolves = (
-            (certainty >= np.where(calm >= lull, 1, 4))
-            & (calm >= self._recovery_time_needed(size))
+            (certainty >= np.where(seconds_recovered >= lull, 1, 4))
+            & (seconds_recovered >= self._recovery_time_needed(size))
             & ~state.undefined[PREDICTIONS, :, None]
-            & (_in_window(drop, window) < well)
+            & (_in_window(drop, window) < tolerated_drop)
         )
         return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
 
     def _recovery_needed(self, size: Floats) -> Floats:
-        """More than a series with a drop of this size would make up by luck."""
+        """Returns a height of the recovery's CUSUM that a drop of this size would not reach by chance."""
         stretch = self._stretch
-        variance_by_size = (
-            stretch.baseline.variances.sum(axis=0) / size + stretch.windows.error_cost[MODEL, -1]
-        )
+        error_cost = stretch.windows.error_cost[MODEL, -1]
+        variance_by_size = stretch.baseline.variances.sum(axis=0) / size + error_cost
         overdispersion = np.maximum(stretch.state.overdispersion, 1)[:, None]
         return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance_by_size)
 
     def _recovery_time_needed(self, size: Floats) -> Floats:
-        """In seconds: longer than wobble could hide a drop of this size."""
+        """Returns the span, in seconds, of the fastest window in which the process cannot hide this drop."""
         stretch = self._stretch
-        hidden = (
-            25 * _open_part(stretch.state, stretch.noise.process_variance)[: MEASURED_SPANS - 1] > size**2
-        )
-        return np.asarray(np.maximum(SPANS[hidden.sum(axis=0)], _SHORTEST_RECOVERY) * stretch.steps.seconds)
+        process_variance = _open_part(stretch.state, stretch.noise.process_variance)[: MEASURED_SPANS - 1]
+        could_hide = 25 * process_variance > size**2  # the drop is within five standard deviations
+        span = SPANS[could_hide.sum(axis=0)]
+        return np.asarray(np.maximum(span, _SHORTEST_RECOVERY) * stretch.steps.seconds)
 
     def _change(self, series: int, step: int) -> Iterator[Finding]:
         state, open_drops = self._stretch.state, self._open_drops
-        was = int(state.dropped[MIX, series])
+        open_part = MIX if state.dropped[MIX, series] else MODEL
         if self._begins[:, series, step].any():
-            part = int(self._begins[MIX, series, step])
+            part = MIX if self._begins[MIX, series, step] else MODEL
             began = self._report(Change.BEGAN, part, self._trips[part, :, series, step], series, step)
             if self._open[series, 0]:
-                yield replace(began, rule=_RULES[was], change=Change.RESOLVED)
+                yield replace(began, rule=_RULES[open_part], change=Change.RESOLVED)
             state.dropped[:, series] = self._begins[:, series, step]
             state.dropped_from[series] = began.onset
             yield began
         elif open_drops and open_drops.resolves[series, step]:
             state.dropped[:, series] = False
             window, since = open_drops.recovery_window[series, step], state.recovery_from[series]
-            yield self._finding(Change.RESOLVED, was, since, window, series, step)
+            yield self._finding(Change.RESOLVED, open_part, since, window, series, step)
         elif open_drops:
-            yield self._report(Change.WORSENED, was, open_drops.doubled[:, series, step], series, step)
+            yield self._report(Change.WORSENED, open_part, open_drops.doubled[:, series, step], series, step)
 
     def _report(self, change: Change, part: int, windows: Mask, series: int, step: int) -> Finding:
-        """Tells of the clearest of these windows, and remembers what was told."""
+        """Returns the finding of the window with the most evidence among these, and records its size."""
         stretch, state = self._stretch, self._stretch.state
         drops, evidence = stretch.windows.drop[part, :, series, step], stretch.evidence[part, :, series, step]
         window = int((evidence * windows).argmax())
-        # A slow window has seen only the start of the drop, and its catching up will be no news.
-        state.reported[series] = drops[evidence >= min(0.7 * self._threshold[series], evidence[window])].max()
+        # A slow window has seen only the start of the drop. Recording the largest drop that has good evidence
+        # keeps that window's catching up from looking like a doubling.
+        has_good_evidence = evidence >= min(0.7 * self._threshold[series], evidence[window])
+        state.reported[series] = drops[has_good_evidence].max()
         state.peak[:, series] = evidence[window], drops[window]
         state.recovery[series] = 0
-        sizes = ONSET_SIZES * stretch.settings.min_drop[series]
-        onset = state.losses_from[part, max(np.searchsorted(sizes, 1.5 * drops[window]) - 1, 0), series]
+        tracked_sizes = ONSET_SIZES * stretch.settings.min_drop[series]
+        nearest_size = max(np.searchsorted(tracked_sizes, 1.5 * drops[window]) - 1, 0)
+        onset = state.losses_from[part, nearest_size, series]
         return self._finding(change, part, onset, window, series, step)
 
     def _finding(self, change: Change, part: int, onset: int, window: int, series: int, step: int) -> Finding:
@@ -224,6 +230,7 @@ class DropRule:
 
 
 def _open_part(state: SeriesState, values: Column) -> Column:
+    """Returns each series' values for the part whose drop is open."""
     return np.asarray(np.where(state.dropped[MIX, :, None], values[MIX], values[MODEL]))
 
 
@@ -232,16 +239,17 @@ def _in_window(values: Floats, window: Ints) -> Floats:
 
 
 class UndefinedRule:
-    """Judges each step as if nothing had changed before it, so only a series' first change holds."""
+    """Finds when only one class is left on a side, or the two sides share no label."""
 
     def __init__(self, stretch: Stretch) -> None:
         self._stretch = stretch
         runs, was = stretch.runs, stretch.state.undefined[..., None]
         _, pairs, seconds = stretch.steps.progress
-        before = runs.start - stretch.state.first_at[:, None]
-        self._always = (runs.pairs >= 0.95 * pairs) & (before <= 0.05 * seconds)
+        seconds_before = runs.start - stretch.state.first_at[:, None]
+        self._always = (runs.pairs >= 0.95 * pairs) & (seconds_before <= 0.05 * seconds)
         self._always &= ~stretch.state.is_undefined_carried[:, None]
-        sides = self._has_collapsed() | self._never_varied() | (was[:MISMATCH] & ~runs.broken)
+        stays_open = was[:MISMATCH] & ~runs.broken
+        sides = self._has_collapsed() | self._never_varied() | stays_open
         mismatch = self._labels_differ()
         self._open = np.concatenate([sides & ~mismatch, mismatch[None]])
         self.changes: Mask = (self._open != was).any(axis=0)
@@ -258,7 +266,7 @@ class UndefinedRule:
     def _has_collapsed(self) -> Mask:
         stretch, runs, armed = self._stretch, self._stretch.runs, self._stretch.state.armed[:, None]
         # Real classes come in streaks, and the fewer have been seen, the longer the next may be.
-        margin = 2 + 30 * ratio(runs.longest[OUTCOMES], stretch.steps.progress[1] - runs.pairs[OUTCOMES])
+        margin = 2 + 30 * ratio(runs.longest[OUTCOMES], stretch.steps.progress[PAIRS] - runs.pairs[OUTCOMES])
         long = np.stack(
             [
                 (runs.pairs[OUTCOMES] > margin * runs.longest[OUTCOMES]) & armed,
@@ -268,11 +276,11 @@ class UndefinedRule:
         )
         if not long.any():
             return long
-        # Rates wander over minutes, so shorter steps give no more chances to be wrong.
+        # Class rates change over minutes, so shorter steps give no more chances to be wrong.
         return np.asarray(long & (self._surprise() >= stretch.settings.threshold(60)[:, None]))
 
     def _surprise(self) -> Floats:
-        """Minus the log of the negative binomial chance of seeing no other class for so long."""
+        """Returns minus the log of the negative binomial chance of seeing no other class for so long."""
         state, runs, baseline = self._stretch.state, self._stretch.runs, self._stretch.baseline
         series = np.arange(len(state.armed))[:, None]
         actual = baseline.counts[ACTUAL, runs.slot[OUTCOMES], series, 0]
@@ -281,7 +289,7 @@ class UndefinedRule:
         expected = np.stack(
             [
                 runs.pairs[OUTCOMES] * _rarity(actual, baseline.pairs),
-                # Given the outcomes: predicting one class is right for as long as only that one occurs.
+                # This is conditional on the outcomes: one class is the right answer while only it occurs.
                 (runs.pairs[PREDICTIONS] - errors) * _rarity(hits, positives)
                 + errors * _rarity(predicted - hits, baseline.pairs - positives),
             ]
@@ -293,27 +301,32 @@ class UndefinedRule:
         return np.asarray(np.log1p(spread * expected / overdispersion) / spread)
 
     def _never_varied(self) -> Mask:
-        runs, seconds = self._stretch.runs, self._stretch.steps.progress[2]
+        runs, seconds = self._stretch.runs, self._stretch.steps.progress[SECONDS]
         enough_errors = runs.errors >= _ENOUGH_PAIRS
-        # The first outcomes may just be the first streak.
+        # The first outcomes may be one streak, so they must go on for longer.
         enough_errors[OUTCOMES] &= (runs.pairs[OUTCOMES] >= 1_000) | (seconds > 86_400)
         return np.asarray(self._always & (enough_errors | (runs.pairs >= 10_000)))
 
     def _labels_differ(self) -> Mask:
         actual, predicted = self._stretch.windows.margins[ACTUAL : PREDICTED + 1, :, -1] > 0
         several = (actual.sum(axis=0) > 1) & (predicted.sum(axis=0) > 1)
+        # The slowest window has decayed a little, so its count is rounded.
         enough = self._stretch.windows.pairs[-1] > _ENOUGH_PAIRS - 0.5
         return np.asarray(several & enough & ~(actual & predicted).any(axis=0))
 
     def _finding(self, series: int, step: int) -> Finding:
         stretch, runs = self._stretch, self._stretch.runs
         was, now = stretch.state.undefined[:, series], self._open[:, series, step]
-        change = Change.BEGAN if not was.any() else Change.WORSENED if now.any() else Change.RESOLVED
-        outcomes, predictions, mismatch = now if now.any() else was
-        side = PREDICTIONS if predictions else OUTCOMES
-        reason = "one_class" if outcomes else "one_predicted_class"
+        if not now.any():
+            change, causes = Change.RESOLVED, was
+        elif was.any():
+            change, causes = Change.WORSENED, now
+        else:
+            change, causes = Change.BEGAN, now
+        side = PREDICTIONS if causes[PREDICTIONS] else OUTCOMES
         is_run = now[side]
         onset = stretch.state.first_at[series] if now[MISMATCH] else runs.start[side, series, step]
+        pairs = runs.pairs[side, series, step] if is_run else stretch.windows.pairs[-1, series, step]
         return Finding(
             series=int(stretch.settings.series[series]),
             at=stretch.end_of(series, step),
@@ -321,14 +334,21 @@ class UndefinedRule:
             change=change,
             onset=int(onset),
             baseline_mcc=stretch.baseline_mcc(series),
-            pairs=round(
-                runs.pairs[side, series, step] if is_run else stretch.windows.pairs[-1, series, step]
-            ),
-            reason="label_mismatch" if mismatch else reason if predictions else "one_actual_class",
+            pairs=round(pairs),
+            reason=_reason(causes),
             label=int(stretch.state.labels[runs.slot[side, series, step], series]) if is_run else None,
             always=bool(is_run and self._always[side, series, step]),
         )
 
 
+def _reason(causes: Mask) -> str:
+    if causes[MISMATCH]:
+        return "label_mismatch"
+    if causes[OUTCOMES] and causes[PREDICTIONS]:
+        return "one_class"
+    return "one_predicted_class" if causes[PREDICTIONS] else "one_actual_class"
+
+
 def _rarity(count: Floats, total: Floats) -> Floats:
+    """Returns minus the log of a share, which is about the rate of everything else."""
     return -np.log(np.clip(ratio(count, total), TINY, 1))

@@ -13,48 +13,52 @@ from monitor.core.counts import Cells
 from monitor.core.errors import MonitorError
 
 VERSION = 1
-SPANS = 4.0 ** np.arange(8)  # of the fading windows, in steps
-MEASURED_SPANS = 6  # slower windows never see enough lifetimes to measure their own wobble
-ONSET_SIZES = np.array([1.0, 3.0, 9.0])  # drops whose onset is tracked, in units of `min_drop`
+SPANS = 4.0 ** np.arange(8)  # of the EWMA windows, in steps
+MEASURED_SPANS = 6  # slower windows never see enough spans to measure their own process variance
+ONSET_SIZES = np.array([1.0, 3.0, 9.0])  # the drops whose onset is tracked, in units of `min_drop`
 
+# The names of positions along the arrays' axes.
 HITS, ACTUAL, PREDICTED = range(3)  # a class's margins, which are all that MCC needs of a matrix
 MODEL, MIX = range(2)  # the two parts of a drop
 OUTCOMES, PREDICTIONS, MISMATCH = range(3)  # why MCC is undefined; the first two are the sides
+STEPS, PAIRS, SECONDS = range(3)  # the measures of a series' progress
+
 _CLASSES = -1  # stands for the number of class slots, always the last axis of a field
 
 
 @dataclass
 class SeriesState:
-    """Series with the same number of class slots. Each field states its stored type and shape.
+    """The records of series that have the same number of class slots.
 
-    Every array has the series as a further, last axis.
+    Each field states its stored type and shape, and its array has the series as a further, last axis. The
+    order, types and shapes are the stored layout, so a change to them needs a new `VERSION`.
     """
 
     version: Annotated[Ints, "u1"]
-    classes: Annotated[Ints, "<i4"]  # slots in use
+    classes: Annotated[Ints, "<i4"]  # the number of slots in use
     labels: Annotated[Ints, "<i8", _CLASSES]
     first_at: Annotated[Ints, "<i8"]
     progress: Annotated[Ints, "<i8", 3]  # steps, pairs and seconds since the first pair
-    due: Annotated[Ints, "<i8", 3]  # the progress at which what was gathered is next put to use
+    due: Annotated[Ints, "<i8", 3]  # the progress at which the baseline is next refreshed
 
-    # The windows, but for the fastest, which is the step itself.
+    # The windows' margins. The fastest window is the step itself, and is not stored.
     windows: Annotated[Floats, "<f8", 3, len(SPANS) - 1, _CLASSES]
     squares: Annotated[Floats, "<f8", len(SPANS) - 1, _CLASSES]  # actual counts under squared weights
-    filled: Annotated[Ints, "<i8"]  # steps since they were empty
+    filled: Annotated[Ints, "<i8"]  # steps since the windows were empty
 
-    # Gathered while learning.
-    gathered: Annotated[Floats, "<f8", 3, _CLASSES]
+    # What has been gathered from healthy steps.
+    gathered: Annotated[Floats, "<f8", 3, _CLASSES]  # their margins
     learnt_steps: Annotated[Ints, "<i8"]
     learnt_from: Annotated[Ints, "<i8"]
     learnt_to: Annotated[Ints, "<i8"]
     last_step: Annotated[Floats, "<f8", 3]  # its model drop, that drop's variance, and its pairs
-    step_changes: Annotated[Floats, "<f8", 2]  # squared changes from step to step: seen, and expected
-    window_drops: Annotated[
-        Floats, "<f8", 2, 2, MEASURED_SPANS
-    ]  # squared drops of each part: seen, and expected
+    # Sums of squares, as seen and as expected of independent pairs: of the changes from one step to the
+    # next, and of each window's drop by part.
+    step_changes: Annotated[Floats, "<f8", 2]
+    window_drops: Annotated[Floats, "<f8", 2, 2, MEASURED_SPANS]
     window_drops_weight: Annotated[Floats, "<f8", MEASURED_SPANS]
 
-    # In use.
+    # What the rules use, as of the last refresh.
     baseline: Annotated[Floats, "<f8", 3, _CLASSES]
     overdispersion: Annotated[Floats, "<f8"]
     process_variance: Annotated[Floats, "<f4", 2, len(SPANS)]
@@ -62,19 +66,19 @@ class SeriesState:
     armed: Annotated[Mask, "?"]
     frozen: Annotated[Mask, "?"]
     pinned: Annotated[Mask, "?"]
-    next_stage_needs: Annotated[Ints, "<i8", 2]  # the seconds and pairs of learning that the next stage needs
+    next_stage_needs: Annotated[Ints, "<i8", 2]  # seconds and pairs of learning
 
     # The drop rule.
     dropped: Annotated[Mask, "?", 2]  # which part is open, if any
     dropped_from: Annotated[Ints, "<i8"]
-    reported: Annotated[Floats, "<f8"]
-    peak: Annotated[Floats, "<f8", 2]  # the strongest evidence since it opened, and the drop it showed
-    recovery: Annotated[Floats, "<f8"]
+    reported: Annotated[Floats, "<f8"]  # the size of the drop when it was last reported
+    peak: Annotated[Floats, "<f8", 2]  # the strongest evidence since then, and the drop that it showed
+    recovery: Annotated[Floats, "<f8"]  # the CUSUM that resolves it
     recovery_from: Annotated[Ints, "<i8"]
-    losses: Annotated[Floats, "<f8", 2, len(ONSET_SIZES)]
+    losses: Annotated[Floats, "<f8", 2, len(ONSET_SIZES)]  # the CUSUMs that date an onset
     losses_from: Annotated[Ints, "<i8", 2, len(ONSET_SIZES)]
 
-    # The undefined rule: the run of one class on the actual and on the predicted side.
+    # The undefined rule, and the run of one class on each side.
     undefined: Annotated[Mask, "?", 3]  # open for either side, or for labels that do not match
     run_slot: Annotated[Ints, "<i4", 2]
     run_from: Annotated[Ints, "<i8", 2]
@@ -100,7 +104,7 @@ class SeriesState:
 
     @contextmanager
     def part(self, series: Ints) -> Iterator[Self]:
-        """Some of the series, in rising order, to change."""
+        """Yields the state of these series, given in rising order, and then copies its changes back."""
         if len(series) == len(self.version):
             yield self
             return
@@ -110,12 +114,14 @@ class SeriesState:
             values[..., series] = new
 
     def widened(self, slots: int) -> Self:
-        """With empty class slots added. They change no result."""
+        """Returns the state with empty class slots added, which change no result."""
 
         def widen(name: str, values: Column) -> Column:
             if _CLASSES not in _STORED[name] or slots == len(self.labels):
                 return values
-            return np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, slots - len(self.labels)), (0, 0)])
+            padding = [(0, 0)] * values.ndim
+            padding[-2] = (0, slots - len(self.labels))
+            return np.pad(values, padding)
 
         return type(self)(*(widen(name, values) for name, values in vars(self).items()))
 
@@ -133,7 +139,7 @@ class SeriesState:
 
         Only then do the windows hold more steps than the history. They are emptied when it resolves.
         """
-        return np.asarray(self.filled > self.progress[0])
+        return np.asarray(self.filled > self.progress[STEPS])
 
     @property
     def is_dropped(self) -> Mask:
@@ -162,6 +168,7 @@ def layout(slots: int) -> np.dtype[np.void]:
 
 
 def slots_in(record: bytes) -> int:
+    """Returns the number of class slots in a record, and refuses one that cannot be read."""
     fixed = layout(0).itemsize
     slots, rest = divmod(len(record) - fixed, layout(1).itemsize - fixed)
     if rest or slots < 2 or record[0] != VERSION:
@@ -173,7 +180,7 @@ def slots_in(record: bytes) -> int:
 
 
 def slots_for(classes: Ints) -> Ints:
-    """2, 3, 4, 6, 8, 12 …: few sizes, so that many series are worked on together."""
+    """Rounds up to 2, 3, 4, 6, 8, 12 and so on. With few widths, many series can share an array."""
     power = 2 ** np.ceil(np.log2(np.maximum(classes, 2))).astype(np.int64)
     return np.where((power > 2) & (4 * classes <= 3 * power), 3 * power // 4, power)
 
@@ -182,23 +189,30 @@ BLANK = bytes([VERSION]).ljust(layout(2).itemsize, b"\0")
 
 
 def assign_slots(records: Sequence[bytes], cells: Cells) -> Iterator[tuple[Ints, SeriesState, Cells]]:
-    """Opens records of one length, with room for the cells' labels. Cells name a record by its position.
+    """Opens records of one length, and gives each label in the cells a slot in its series' record.
 
+    So a record grows with its own classes alone. The cells name a series by its position in `records`.
     Yields groups of one width: their positions, their state, and their cells with slots for labels.
     """
     state = SeriesState.unpack(records)
-    slot, owner = np.nonzero(np.arange(len(state.labels))[:, None] < state.classes)
-    owners = np.concatenate([owner, cells.series, cells.series])
-    labels = np.concatenate([state.labels[slot, owner], cells.actual, cells.predicted])
-    example, kind = distinct(owners, labels)
-    owners, labels = owners[example], labels[example]
 
-    slots = np.full(len(example), -1)
-    slots[kind[: len(slot)]] = slot
-    new = owners[slots < 0]
-    slots[slots < 0] = state.classes[new] + np.arange(len(new)) - np.searchsorted(new, new)
-    state.classes += np.bincount(new, minlength=len(records))
-    actual, predicted = slots[kind[len(slot) :]].reshape(2, -1)
+    # List each series' labels once: those that have a slot, and those in the cells.
+    old_slot, old_owner = np.nonzero(np.arange(len(state.labels))[:, None] < state.classes)
+    owners = np.concatenate([old_owner, cells.series, cells.series])
+    labels = np.concatenate([state.labels[old_slot, old_owner], cells.actual, cells.predicted])
+    first, entry = distinct(owners, labels)
+    owners, labels = owners[first], labels[first]
+    entry_of_old, entry_of_cells = entry[: len(old_slot)], entry[len(old_slot) :]
+
+    # New labels take the next free slots of their series.
+    slots = np.full(len(first), -1)
+    slots[entry_of_old] = old_slot
+    is_new = slots < 0
+    new_owner = owners[is_new]
+    rank_in_series = np.arange(len(new_owner)) - np.searchsorted(new_owner, new_owner)
+    slots[is_new] = state.classes[new_owner] + rank_in_series
+    state.classes += np.bincount(new_owner, minlength=len(records))
+    actual, predicted = slots[entry_of_cells].reshape(2, -1)
     cells = cells.replace(actual=actual, predicted=predicted)
 
     widths = slots_for(state.classes)
@@ -212,7 +226,7 @@ def assign_slots(records: Sequence[bytes], cells: Cells) -> Iterator[tuple[Ints,
 
 
 def cells_of(chosen: Mask, cells: Cells) -> Cells:
-    """The cells of the chosen series, which are numbered afresh from 0."""
+    """Returns the cells of the chosen series, which are renumbered from 0."""
     if chosen.all():
         return cells
     kept = cells[chosen[cells.series]]

@@ -11,7 +11,7 @@ SEEDS = range(5)
 MIXES = [(0.5, 0.5), (0.95, 0.05), (0.5, 0.3, 0.2), np.full(20, 0.05)]
 
 
-def judged_mcc(shares):
+def reference_mcc(shares):
     actual, predicted = np.indices(shares.shape).reshape(2, -1)
     return matthews_corrcoef(actual, predicted, sample_weight=shares.ravel())
 
@@ -34,8 +34,8 @@ def test_a_busy_step_is_reported_with_its_exact_mcc(mix):
     worse = model(0.7, mix) + np.random.default_rng(0).uniform(1, 3, (classes, classes)) / classes**2
     matrices = draw((100, model(0.7, mix)), (1, worse), volume=10**7)
     (began,) = watch(matrices)
-    assert began.mcc == pytest.approx(judged_mcc(matrices[-1]), abs=1e-4)
-    assert began.baseline_mcc == pytest.approx(judged_mcc(matrices[:-1].sum(axis=0)), abs=1e-4)
+    assert began.mcc == pytest.approx(reference_mcc(matrices[-1]), abs=1e-4)
+    assert began.baseline_mcc == pytest.approx(reference_mcc(matrices[:-1].sum(axis=0)), abs=1e-4)
 
 
 def test_mcc_lost_to_the_class_mix_is_not_blamed_on_the_model():

@@ -40,11 +40,11 @@ def test_positives_by_day_and_all_negatives_at_night(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("volume", [1, 20])
-def test_a_near_perfect_model_whose_pairs_come_in_clumps(seed, volume):
+def test_a_near_perfect_model_whose_pairs_come_in_bursts(seed, volume):
     assert watch(5 * draw((7 * DAY, model(0.98)), volume=volume, seed=seed)) == []
 
 
-def test_the_first_clump_of_errors_that_a_model_ever_makes():
+def test_the_first_burst_of_errors_that_a_model_ever_makes():
     assert watch(5 * np.concatenate([draw((3 * DAY, model(1)), volume=1), [[[0, 1], [0, 0]]]])) == []
 
 
@@ -56,6 +56,6 @@ def test_but_a_steady_near_perfect_model_that_slips_is_reported(mcc):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_near_perfect_model_whose_errors_wobble_by_a_factor(seed):
+def test_a_near_perfect_model_whose_errors_vary_by_a_factor(seed):
     factors = np.random.default_rng(seed).lognormal(0, 0.6, 24 * 15)
     assert watch(draw(*[(120, model(1 - 0.02 * factor)) for factor in factors], volume=1_000)) == []

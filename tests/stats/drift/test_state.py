@@ -83,7 +83,7 @@ def test_findings_make_sense_on_any_counts(seed):
         opened = opened - {finding.rule} if finding.change == "resolved" else opened | {finding.rule}
 
 
-def test_a_series_is_judged_the_same_among_thousands():
+def test_a_series_is_evaluated_the_same_among_thousands():
     matrices = draw((40, model(0.7)), (5, model(0.1)), volume=500)
     alone = Detector(60).observe(cells(matrices))
     crowd = Detector(60).observe(Cells.concat(cells(matrices, series=series) for series in range(2_000)))
@@ -150,7 +150,7 @@ def test_relearning_accepts_a_new_level():
 
 
 @pytest.mark.parametrize(("live", "expected"), [(0.8, []), (0.65, ["drop began"])])
-def test_a_pinned_baseline_judges_from_the_first_step(live, expected):
+def test_a_pinned_baseline_applies_from_the_first_step(live, expected):
     detector = Detector(60)
     detector.pin(3, cells(np.array([[[4_500, 500], [500, 4_500]]])))
     assert story(detector.observe(cells(draw((300, model(live))), series=3))) == expected

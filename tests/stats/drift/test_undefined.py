@@ -58,7 +58,7 @@ def test_a_series_that_never_varied_is_told_from_a_collapse(shares, reason, pair
     assert began.pairs == pytest.approx(pairs, rel=0.3)
 
 
-def test_a_model_that_is_mended_after_a_stuck_start_learns_its_healthy_level():
+def test_a_model_that_is_fixed_after_a_stuck_start_learns_its_healthy_level():
     detector = Detector(60)
     findings = detector.observe(cells(draw((500, stuck()), (500, model(0.7)))))
     assert story(findings) == ["undefined began", "undefined resolved"]
