@@ -1,7 +1,7 @@
 """Time. Events carry microseconds since the epoch; everything after the join, whole seconds."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 MICROSECONDS = 1_000_000
 MINUTE = 60
@@ -25,12 +25,17 @@ def moment(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)
 
 
+def localise(when: datetime, zone: tzinfo) -> datetime:
+    """Reads a time that names no zone as a local time of `zone`. Any other time stays as it is."""
+    return when if when.tzinfo else when.replace(tzinfo=zone)
+
+
 def rfc3339(at: float) -> str:
     return moment(at).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse_duration(text: str) -> int:
-    """Seconds in `90s`, `24h` or `1h30m`."""
+    """Returns the seconds in `90s`, `24h` or `1h30m`."""
     if re.search(r"\d\s*M\b", text):
         raise ValueError(f"{text!r} could mean months or minutes; give days, as in 90d, or minutes, as in 3m")
     lowered = text.strip().lower()
@@ -40,6 +45,6 @@ def parse_duration(text: str) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """Roughly, for people: `45s`, `12m`, `36h`, `9d`."""
+    """Rounds a duration for people to read: `45s`, `12m`, `36h`, `9d`."""
     unit = next((unit for unit in "dhm" if seconds >= 2 * _UNITS[unit] or seconds == _UNITS[unit]), "s")
     return f"{round(seconds / _UNITS[unit])}{unit}"

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.core.events import NO_TIME
-from monitor.decode.times import TimeReader, parse
-from monitor.sources.files.columns import proven_order
+from monitor.decode.times import TimeReader, parse, proven_order
 from tests.support.events import NOW, decode
 from tests.support.rig import T, outcome
 

@@ -4,7 +4,7 @@ Each normaliser takes a column one chunk at a time, and scans all of it only whe
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +16,6 @@ from monitor.sources.files.cells import MAYBE_EMPTY
 from monitor.sources.files.content import BadFile, setting
 
 _OPEN_ORDER = r"^([0-9]{1,2}[-/. ][0-9]{1,2}[-/. ](?:[0-9]{4}|[0-9]{2}))(?:[T,\s]|$)"  # as in 01/02/2026
-_PARTS = re.compile(r"(\d\d?)(\D)(\d\d?)\D(\d+)")
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _SERIAL = r"^[2-7][0-9]{4}([.,][0-9]+)?$"  # days as spreadsheets count them, from 1954 to 2119
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
@@ -29,26 +28,13 @@ _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}\s*%?$"  # 1,234
 
 
 def stated_order(date_format: str | None) -> bool | None:
-    """Whether the day is first, if that is all the format says. Such dates need no slow `strptime`."""
+    """Returns whether the day is first, if the format says no more. Such dates need no slow `strptime`."""
     found = _ONLY_AN_ORDER.fullmatch(date_format or "")
     return found[1].startswith("d") if found else None
 
 
-def proven_order(texts: Iterable[str]) -> bool | None:
-    """Whether these dates have the day first. None when they prove neither order, or both."""
-    proofs = {times.proves_day_first(int(a), mark, int(b)) for a, mark, b, _ in _parts(texts).values()}
-    proofs.discard(None)
-    return proofs.pop() if len(proofs) == 1 else None
-
-
-def _parts(texts: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """Of each date whose order is open, and that has a month."""
-    parts = {found.string: found.groups() for found in map(_PARTS.fullmatch, texts) if found}
-    return {text: (a, mark, b, c) for text, (a, mark, b, c) in parts.items() if 0 < min(int(a), int(b)) <= 12}
-
-
 class DateColumn:
-    """Puts a column's dates in ISO order, a piece at a time."""
+    """Rewrites a column's dates in ISO order. The decoder then reads them, and applies the time zone."""
 
     def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], day_first: bool | None) -> None:
         self._name, self._whole, self._stated = name, whole, day_first
@@ -60,43 +46,44 @@ class DateColumn:
         return self._in_order(column) if column.str.contains(_OPEN_ORDER).any() else column
 
     def _in_order(self, column: pl.Series) -> pl.Series:
-        """Dates repeat where whole cells do not, so each is read once."""
-        spelt, known = column.str.extract(_OPEN_ORDER), {}
-        for text in spelt.drop_nulls().unique().to_list():
+        """Rewrites the date in each cell. Many cells share a date, so each date is parsed once."""
+        dates, known = column.str.extract(_OPEN_ORDER), {}
+        for text in dates.drop_nulls().unique().to_list():
             with suppress(ValueError):
                 known[text] = times.parse(text, self._day_first).date().isoformat()
-        day = spelt.replace_strict(known, default=None, return_dtype=pl.String).cast(pl.String)
-        return (day + _clocks(column.str.strip_prefix(spelt))).fill_null(column)
+        day = dates.replace_strict(known, default=None, return_dtype=pl.String).cast(pl.String)
+        return (day + _normalised_clocks(column.str.strip_prefix(dates))).fill_null(column)
 
     @cached_property
     def _day_first(self) -> bool | None:
-        """Judged over the whole column, since its first 13th may come late."""
+        """The order of the whole column, since the first date that proves it may come late."""
         if self._stated is not None:
             return self._stated
-        examples: dict[str, str] = {}  # a whole cell for each date
+        examples: dict[str, str] = {}  # the first whole cell of each date
         for column in self._whole():
             cells = pl.DataFrame({"date": column.str.extract(_OPEN_ORDER), "cell": column}).drop_nulls()
             examples = dict(cells.unique("date", keep="first", maintain_order=True).iter_rows()) | examples
-        real = _parts(examples)
-        day_first = proven_order(real)
-        either = [text for text, (a, _, b, _) in real.items() if int(a) != int(b)]
-        if day_first is None and either:
-            raise self._doubt(examples[min(either)], "the day or the month", "%d %m %Y", "%m %d %Y")
-        # In 26/03/01 to 26/03/31, what varies is not the year.
-        first, last = ({parts[n] for parts in real.values() if len(parts[3]) == 2} for n in (0, 3))
-        if day_first and len(last) > max(2, len(first)):
-            raise self._doubt(examples[min(real)], "the day or the year", "%d %m %Y", "%Y %m %d")
+        dates = times.numeric_dates(examples)
+        day_first = times.proven_order(dates)
+        ambiguous = [text for text, date in dates.items() if date.order_matters]
+        if day_first is None and ambiguous:
+            raise self._ambiguous(examples[min(ambiguous)], "the day or the month", "%d %m %Y", "%m %d %Y")
+        # In 26/03/01 to 26/03/31 the last part varies most, so it is probably the day and not the year.
+        short = [date for date in dates.values() if len(date.year) == 2]
+        firsts, lasts = {date.first for date in short}, {date.year for date in short}
+        if day_first and len(lasts) > max(2, len(firsts)):
+            raise self._ambiguous(examples[min(dates)], "the day or the year", "%d %m %Y", "%Y %m %d")
         return day_first
 
-    def _doubt(self, example: str, between: str, one: str, other: str) -> BadFile:
+    def _ambiguous(self, example: str, between: str, one: str, other: str) -> BadFile:
         return BadFile(
             f"the dates in column {self._name}, such as {example!r}, could start with {between}; state "
             f'{setting("date_format", _format(example, one))}, or else "{_format(example, other)}"'
         )
 
 
-def _clocks(rest: pl.Series) -> pl.Series:
-    """Where all times of day are spelt in one usual way, as the decoder reads them fastest."""
+def _normalised_clocks(rest: pl.Series) -> pl.Series:
+    """Rewrites times of day as HH:MM:SS, which the decoder reads fastest, if they have a usual format."""
     if rest.str.contains(r"^( \d\d:\d\d:\d\d)?$").all():
         return rest
     for layout in _CLOCKS:
@@ -112,16 +99,17 @@ def _from_serials(column: pl.Series) -> pl.Series:
 
 
 def _format(example: str, order: str) -> str:
-    """The `date_format` that reads the example, with its date in the given order."""
+    """Returns the `date_format` that reads the example, with its date in the given order."""
     codes = [*order.split(), "%I" if re.search(r"(?i)[ap]m", example) else "%H", "%M", "%S", "%f"]
     if not re.search(r"\d{4}", example.partition(":")[0]):
         codes[codes.index("%Y")] = "%y"
-    spelt = re.sub(r"(:\d\d[\d.]*\s*)(Z|[+-][\d:]+)$", r"\1%z", example)
-    return re.sub(r"(?i)[ap]m", "%p", re.sub(r"\d+", lambda _: codes.pop(0), spelt, count=len(codes)))
+    pattern = re.sub(r"(:\d\d[\d.]*\s*)(Z|[+-][\d:]+)$", r"\1%z", example)
+    pattern = re.sub(r"\d+", lambda _: codes.pop(0), pattern, count=len(codes))
+    return re.sub(r"(?i)[ap]m", "%p", pattern)
 
 
 class LabelColumn:
-    """Respells a column a piece at a time."""
+    """Normalises labels as people and spreadsheets write them: NA for none, 1,0 for 1, a real minus sign."""
 
     def __init__(self, whole: Callable[[], Iterator[pl.Series]]) -> None:
         self._whole = whole
@@ -143,7 +131,7 @@ class LabelColumn:
 
     @cached_property
     def _holds_no_names(self) -> bool:
-        """NA is a class beside EU and APAC, and a gap beside 0 and 1."""
+        """Whether the labels are all numbers or booleans. NA is a gap beside 0 and 1, but a class beside EU."""
         found = False
         for column in self._whole():
             others = column.filter(~column.is_in(MAYBE_EMPTY)).drop_nulls()
@@ -154,7 +142,7 @@ class LabelColumn:
 
 
 class ScoreColumn:
-    """Respells a column a piece at a time. What it cannot read is left for the decoder to reject."""
+    """Normalises scores such as 0,73 and 73%. What it cannot read is left for the decoder to reject."""
 
     def __init__(self, name: str, whole: Callable[[], Iterator[pl.Series]], decimal: str | None) -> None:
         self._name, self._whole, self._stated = name, whole, decimal
@@ -177,7 +165,7 @@ class ScoreColumn:
 
     @cached_property
     def _decimal(self) -> str:
-        """The mark in the first value that can be read in only one way."""
+        """The decimal mark of the first values that can be read in only one way."""
         example = None
         for column in self._whole():
             either = column.str.contains(_EITHER)
