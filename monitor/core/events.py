@@ -91,6 +91,7 @@ class Events:
     counters: IngestCounters
     rejects: list[Reject]  # a few for each reason
     read_before: bool = False  # from a file read again, whose old rows are expected to be too late
+    named_by_place: bool = False  # some rows have no id, and are known by their source and offset
 
 
 class Position(NamedTuple):

@@ -1,6 +1,6 @@
 """The two ways in: records of bytes, and the cells of a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -33,12 +33,11 @@ class TableCells:
 class Decoder:
     """Decodes the events of one source. The same piece always gives the same events."""
 
-    def __init__(self, source: Source, config: Config, placing: Callable[[], None] = lambda: None) -> None:
-        """`placing` is called before rows that have no id are named by their place."""
+    def __init__(self, source: Source, config: Config) -> None:
         stack = FormatStack(source)
         self.fields = stack.fields  # where each field is, with the defaults and the format's presets
         self._interpreter = Interpreter(
-            source.model_copy(update={"fields": stack.fields, "where": stack.where}), config, placing
+            source.model_copy(update={"fields": stack.fields, "where": stack.where}), config
         )
         self.paths = self._interpreter.paths
         self._extractor = Extractor(stack, self.paths)

@@ -1,7 +1,6 @@
 """Ids: one spelling for each, and its 128-bit hash."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -20,10 +19,11 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _BAD = "\0"
 
 
-def hashed_ids(
-    rows: RawRows, source: Source, joined: Mask, placing: Callable[[], None]
-) -> NDArray[np.uint64]:
-    """The two halves of each id's hash. The `joined` rows need no id."""
+def hashed_ids(rows: RawRows, source: Source, joined: Mask) -> tuple[NDArray[np.uint64], bool]:
+    """Returns the two halves of each id's hash, and whether any row was named by its place.
+
+    The `joined` rows hold both a prediction and its outcome, so they need no id of their own.
+    """
     values = rows.column(source.fields["id"])
     ids = normalised(_texts(values), source)
     together = "".join(ids)
@@ -35,12 +35,13 @@ def hashed_ids(
         bad = np.array([bool(_UNREADABLE.search(text)) for text in ids])
         rows.reject(bad, "bad_id", lambda row: _fault(values[row]))
         ids = [_BAD if is_bad else text for text, is_bad in zip(ids, bad.tolist(), strict=True)]
+    named_by_place = False
     if not all(ids):
-        ids = _placed(rows, ids, joined, placing)
+        ids, named_by_place = _name_by_place(rows, ids, joined)
     if place := source.fields.get("row"):
         ids = _numbered(rows, ids, rows.column(place))
     digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
-    return np.frombuffer(digests, "<u8").reshape(-1, 2)
+    return np.frombuffer(digests, "<u8").reshape(-1, 2), named_by_place
 
 
 def normalised(ids: list[str], source: Source) -> list[str]:
@@ -81,15 +82,18 @@ def _fault(value: object) -> str:
     return f"the id {quoted(value)} is not readable text or a number; map `id` to a field that is"
 
 
-def _placed(rows: RawRows, ids: list[str], joined: Mask, placing: Callable[[], None]) -> list[str]:
-    """Names ready-joined rows by their place, in a form that no id can take, and rejects the rest."""
+def _name_by_place(rows: RawRows, ids: list[str], joined: Mask) -> tuple[list[str], bool]:
+    """Names joined rows that have no id by their place, and rejects other rows that have none.
+
+    Returns all the ids, and whether a row that is kept got such a name.
+    """
     nameless = ~np.fromiter(map(bool, ids), bool, len(ids))
     detail = "the event has no id; say where it is, as in `fields: {id: order.id}` or `fields: {id: $key}`"
     rows.reject(nameless & ~joined if rows.identity else nameless, "no_id", lambda _: detail)
-    if (nameless & rows.kept).any():
-        placing()
+    # No real id can start with NUL. Stored hashes depend on this form, so it must not change.
     place = f"{_BAD}{rows.identity!a}{rows.results.source!a}"
-    return [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
+    named = [text or f"{place}{offset}" for text, offset in zip(ids, rows.offset.data, strict=True)]
+    return named, bool((nameless & rows.kept).any())
 
 
 def _numbered(rows: RawRows, ids: list[str], parts: list[Any]) -> list[str]:

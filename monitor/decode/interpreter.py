@@ -1,6 +1,5 @@
 """What makes a row a prediction, an outcome, both or neither."""
 
-from collections.abc import Callable
 from datetime import UTC
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -32,8 +31,8 @@ _NOTHING = (
 class Interpreter:
     """Turns rows of plain values into events, by the settings of a source that places every field."""
 
-    def __init__(self, source: Source, config: Config, placing: Callable[[], None]) -> None:
-        self._source, self._fields, self._placing = source, source.fields, placing
+    def __init__(self, source: Source, config: Config) -> None:
+        self._source, self._fields = source, source.fields
         self._where = {path: set(map(loose_form, values)) for path, values in source.where.items()}
         self._anyone = Scope(pattern=source.applies_to)
         self._time_reader = TimeReader(
@@ -52,7 +51,7 @@ class Interpreter:
         scores, scored = read_scores(raw_scores)
         predicts, labelled = _roles(rows, predicted, scored, actual)
         joined = predicts & each(actual, lambda value: value is not ABSENT)
-        hashes = hashed_ids(rows, self._source, joined, self._placing)
+        hashes, named_by_place = hashed_ids(rows, self._source, joined)
         at = event_times(rows, self._column(rows, "ts"), self._time_reader, now)
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
@@ -81,6 +80,7 @@ class Interpreter:
             segment=segment,
             counters=rows.results.counters(),
             rejects=rows.results.samples,
+            named_by_place=named_by_place,
         )
 
     def _column(self, rows: RawRows, field: str) -> list[Any]:

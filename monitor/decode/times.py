@@ -57,7 +57,7 @@ _FIRST_DAYS = np.arange("1970-01", "2300-02", dtype="M8[M]").astype("M8[D]").ast
 
 
 def event_times(rows: RawRows, values: list[Any], reader: "TimeReader", now: float) -> Ints:
-    """Returns each row's own time, or else its record's. Rejects unreadable times, and those in the future."""
+    """Returns each row's own time, or else its record's. Rejects unreadable and future times."""
     if rows.wrapping_ts is not None:
         values = [outer if missing(own) else own for own, outer in zip(values, rows.wrapping_ts, strict=True)]
     stated = reader.read_all(values)

@@ -131,7 +131,7 @@ class LabelColumn:
 
     @cached_property
     def _holds_no_names(self) -> bool:
-        """Whether the labels are all numbers or booleans. NA is a gap beside 0 and 1, but a class beside EU."""
+        """Whether all labels are numbers or booleans. NA is a gap beside 0 and 1, but a class beside EU."""
         found = False
         for column in self._whole():
             others = column.filter(~column.is_in(MAYBE_EMPTY)).drop_nulls()

@@ -5,13 +5,11 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-
-import xxhash
 
 from monitor.core.errors import MonitorError
 from monitor.core.events import NO_TIME, Events
@@ -148,22 +146,11 @@ def copied(stream: IO[bytes] | ByteStream) -> Iterator[Path]:
         yield path
 
 
-def digest(path: Path, size: int) -> str:
-    """Of the file's first so many bytes."""
-    check_size(size, size)
-    hashed = xxhash.xxh3_128()
-    with path.open("rb") as stored:
-        while block := stored.read(min(BLOCK, size - stored.tell())):
-            hashed.update(block)
-    return hashed.hexdigest()
-
-
 class Origin(NamedTuple):
     name: str
     identity: str  # with its row, it names a ready-joined event that has no id; "" where ids are needed
     at: int = NO_TIME  # the time of an event that states none
     after: int = 0  # the rows up to this one have been read before
-    placing: Callable[[], None] = lambda: None  # called before rows are named by their place
 
 
 class FilePiece(NamedTuple):

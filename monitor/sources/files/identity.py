@@ -1,90 +1,123 @@
-"""How a file that was read before is recognised."""
+"""How a file that was read before is recognised: it still begins with the bytes that were read.
+
+A stored position holds the `Fingerprint` of those bytes. Databases outlive releases, so the two forms in
+which it is written, for watched and for replayed files, must not change.
+"""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 from uuid import uuid4
 
 import xxhash
 
 from monitor.core.events import Position
-from monitor.sources.files.content import BLOCK, BadFile, Content, Origin, digest, name_of
+from monitor.sources.files.content import BLOCK, BadFile, ByteStream, Content, Origin, check_size, name_of
 
-MARK = "file"  # starts the identity of a file's position
+WATCHED = "file:"  # starts the identity in a watched file's position
+_REPLAYED = "a replay of "  # starts the name under which a replayed file's position is stored
+_NO_IDS = "and its rows have no id to tell which are new. Give them ids, or use a new database"
 
-_MARK = "a replay of "
-_WAY_OUT = "and its rows have no id to tell which are new. Give them ids, or use a new database"
 
-
-class Version(NamedTuple):
-    """The content that a position is about."""
+class Fingerprint(NamedTuple):
+    """The hash of a file's first `size` bytes."""
 
     digest: str
     size: int
-    changed: int  # with the size, it spares hashing every file at each start
-    finished: bool
 
     @classmethod
-    def of(cls, position: Position) -> Self:
-        _, hashed, size, changed, finished = position.identity.split(":")
-        return cls(hashed, int(size), int(changed), finished == "True")
-
-    def at(self, row: int) -> Position:
-        return Position(":".join(map(str, (MARK, *self))), row)
-
-    def begins(self, path: Path) -> bool:
-        return digest(path, self.size) == self.digest
-
-
-class Counted:
-    """One file, among the `positions` that say how much of each such file has been counted."""
-
-    def __init__(self, path: Path, content: Content, sheet: str | None, positions: dict[str, Position]):
-        self._content, self._positions, self._is_noted = content, positions, False
-        self._sheet = f"[{sheet.casefold()}]" if sheet else ""
-        place = path.resolve() if path.is_file() else Path(uuid4().hex, path.name)  # a pipe has none
-        self._here = f"{_MARK}{name_of(place)}{self._sheet}"
-        namesakes = (key for key in positions if key.startswith(_MARK) and _name(key) == _name(self._here))
-        earlier = next(filter(self._begins_with, sorted(namesakes, key=self._here.__ne__)), None)
-        self._key = earlier or self._here
-        self._name = positions[earlier].identity.partition(" ")[2] if earlier else name_of(path)
-        self._has_changed = not earlier and self._here in positions
-
-    @property
-    def origin(self) -> Origin:
-        """As when it was first read, since its rows' names are made of this."""
-        return Origin(self._name, self._key, placing=self._note)
-
-    def _note(self) -> None:
-        if self._is_noted:
-            return
-        if self._has_changed:
-            raise BadFile(
-                f"it was counted in this database before, has changed other than by lines added at its end, "
-                f"{_WAY_OUT}; if it holds only other events, give it another name"
-            )
-        first = self._key.removeprefix(_MARK).removesuffix(self._sheet)
-        if self._key != self._here and Path(first).exists():
-            raise BadFile(
-                f"it begins with all that this database has counted of {first}, "
-                f"{_WAY_OUT}; if it is a later copy, move it there"
-            )
-        hashed, size = _digest(self._content)
-        self._positions[self._key], self._is_noted = Position(f"{hashed} {self._name}", size), True
-
-    def _begins_with(self, key: str) -> bool:
-        identity, size = self._positions[key]
-        return identity.startswith(_digest(self._content, size)[0])
-
-
-def _name(key: str) -> str:
-    return key.rpartition("/")[2]
-
-
-def _digest(content: Content, most: float = float("inf")) -> tuple[str, int]:
-    """Of the first so many bytes, and how many there were. Unpacked, since a gzip is written anew."""
-    hashed, size = xxhash.xxh3_128(), 0
-    with content.stream() as stream:
-        while size < most and (block := stream.read(int(min(BLOCK, most - size)))):
+    def of(cls, stream: IO[bytes] | ByteStream, limit: float = float("inf")) -> Self:
+        hashed, size = xxhash.xxh3_128(), 0
+        while size < limit and (block := stream.read(int(min(BLOCK, limit - size)))):
             hashed.update(block)
             size += len(block)
-    return hashed.hexdigest(), size
+        return cls(hashed.hexdigest(), size)
+
+    def is_prefix_of(self, stream: IO[bytes] | ByteStream) -> bool:
+        return self.of(stream, self.size).digest == self.digest
+
+
+class WatchedFile(NamedTuple):
+    """What a watched file held when it was read. The fingerprint is of its bytes as they are stored."""
+
+    fingerprint: Fingerprint
+    changed: int  # its ctime, which with the size spares hashing every file at each start
+    finished: bool = False
+
+    @classmethod
+    def read(cls, path: Path, size: int, changed: int) -> Self:
+        check_size(size, size)
+        with path.open("rb") as stored:
+            return cls(Fingerprint.of(stored, size), changed)
+
+    @classmethod
+    def from_position(cls, position: Position) -> Self:
+        digest, size, changed, finished = position.identity.removeprefix(WATCHED).split(":")
+        return cls(Fingerprint(digest, int(size)), int(changed), finished == "True")
+
+    def position(self, row: int) -> Position:
+        digest, size = self.fingerprint
+        return Position(f"{WATCHED}{digest}:{size}:{self.changed}:{self.finished}", row)
+
+    def is_prefix_of(self, path: Path) -> bool:
+        with path.open("rb") as stored:
+            return self.fingerprint.is_prefix_of(stored)
+
+
+class ReplayedFile:
+    """A replayed file, among the `positions` of those that a database has counted.
+
+    A row with no id is named by its file and its number. So a file that has grown or moved must get the
+    `origin` that it had at first, or its rows would count twice. The fingerprint is of its unpacked bytes,
+    since adding a line changes all of a gzip.
+    """
+
+    def __init__(self, path: Path, content: Content, sheet: str | None, positions: dict[str, Position]):
+        self._content, self._positions = content, positions
+        self._sheet = f"[{sheet.casefold()}]" if sheet else ""
+        place = path.resolve() if path.is_file() else Path(uuid4().hex, path.name)  # a pipe has no path
+        self._own_key = f"{_REPLAYED}{name_of(place)}{self._sheet}"
+        self._earlier_key = self._find_earlier()
+        if self._earlier_key:
+            _, first_name = self._stored(self._earlier_key)
+            self.origin = Origin(first_name, self._earlier_key)
+        else:
+            self.origin = Origin(name_of(path), self._own_key)
+
+    def record(self) -> None:
+        """Stores its position. Raises BadFile if its rows cannot be told from those counted before."""
+        name, key = self.origin.name, self.origin.identity
+        if not self._earlier_key and key in self._positions:
+            raise BadFile(
+                f"it was counted in this database before, has changed other than by lines added at its end, "
+                f"{_NO_IDS}; if it holds only other events, give it another name"
+            )
+        first_path = key.removeprefix(_REPLAYED).removesuffix(self._sheet)
+        if key != self._own_key and Path(first_path).exists():
+            raise BadFile(
+                f"it begins with all that this database has counted of {first_path}, "
+                f"{_NO_IDS}; if it is a later copy, move it there"
+            )
+        with self._content.stream() as stream:
+            digest, size = Fingerprint.of(stream)
+        self._positions[key] = Position(f"{digest} {name}", size)
+
+    def _find_earlier(self) -> str | None:
+        """Returns the key of a counted file that has this one's name and beginning. Its own comes first."""
+        name = _file_name(self._own_key)
+        keys = [key for key in self._positions if key.startswith(_REPLAYED) and _file_name(key) == name]
+        for key in sorted(keys, key=lambda key: key != self._own_key):
+            fingerprint, _ = self._stored(key)
+            with self._content.stream() as stream:
+                if fingerprint.is_prefix_of(stream):
+                    return key
+        return None
+
+    def _stored(self, key: str) -> tuple[Fingerprint, str]:
+        """Returns a counted file's fingerprint, and the name under which it was first read."""
+        identity, size = self._positions[key]
+        digest, _, name = identity.partition(" ")
+        return Fingerprint(digest, size), name
+
+
+def _file_name(key: str) -> str:
+    return key.rpartition("/")[2]

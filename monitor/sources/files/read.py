@@ -19,18 +19,16 @@ from monitor.core.events import Events, Position
 from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.sources.files.content import (
-    MAX_LINE,
     BadFile,
     Content,
     CutShort,
     FilePiece,
     Origin,
     copied,
-    digest,
     name_of,
     utf8,
 )
-from monitor.sources.files.identity import Counted
+from monitor.sources.files.identity import ReplayedFile
 from monitor.sources.files.json_text import find_events
 
 if TYPE_CHECKING:
@@ -62,25 +60,27 @@ def read_file(
     progress: Callable[[int], object] = lambda _: None,
     positions: dict[str, Position] | None = None,
 ) -> Iterator[Events]:
-    """A file's events, for a replay. `progress` is told how many more of its stored bytes have been read.
+    """Yields a file's events, for a replay. `progress` is told how many more stored bytes have been read.
 
-    Where counts are kept, the `positions` must be kept with them: a file without ids is noted there.
+    A caller that keeps the counts must give the database's `positions`, and commit them with each piece.
+    A file whose rows have no ids is recorded there, so that a later replay recognises it.
     """
     name, stored = name_of(Path(path)), Path(path)
     with explained(name), ExitStack() as stack:
         if not stored.is_file():  # a pipe can be read only once
             stored = stack.enter_context(copied(stack.enter_context(stored.open("rb"))))
-        size, told = stored.stat().st_size, 0
+        size, reported = stored.stat().st_size, 0
         content = Content(stored, source.encoding, size)
-        if positions is None:
-            origin = Origin(name, f"{size} {digest(stored, min(size, MAX_LINE))}")
-        else:
-            origin = Counted(Path(path), content, source.sheet, positions).origin
-        for piece in read_pieces(content, origin, source, config, now):
+        file = ReplayedFile(Path(path), content, source.sheet, {} if positions is None else positions)
+        must_record = positions is not None
+        for piece in read_pieces(content, file.origin, source, config, now):
+            if must_record and piece.events.named_by_place:
+                file.record()
+                must_record = False
             yield piece.events
-            progress(int(piece.done * size) - told)
-            told = int(piece.done * size)
-        progress(size - told)
+            progress(int(piece.done * size) - reported)
+            reported = int(piece.done * size)
+        progress(size - reported)
 
 
 def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterator[Events]:
@@ -97,7 +97,7 @@ def read_pieces(
     content: Content, origin: Origin, source: Source, config: Config, now: float
 ) -> Generator[FilePiece, None, None]:
     if kind_of(content) is Kind.JSON:
-        decoder = Decoder(source, config, origin.placing)
+        decoder = Decoder(source, config)
         for records, done in json_records(content, origin):
             yield FilePiece(decoder.decode(records, now), int(records.offset[-1]), done)
         return

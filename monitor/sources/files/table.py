@@ -50,7 +50,7 @@ class _Table:
         self._grid, self._origin = grid, origin
         order = stated_order(source.date_format)
         plainer = source if order is None else source.model_copy(update={"date_format": None})
-        self._decoder = Decoder(with_segment_columns(plainer, grid.header), config, origin.placing)
+        self._decoder = Decoder(with_segment_columns(plainer, grid.header), config)
         self._found = locate(self._decoder.paths, grid.header)
         fields = self._decoder.fields
         for name in require(source, fields, grid.header, self._found, not origin.identity):

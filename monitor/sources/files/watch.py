@@ -14,8 +14,8 @@ from monitor.core.times import HOUR, MINUTE
 from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.decode.scalars import storable
-from monitor.sources.files.content import MAX_LINE, BadFile, Content, CutShort, digest
-from monitor.sources.files.identity import MARK, Version
+from monitor.sources.files.content import MAX_LINE, BadFile, Content, CutShort
+from monitor.sources.files.identity import WATCHED, Fingerprint, WatchedFile
 from monitor.sources.files.listing import QUIET, File, Listing, stamp
 from monitor.sources.files.read import Kind, explained, kind_of, read_pieces
 
@@ -35,10 +35,10 @@ class FileSource:
         self, config: Config, positions: Mapping[str, Position], clock: Callable[[], float] = time.time
     ) -> None:
         self._config, self._clock, self._started = config, clock, clock()
-        self._positions = {name: at for name, at in positions.items() if at.identity.startswith(f"{MARK}:")}
+        self._positions = {name: at for name, at in positions.items() if at.identity.startswith(WATCHED)}
         self._listing = Listing(config.sources)
         self._missing_since: dict[str, float] = {}
-        self._maybe_renamed: dict[str, Position] = {}  # of the files that are gone, by digest
+        self._maybe_renamed: dict[Fingerprint, Position] = {}  # of the files that are gone
         self._awaited: set[str] | None = None
         self._round: Generator[Batch, None, None] | None = None
 
@@ -68,7 +68,10 @@ class FileSource:
         listing.refresh(now)
         gone = self._positions.keys() - listing.files.keys()
         self._missing_since = {name: self._missing_since.get(name, now) for name in gone}
-        self._maybe_renamed = {Version.of(at).digest: at for at in map(self._positions.__getitem__, gone)}
+        self._maybe_renamed = {
+            WatchedFile.from_position(self._positions[name]).fingerprint: self._positions[name]
+            for name in gone
+        }
         for file in listing.pending():
             growing = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT > listing.unchanged_for(file)
             if growing or listing.unchanged_for(file) >= QUIET:
@@ -106,11 +109,13 @@ class FileSource:
         self._listing.done(file)
 
     def _is_known(self, file: File) -> bool:
-        position = self._positions.get(file.name)
-        return position is not None and Version.of(position)[1:] == (
+        """Returns whether the file has been read to its end, and has not changed since."""
+        if file.name not in self._positions:
+            return False
+        known = WatchedFile.from_position(self._positions[file.name])
+        return known.finished and (known.fingerprint.size, known.changed) == (
             file.stamp.size,
             file.stamp.changed,
-            True,
         )
 
     def _read_so_far(self, file: File, now: float) -> Iterator[Batch]:
@@ -133,27 +138,26 @@ class FileSource:
             return Batch(list(pieces), {file.name: position}, lag=1)
 
         again = file.name in self._positions
-        version = Version(digest(file.path, size), size, file.stamp.changed, False)
-        row, finished = self._resume(file, version)
+        watched = WatchedFile.read(file.path, size, file.stamp.changed)
+        row, finished = self._resume(file, watched.fingerprint)
         if not finished:
-            content, origin = (
-                Content(file.path, file.source.encoding, size),
-                file.stamp.origin(file.name, now, row),
-            )
+            content = Content(file.path, file.source.encoding, size)
+            origin = file.stamp.origin(file.name, now, row)
             with closing(read_pieces(content, origin, file.source, self._config, now)) as pieces:
                 for events, row, _ in pieces:
-                    yield move(version.at(row), replace(events, read_before=again))
-        yield move(version._replace(finished=True).at(row))
+                    yield move(watched.position(row), replace(events, read_before=again))
+        yield move(watched._replace(finished=True).position(row))
 
-    def _resume(self, file: File, version: Version) -> tuple[int, bool]:
-        """How many of its rows have been read already, and whether that is all of them."""
+    def _resume(self, file: File, fingerprint: Fingerprint) -> tuple[int, bool]:
+        """Returns how many of its rows have been read already, and whether that is all of them."""
         position = self._positions.get(file.name)
-        for same in (position, self._maybe_renamed.get(version.digest)):
-            if same and Version.of(same).digest == version.digest:
-                return same.offset, Version.of(same).finished
+        for candidate in filter(None, (position, self._maybe_renamed.get(fingerprint))):
+            known = WatchedFile.from_position(candidate)
+            if known.fingerprint == fingerprint:
+                return candidate.offset, known.finished
         if position:
-            old = Version.of(position)
-            if _bytes_before(file, old.size, 1) == b"\n" and old.begins(file.path):
+            known = WatchedFile.from_position(position)
+            if _bytes_before(file, known.fingerprint.size, 1) == b"\n" and known.is_prefix_of(file.path):
                 return position.offset, False  # it has only grown
         return 0, False
 
@@ -191,7 +195,12 @@ def _whole_lines(file: File) -> int:
 
 
 def still_holds(config: Config, now: float) -> Callable[[str, Position], bool]:
-    """Whether a watched file still begins with the content that a position was about."""
+    """Returns a test of whether a watched file still begins with the bytes that a position is about."""
     listing = Listing(config.sources)
     listing.refresh(now)
-    return lambda name, at: name in listing.files and Version.of(at).begins(listing.files[name].path)
+
+    def holds(name: str, position: Position) -> bool:
+        file = listing.files.get(name)
+        return file is not None and WatchedFile.from_position(position).is_prefix_of(file.path)
+
+    return holds

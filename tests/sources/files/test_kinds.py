@@ -166,7 +166,8 @@ def test_nan_is_an_empty_label_but_a_bad_score(read):
 
 def test_rows_with_no_id_are_known_by_their_file_and_row(read):
     rows = "prediction,actual\n1,1\n1,1\n"
-    first, again, other = read(rows), read(rows), read(rows + "0,0\n")
+    first, again, grown, other = read(rows), read(rows), read(rows + "0,0\n"), read(rows, "other.csv")
+    assert set(ids(first[0])) < set(ids(grown[0]))
     assert len(set(ids(first[0]))) == 2
     assert ids(first[0]) == ids(again[0])
     assert not set(ids(first[0])) & set(ids(other[0]))

@@ -7,7 +7,12 @@ import openpyxl
 import pytest
 
 from monitor import replay
+from monitor.config import Config
+from monitor.config.sources import Source
 from monitor.core.errors import MonitorError
+from monitor.core.events import Position
+from monitor.sources.files import read_file
+from tests.support.events import NOW
 
 HEADER, OLD, NEW = "prediction,actual\n", "1,1\n0,0\n1,0\n", "0,1\n1,1\n"
 OF_OLD, OF_BOTH = [[1, 1], [0, 1]], [[1, 1], [1, 2]]
@@ -63,6 +68,36 @@ def test_a_copy_is_refused_and_a_moved_file_is_known():
         counted("there/a.csv", HEADER + OLD + NEW)
     Path("here/a.csv").unlink()
     assert counted("there/a.csv") == OF_BOTH
+
+
+@pytest.mark.parametrize(
+    ("name", "pack", "hashes"),
+    [
+        ("a.csv", bytes, [4811697126529044090, 14729284997220670836]),
+        ("a.csv.gz", gzip.compress, [17916556062586418353, 16800904863616868702]),
+    ],
+)
+def test_rows_keep_the_ids_that_the_first_release_gave_them(name, pack, hashes):
+    """The position and the hashes are those of 0.1.0. The file has since moved and grown."""
+    positions = {f"a replay of /gone/{name}": Position(f"4ab47a5e158b10a6863f8d3a20d4cc94 old/{name}", 26)}
+    Path(name).write_bytes(pack(b"prediction,actual\n1,1\n0,0\n1,0\n"))
+    (events,) = read_file(name, Source(), Config(), NOW, positions=positions)
+    assert (events.named_by_place, events.high.tolist()[:2]) == (True, hashes)
+    assert {key: at.offset for key, at in positions.items()} == {f"a replay of /gone/{name}": 30}
+
+
+def test_a_file_with_ids_leaves_no_position():
+    positions = {}
+    Path("a.csv").write_text(f"id,{HEADER}a,1,1\n")
+    (events,) = read_file("a.csv", Source(), Config(), NOW, positions=positions)
+    assert (events.named_by_place, positions) == (False, {})
+
+
+def test_a_replay_that_keeps_nothing_counts_a_file_once_and_its_copy_again():
+    for folder in ("here", "there"):
+        Path(folder).mkdir()
+        Path(folder, "a.csv").write_text(HEADER + OLD)
+    assert replay("here/a.csv", "here/a.csv", "there/a.csv")["models"][0]["total"]["n"] == 6
 
 
 def test_each_sheet_has_rows_of_its_own():

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from monitor.config import Config
+from monitor.core.events import Position
 from monitor.core.times import HOUR
 from monitor.daemon.worker import Worker
 from monitor.query.status import status
@@ -82,6 +83,14 @@ def test_a_file_is_read_once_even_if_it_is_touched_saved_again_or_renamed(folder
     assert folder.read() == []
     (folder.path / "a.csv").rename(folder.path / "b.csv")
     assert folder.read() == []
+
+
+def test_a_position_that_the_first_release_stored_is_resumed(folder):
+    stored = Position("file:598f4252874188b01215a0f3bf0ae82a:16:1767225600000000000:True", 2)
+    folder.positions[str(folder.path / "a.csv")] = stored
+    folder.save("a.csv", "id,actual\n1,cat\n2,dog\n")
+    folder.restart()
+    assert folder.labels() == ["dog"]
 
 
 def test_later_exports_are_read_later_whatever_their_names(folder):
