@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import accumulate, count
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 
 from monitor.core import catalog as limits
@@ -79,7 +78,7 @@ class Arrivals:
 
 
 def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -> tuple[Rows, Ints]:
-    """The rows, and which arrival each one is."""
+    """Returns the admitted rows, and the arrival number of each."""
     pieces = arrivals.pieces
 
     def column(of: Callable[[Events], Column]) -> Column:
@@ -88,7 +87,7 @@ def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -
     origins = _merged([piece.origin for piece in pieces])
     origin, model = _origins(origins, catalog, vocabularies, arrivals)
     labels = _merged([piece.label for piece in pieces])
-    label = _labels(labels, model, origin != _REFUSED, catalog, vocabularies, arrivals)
+    label = _labels(labels, model, origin != _REFUSED, catalog, arrivals)
     rows = Rows(
         high=column(lambda piece: piece.high),
         low=column(lambda piece: piece.low),
@@ -144,13 +143,10 @@ def _origins(
 
 
 def _labels(
-    labels: DictionaryColumn[str | None],
-    model: Column,
-    wanted: Column,
-    catalog: Catalog,
-    vocabularies: str,
-    arrivals: Arrivals,
+    labels: DictionaryColumn[str | None], model: Column, wanted: Column, catalog: Catalog, arrivals: Arrivals
 ) -> Column:
+    """Returns the number of each row's label, or _REFUSED."""
+
     def number(series: int, code: int, is_wanted: bool) -> int:
         label = labels.values[code]
         if not is_wanted:
@@ -160,16 +156,11 @@ def _labels(
         known = catalog.admit_label(label) if series == NO_SERIES else catalog.admit_class(series, label)
         return _REFUSED if known is None else known
 
-    rows, kind = distinct(model, labels.codes, wanted)
+    # Predictions are numbered before outcomes, so that a class which a model predicts is known to its
+    # outcomes even when another source's free text has used up the limit on labels.
+    rows, kind = distinct(model == NO_SERIES, model, labels.codes, wanted)
     numbers = map(number, model[rows].tolist(), labels.codes[rows].tolist(), wanted[rows].tolist())
-    of_kind = np.fromiter(numbers, np.int32)
-    # One source's free text can use up the labels. Those that a model predicts or names still count.
-    if len(crowded := np.flatnonzero((of_kind == _REFUSED) & wanted[rows] & (model[rows] == NO_SERIES))):
-        for named in sorted(_named(vocabularies).intersection(labels.values)):
-            catalog.labels.number(named)
-        texts = (labels.values[code] or "" for code in labels.codes[rows[crowded]].tolist())
-        of_kind[crowded] = [catalog.labels.numbers.get(text, _REFUSED) for text in texts]
-    label_of = of_kind[kind]
+    label_of = np.fromiter(numbers, np.int32)[kind]
 
     def why(row: int) -> str:
         label = labels.values[labels.codes[row]] or ""
@@ -177,11 +168,6 @@ def _labels(
 
     arrivals.reject(np.flatnonzero((label_of == _REFUSED) & wanted), "too_many_classes", why)
     return label_of
-
-
-def _named(vocabularies: str) -> set[str]:
-    entries = msgspec.json.decode(vocabularies).values()
-    return {label for entry in entries for labels in entry.values() for label in labels}
 
 
 def _too_many_labels(label: str) -> str:

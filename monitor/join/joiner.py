@@ -17,7 +17,7 @@ from monitor.core.times import MICROSECONDS
 from monitor.join.admit import Arrivals, admit
 from monitor.join.deltas import difference, flow
 from monitor.join.index import Index
-from monitor.join.label_resolver import LabelResolver, Unusable, vocabularies
+from monitor.join.label_resolver import LabelResolver, Unusable, configured_labels, vocabularies
 from monitor.join.pairing import Refusals, resolve
 from monitor.join.rows import Rows
 
@@ -37,13 +37,19 @@ class Joiner:
     def __init__(self, config: Config, catalog: Catalog, index: Index) -> None:
         self._step = config.step
         self._vocabularies = vocabularies(config)
+        self._configured_labels = configured_labels(self._vocabularies)
         self._catalog = catalog
         self._resolver = LabelResolver(catalog)
         self._index = index
 
     def join(self, pieces: Sequence[Events], batch: int, now: int, newest_forgotten: int | None) -> Joined:
+        """Returns what a batch changes. It adds new names to the catalog, and leaves the index as it is."""
+        # These are numbered whatever the limit on labels, so that free text cannot crowd them out.
+        for label in self._configured_labels:
+            self._catalog.labels.number(label)
         arrivals = Arrivals(pieces)
-        rows, arrival = self._with_remembered(*admit(arrivals, self._catalog, self._vocabularies, batch), now)
+        admitted, arrival = admit(arrivals, self._catalog, self._vocabularies, batch)
+        rows, arrival = self._with_remembered(admitted, arrival, now)
         self._resolver.refresh()
         ids = number_ids(rows)
         new = arrival >= 0

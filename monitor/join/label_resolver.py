@@ -35,6 +35,12 @@ def vocabularies(config: Config) -> str:
     return msgspec.json.encode(stated).decode()
 
 
+def configured_labels(vocabularies: str) -> list[str]:
+    """Returns each label that some model's `labels` or `classes` accepts."""
+    entries = msgspec.json.decode(vocabularies).values()
+    return sorted({label for entry in entries for setting in entry.values() for label in setting})
+
+
 class LabelResolver:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
