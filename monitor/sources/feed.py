@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from monitor.config import Config
@@ -11,15 +11,17 @@ from monitor.core.events import Batch, Position
 
 
 class BatchSource(Protocol):
+    """What the feed asks of Kafka and of watched files."""
+
     def read(self) -> Batch:
-        """What has come since the last call, or a batch's worth of it. It does not wait for more.
+        """Returns what has come since the last call, or a batch's worth of it, without waiting for more.
 
         The batch has at least the positions that moved. With a `lag`, the source is asked again at once,
         and otherwise in a second. A call that raises Unavailable has moved nothing.
         """
 
     def committed(self, batch: Batch) -> None:
-        """The batch, which may hold other sources' events too, is in the database."""
+        """Notes that the batch, which may hold other sources' events too, is in the database."""
 
     def close(self) -> None: ...
 
@@ -32,28 +34,39 @@ class Feed:
     """Reads from the given positions on. A `share` restricts Kafka to some partitions of every topic.
 
     Between backlogs it looks at the sources as each second of the wall clock begins. Steps end on whole
-    seconds, so `complete_to` passes a step's end as soon as the step's events have been read.
+    seconds, so the watermark passes a step's end as soon as the step's events have been read.
     """
 
-    def __init__(self, config: Config, positions: Mapping[str, Position], share: "Share | None" = None):
-        self._sources = _open(config, positions, share)
+    def __init__(
+        self,
+        config: Config,
+        positions: Mapping[str, Position],
+        share: "Share | None" = None,
+        *,
+        sources: Sequence[BatchSource] | None = None,
+        clock: Callable[[], float] = time.time,
+        sleep: Callable[[float], object] = time.sleep,
+    ):
+        """Reads the configured sources, unless it is given `sources` to read in their place."""
+        self._sources = _open(config, positions, share, clock) if sources is None else sources
+        self._clock, self._sleep = clock, sleep
         self._positions = dict(positions)
         self._watermarks: dict[BatchSource, float] = {}
         self._announced: float | None = None
-        self._parts: dict[BatchSource, Batch] = {}  # kept while a later source is away
+        self._parts: dict[BatchSource, Batch] = {}  # kept while a later source is unavailable
         self._due = 0.0
         self._error: str | None = None
 
     def next(self, timeout: float) -> Batch | None:
-        """The next batch, or None if none is due in time. While something is away, it raises Unavailable."""
-        wait = self._due - time.time()
-        if 0 < wait <= 1:  # any longer, and the clock was set back
-            time.sleep(min(wait, timeout))
-            if wait > timeout and self._error:
-                raise Unavailable(self._error)
+        """Returns the next batch, or None if none is due in time. Raises Unavailable while a source is."""
+        wait = self._due - self._clock()
+        if 0 < wait <= 1:  # a longer wait means that the clock was set back
+            self._sleep(min(wait, timeout))
             if wait > timeout:
+                if self._error:
+                    raise Unavailable(self._error)
                 return None
-        self._due = math.floor(time.time()) + 1
+        self._due = math.floor(self._clock()) + 1
         try:
             for source in self._sources:
                 if source not in self._parts:
@@ -93,13 +106,19 @@ class Feed:
         )
 
     def _new_watermark(self) -> float | None:
-        if len(self._watermarks) < len(self._sources) or min(self._watermarks.values()) == self._announced:
+        """Returns the slowest source's watermark, once every source has one, and only when it has moved."""
+        if len(self._watermarks) < len(self._sources):
             return None
-        self._announced = min(self._watermarks.values())
-        return self._announced
+        slowest = min(self._watermarks.values())
+        if slowest == self._announced:
+            return None
+        self._announced = slowest
+        return slowest
 
 
-def _open(config: Config, positions: Mapping[str, Position], share: "Share | None") -> list[BatchSource]:
+def _open(
+    config: Config, positions: Mapping[str, Position], share: "Share | None", clock: Callable[[], float]
+) -> list[BatchSource]:
     """Imports only the kinds of source that are used."""
     sources: list[BatchSource] = []
     if not config.sources or not all(source.file for source in config.sources):
@@ -109,5 +128,5 @@ def _open(config: Config, positions: Mapping[str, Position], share: "Share | Non
     if any(source.file for source in config.sources):
         from monitor.sources.files.watch import FileSource
 
-        sources.append(FileSource(config, positions))
+        sources.append(FileSource(config, positions, clock))
     return sources

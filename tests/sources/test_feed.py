@@ -1,6 +1,8 @@
 """How the feed combines its sources, and when it asks them."""
 
 import os
+import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -8,9 +10,8 @@ import pytest
 from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Gap, Position
-from monitor.sources import feed as feed_module
 from monitor.sources.feed import Feed
-from tests.support.feed import catch_up, predictions, reading
+from tests.support.feed import catch_up, predictions
 
 
 class Scripted:
@@ -24,20 +25,17 @@ class Scripted:
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    def sleep(seconds):
-        clock.now += seconds
-
-    clock = SimpleNamespace(now=100.25, time=lambda: clock.now, sleep=sleep)
-    monkeypatch.setattr(feed_module, "time", clock)
-    return clock
+def clock():
+    return SimpleNamespace(now=100.25)
 
 
 @pytest.fixture
-def feed_of(monkeypatch, clock):
+def feed_of(clock):
+    def sleep(seconds):
+        clock.now += seconds
+
     def make(*sources, positions=None):
-        monkeypatch.setattr(feed_module, "_open", lambda *_: sources)
-        return Feed(Config(), positions or {})
+        return Feed(Config(), positions or {}, sources=sources, clock=lambda: clock.now, sleep=sleep)
 
     return make
 
@@ -80,15 +78,20 @@ def labels(tmp_path):
     return {"file": str(path)}
 
 
+def a_minute_later(config):
+    """A feed of the configured sources, by whose clock the files have come to rest."""
+    return closing(Feed(config, {}, clock=lambda: time.time() + 60))
+
+
 def test_files_alone_need_no_broker(labels, monkeypatch):
     monkeypatch.delattr("monitor.sources.kafka.source.KafkaSource")
-    with reading(Config(sources=[labels])) as feed:
+    with a_minute_later(Config(sources=[labels])) as feed:
         assert catch_up(feed).counters.read == 2
 
 
 def test_a_topic_and_a_file_together(kafka, labels):
     topic = kafka.topic()
     kafka.send(topic, predictions(3))
-    with reading(Config(kafka=kafka.options, sources=[{"topic": topic}, labels])) as feed:
+    with a_minute_later(Config(kafka=kafka.options, sources=[{"topic": topic}, labels])) as feed:
         found = catch_up(feed)
     assert (found.counters.read, len(found.positions)) == (5, 2)

@@ -32,8 +32,13 @@ class FileSource:
     """Every `file:` source of a configuration."""
 
     def __init__(
-        self, config: Config, positions: Mapping[str, Position], clock: Callable[[], float] = time.time
+        self,
+        config: Config,
+        positions: Mapping[str, Position],
+        clock: Callable[[], float] = time.time,
+        batch_rows: int = BATCH_ROWS,
     ) -> None:
+        self._batch_rows = batch_rows
         self._config, self._clock, self._started = config, clock, clock()
         self._positions = {name: at for name, at in positions.items() if at.identity.startswith(WATCHED)}
         self._listing = Listing(config.sources)
@@ -46,7 +51,7 @@ class FileSource:
         self._round = self._round or self._scan(self._clock())
         parts: list[Batch] = []
         rows = 0
-        while self._round and rows < BATCH_ROWS and len(parts) < BATCH_FILES:
+        while self._round and rows < self._batch_rows and len(parts) < BATCH_FILES:
             parts.append(next(self._round))
             rows += sum(piece.counters.read for piece in parts[-1].pieces)
             if not parts[-1].lag:

@@ -38,11 +38,7 @@ RecordBatch = tuple[bytes | memoryview, tuple[int, int, int, bool, int]]
 MOST_RECORDS = 1_000_000
 _SMALLEST_RECORD = 7
 _LATEST_MILLISECOND = 2**63 // 1000 - 1
-# A record's whole size by its first two bytes, or 0 where its length takes more.
-_SIZE = [
-    [1 + (low >> 1)] * 256 if low < 128 else [*range((low >> 1) - 62, (low >> 1) + 8130, 64), *[0] * 128]
-    for low in range(256)
-]
+
 
 LARGEST_BATCH = 64 << 20
 _CHUNK = 120_000
@@ -62,8 +58,10 @@ class Unpacked(NamedTuple):
     reached: int  # the next offset, which may lie well past the last record's
 
 
-def unpack(fetched: Fetched) -> Iterator[Unpacked]:
-    """The committed records of the span. At a damaged batch, it yields what came before and then raises."""
+def unpack(
+    fetched: Fetched, piece_bytes: int = PIECE_BYTES, largest_batch: int = LARGEST_BATCH
+) -> Iterator[Unpacked]:
+    """Yields the span's committed records. At a damaged batch, it yields what came before and then raises."""
     span, data = fetched.span, memoryview(fetched.data)
     transactions = _Transactions(fetched.aborted)
     batches: list[RecordBatch] = []
@@ -88,15 +86,15 @@ def unpack(fetched: Fetched) -> Iterator[Unpacked]:
         if count > 0 and first < span.stop:
             packed = data[start + _HEADER.size : at]
             try:
-                body = decompress(flags & _CODEC, packed) if flags & _CODEC else packed
+                body = decompress(flags & _CODEC, packed, largest_batch) if flags & _CODEC else packed
             except BadBatch as error:
                 unreadable.append(Unreadable(first, count, str(error)))
-                size = PIECE_BYTES  # it may have been slow, so let the caller look at the clock
+                size = piece_bytes  # it may have been slow, so let the caller look at the clock
             else:
                 stamped = flags & _LOG_APPEND_TIME
                 batches.append((body, (first, count, latest if stamped else time, not stamped, len(body))))
                 size += len(body)
-        if size >= PIECE_BYTES:
+        if size >= piece_bytes:
             yield _piece(span, batches, unreadable, reached)
             batches, unreadable, size = [], [], 0
     yield _piece(span, batches, unreadable, reached)
@@ -116,6 +114,7 @@ def _piece(
 
 
 def _located(span: OffsetRange, batches: list[RecordBatch]) -> list[Records | Unreadable]:
+    """Locates the batches together or, if one is malformed, one by one so that it spoils no other."""
     try:
         return [locate(span, batches)] if batches else []
     except BadBatch as error:
@@ -133,7 +132,7 @@ class _Transactions:
         self._aborting: set[int] = set()
 
     def committed(self, offset: int, producer: int, flags: int) -> bool:
-        """Whether the next batch holds records that count."""
+        """Returns whether the next batch holds records that count."""
         while self._ahead and self._ahead[-1][0] <= offset:
             self._aborting.add(self._ahead.pop()[1])
         if flags & _CONTROL:
@@ -143,7 +142,7 @@ class _Transactions:
 
 
 def locate(span: OffsetRange, batches: list[RecordBatch]) -> Records:
-    """The batches' records that lie in the span."""
+    """Finds the parts of the records in many batches at once, and returns those that lie in the span."""
     bodies, headers = zip(*batches, strict=True)
     base_offset, count, base_time, own_time, size = np.array(headers).T
     if count.max() > MOST_RECORDS:
@@ -176,8 +175,26 @@ def _require(holds: NDArray[np.bool_]) -> None:
         raise ValueError
 
 
+def _sizes_after(first: int) -> list[int]:
+    """Returns, for each second byte, the whole size of a record that starts with the byte `first`.
+
+    A record starts with its length, as a zigzag varint. The size is 0 where that takes over two bytes.
+    """
+    low_bits = (first & 0x7F) >> 1
+    if first < 0x80:
+        return [1 + low_bits] * 256
+    shortest = 2 + low_bits
+    return [*range(shortest, shortest + 128 * 64, 64), *[0] * 128]
+
+
+_SIZE = [_sizes_after(first) for first in range(256)]
+
+
 def _edges(buffer: bytes, count: int) -> Ints:
-    """Where each record starts, and the last ends. Each follows from the one before, so NumPy cannot help."""
+    """Returns where each record starts, and where the last ends.
+
+    Each start follows from the one before, so NumPy cannot help.
+    """
     at, size = 0, _SIZE
     edges = [at]
     for _ in range(count):
@@ -198,7 +215,7 @@ def _lengths(data: NDArray[np.uint8], at: Ints) -> tuple[Ints, Ints]:
 
 
 def _varints(data: NDArray[np.uint8], at: Ints) -> tuple[Ints, Ints]:
-    """The number at each place, and the place after it."""
+    """Returns the varint at each position, and the position after it."""
     byte = data.take(at)
     number, at = (byte & 0x7F).astype(np.uint64), at + 1
     for shift in range(7, 70, 7):
@@ -215,32 +232,34 @@ class BadBatch(Exception):
     """The batch is as its producer sent it, and can never be read. The message says why."""
 
 
-def decompress(codec: int, packed: memoryview) -> bytes:
+def decompress(codec: int, packed: memoryview, limit: int) -> bytes:
+    """Unpacks a little at a time, and stops at `limit` bytes, so that a batch cannot fill the memory."""
     if codec not in _CODECS:
         raise BadBatch(f"its codec, number {codec}, is unknown")
-    name, unpack = _CODECS[codec]
+    name, chunks_of = _CODECS[codec]
     chunks, size = [], 0
     try:
-        for chunk in unpack(packed):
-            _check_size(size := size + len(chunk))
+        for chunk in chunks_of(packed, limit):
+            size += len(chunk)
+            _check_size(size, limit)
             chunks.append(chunk)
     except (zlib.error, cramjam.DecompressionError, RuntimeError, zstandard.ZstdError):
         raise BadBatch(f"it is not valid {name}") from None
     return b"".join(chunks)
 
 
-def _check_size(size: int) -> None:
-    if size > LARGEST_BATCH:
-        raise BadBatch(f"it unpacks to more than {LARGEST_BATCH >> 20} MB")
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise BadBatch(f"it unpacks to more than {limit >> 20} MB")
 
 
-def _gzip(packed: memoryview) -> Iterator[bytes]:
-    yield zlib.decompressobj(wbits=31).decompress(packed, LARGEST_BATCH + 1)
+def _gzip(packed: memoryview, limit: int) -> Iterator[bytes]:
+    yield zlib.decompressobj(wbits=31).decompress(packed, limit + 1)
 
 
-def _snappy(packed: memoryview) -> Iterator[bytes]:
+def _snappy(packed: memoryview, limit: int) -> Iterator[bytes]:
     for block in _xerial_blocks(packed) if packed[:8] == _XERIAL else [packed]:
-        _check_size(cramjam.snappy.decompress_raw_len(block))
+        _check_size(cramjam.snappy.decompress_raw_len(block), limit)
         yield bytes(cramjam.snappy.decompress_raw(block))
 
 
@@ -251,7 +270,7 @@ def _xerial_blocks(packed: memoryview) -> Iterator[memoryview]:
         yield packed[start:end]
 
 
-def _lz4(packed: memoryview) -> Iterator[bytes]:
+def _lz4(packed: memoryview, limit: int) -> Iterator[bytes]:
     context, chunk, ended = lz4.frame.create_decompression_context(), b"-", False
     while chunk and not ended:
         chunk, used, ended = lz4.frame.decompress_chunk(context, packed, max_length=_CHUNK)
@@ -259,13 +278,13 @@ def _lz4(packed: memoryview) -> Iterator[bytes]:
         yield chunk
 
 
-def _zstd(packed: memoryview) -> Iterator[bytes]:
+def _zstd(packed: memoryview, limit: int) -> Iterator[bytes]:
     reader = _zstd_context().stream_reader(packed, read_across_frames=True)
     while chunk := reader.read(_CHUNK):
         yield chunk
 
 
-_CODECS: dict[int, tuple[str, Callable[[memoryview], Iterator[bytes]]]] = {
+_CODECS: dict[int, tuple[str, Callable[[memoryview, int], Iterator[bytes]]]] = {
     1: ("gzip", _gzip),
     2: ("snappy", _snappy),
     3: ("lz4", _lz4),

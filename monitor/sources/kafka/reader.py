@@ -9,13 +9,26 @@ from monitor.core.errors import Unavailable
 from monitor.core.events import Events, IngestCounters, Reject
 from monitor.decode import Decoder, decode_shared
 from monitor.decode.records import Records
-from monitor.sources.kafka.batches import Unreadable, unpack
+from monitor.sources.kafka.batches import LARGEST_BATCH, PIECE_BYTES, Unreadable, unpack
 from monitor.sources.kafka.cluster import Cluster, Fetched, OffsetRange, Partition
-from monitor.sources.kafka.topics import kafka_sources, reads
+from monitor.sources.kafka.topics import LISTING_SECONDS, kafka_sources, reads
 
-# One reading stops here, whatever its records hold, and leaves the rest.
-MOST_SECONDS = 1.0
-MOST_ROWS = 100_000
+
+@dataclass(frozen=True)
+class ReadLimits:
+    """How reading Kafka is cut into units of work. From the largest: a batch, a job, a read, a piece."""
+
+    batch_rows: int = 300_000
+    batch_seconds: float = 1.0
+    job_offsets: int = 40_000
+    # A read stops at either limit, whatever its records hold, and leaves the rest of its job to the next.
+    read_rows: int = 100_000
+    read_seconds: float = 1.0
+    piece_bytes: int = PIECE_BYTES
+    largest_batch: int = LARGEST_BATCH  # bytes of one record batch, unpacked
+    backlog: int = 600_000  # offsets; fewer are read before a worker process could start
+    workers: int | None = None  # for a backlog; by default, one for each spare core
+    listing_seconds: float = LISTING_SECONDS
 
 
 @dataclass
@@ -24,7 +37,7 @@ class ReadResult:
     pieces: list[Events] = field(default_factory=list)
     reached: dict[Partition, int] = field(default_factory=dict)
     rows: int = 0
-    problem: str | None = None  # what stopped it; all that came before is good
+    problem: str | None = None  # what stopped the read; everything before that is good
 
     def rest(self) -> list[OffsetRange]:
         spans = (span._replace(start=self.reached.get(span.partition, span.start)) for span in self.spans)
@@ -32,17 +45,17 @@ class ReadResult:
 
 
 class Reader:
-    def __init__(self, config: Config):
-        self._config = config
+    def __init__(self, config: Config, limits: ReadLimits):
+        self._config, self._limits = config, limits
         self._decoders = TopicDecoders(config)
         self.cluster = Cluster(config.kafka)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reader, (self._config,)  # another process makes its own connections
+        return Reader, (self._config, self._limits)  # another process makes its own connections
 
     def __call__(self, spans: list[OffsetRange]) -> ReadResult:
         """Reads the spans, which are of different partitions, or as much of them as the limits allow."""
-        result, deadline = ReadResult(spans), time.monotonic() + MOST_SECONDS
+        result, deadline = ReadResult(spans), time.monotonic() + self._limits.read_seconds
         try:
             while rest := result.rest():
                 for fetched in self.cluster.fetch(rest):
@@ -58,18 +71,20 @@ class Reader:
     def _decode(self, fetched: Fetched, result: ReadResult, deadline: float) -> bool:
         """Returns whether there is room for more."""
         partition = fetched.span.partition
-        for contents, reached in unpack(fetched):
+        for contents, reached in unpack(fetched, self._limits.piece_bytes, self._limits.largest_batch):
             pieces = [events for each in contents for events in self._decoders.decode(partition, each)]
             result.pieces += pieces
             result.rows += sum(len(events.offset) for events in pieces)
             if reached > fetched.span.start:
                 result.reached[partition] = reached
-                if result.rows >= MOST_ROWS or time.monotonic() > deadline:
+                if result.rows >= self._limits.read_rows or time.monotonic() > deadline:
                     return False
         return True
 
 
 class TopicDecoders:
+    """Hands each topic's records to the sources that name it."""
+
     def __init__(self, config: Config):
         self._decoders = [(source, Decoder(source, config)) for source in kafka_sources(config)]
 

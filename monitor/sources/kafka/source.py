@@ -11,23 +11,25 @@ from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Events, Gap, Position
 from monitor.sources.kafka.cluster import OffsetRange, Partition
 from monitor.sources.kafka.group import OffsetCommitter, Share, shard_count
-from monitor.sources.kafka.reader import Reader, ReadResult
+from monitor.sources.kafka.reader import Reader, ReadLimits, ReadResult
 from monitor.sources.kafka.topics import Subscription
 from monitor.sources.pool import run_ahead, spare_cores
 
 log = logging.getLogger(__name__)
 
-JOB_OFFSETS = 40_000
-BATCH_ROWS = 300_000
-BATCH_SECONDS = 1.0
-BACKLOG = 600_000  # offsets; fewer are read before a worker has started
-
 
 class KafkaSource:
-    def __init__(self, config: Config, positions: Mapping[str, Position], share: Share | None = None):
-        self._reader = Reader(config)
+    def __init__(
+        self,
+        config: Config,
+        positions: Mapping[str, Position],
+        share: Share | None = None,
+        limits: ReadLimits | None = None,
+    ):
+        self._limits = limits or ReadLimits()
+        self._reader = Reader(config, self._limits)
         self._cluster = self._reader.cluster
-        self._topics = Subscription(config, self._cluster)
+        self._topics = Subscription(config, self._cluster, self._limits.listing_seconds)
         self._commits = OffsetCommitter(self._cluster, share.group if share else None)
         self._share = share
         self._positions = dict(positions)
@@ -43,7 +45,7 @@ class KafkaSource:
         except Unavailable:
             if not was_connected or time.monotonic() - started > 1:
                 raise
-        # One broker restarted or a leader moved, which is worth no word if another serves.
+        # A broker may have restarted or a leader moved. If another broker serves, there is nothing to report.
         return self._read()
 
     def committed(self, batch: Batch) -> None:
@@ -72,12 +74,12 @@ class KafkaSource:
         return Batch(pieces, positions, None if lag else self._ends_at, lag + arrived, gaps)
 
     def _arrived_during_pass(self) -> int:
-        """Only a lag against fresh ends shows whether a long pass gains on the producers."""
+        """Counts the offsets written since the pass began, so the lag shows whether it is catching up."""
         ends = self._cluster.ends(self._ends)
         return sum(max(ends[each] - end, 0) for each, end in self._ends.items())
 
     def _plan_pass(self) -> list[OffsetRange]:
-        """Notes the ends, and returns what lies before them."""
+        """Notes where each partition ends, and returns the unread ranges before those ends."""
         ends_at = time.time()
         ours = self._topics.partitions()
         if self._share:
@@ -95,7 +97,7 @@ class KafkaSource:
         return [span for span in spans if span.size]
 
     def _resume_at(self, served: OffsetRange) -> int:
-        """The stored offset or, if that no longer fits, the oldest. Never the end."""
+        """Returns the stored offset or, if the topic no longer has it, the oldest. It never skips to the end."""
         partition = served.partition
         if (stored := self._positions.get(partition.name)) is None:
             return served.start
@@ -112,30 +114,37 @@ class KafkaSource:
         return served.start
 
     def _results(self, spans: list[OffsetRange]) -> Generator[ReadResult | None, None, None]:
-        jobs = list(_jobs(spans))
-        workers = spare_cores() if sum(span.size for span in spans) >= BACKLOG else 0
-        # The first job alone shows that there is any use in starting workers.
+        """Reads the spans, and yields the results in order. None means that the next is not ready yet."""
+        limits = self._limits
+        jobs = list(_jobs(spans, limits.job_offsets))
+        workers = 0
+        if sum(span.size for span in spans) >= limits.backlog:
+            workers = spare_cores() if limits.workers is None else limits.workers
+        # The first job runs here, so that no workers are started while reading fails.
         for some, processes in ((jobs[:1], 0), (jobs[1:], workers)):
             with closing(run_ahead(self._reader, some, processes)) as results:
                 for result in results:
                     yield result
                     while result and (rest := result.rest()):
-                        yield (result := self._reader(rest))
+                        result = self._reader(rest)
+                        yield result
 
     def _gather(self, results: Iterator[ReadResult | None]) -> list[Events]:
         pieces: list[Events] = []
-        rows, moved, deadline = 0, False, time.monotonic() + BATCH_SECONDS
+        rows, moved, deadline = 0, False, time.monotonic() + self._limits.batch_seconds
         for result in results:
             if result:
                 pieces += result.pieces
                 rows += result.rows
                 for partition, offset in result.reached.items():
-                    self._positions[partition.name], moved = Position(partition.identity, offset), True
+                    self._positions[partition.name] = Position(partition.identity, offset)
+                    moved = True
                 if result.problem and not moved:
                     raise Unavailable(result.problem)
                 if result.problem:
-                    self._end_pass()  # what was read goes out first, and the next pass meets the problem
-            if rows >= BATCH_ROWS or time.monotonic() > deadline:
+                    # What was read is returned first. The next pass then meets the same error.
+                    self._end_pass()
+            if rows >= self._limits.batch_rows or time.monotonic() > deadline:
                 break
         return pieces
 
@@ -145,13 +154,13 @@ class KafkaSource:
             self._pass = None
 
 
-def _jobs(spans: list[OffsetRange]) -> Iterator[list[OffsetRange]]:
+def _jobs(spans: list[OffsetRange], offsets: int) -> Iterator[list[OffsetRange]]:
     """Cuts long spans and packs short ones, taking the partitions in turn so that they advance together."""
     queue = deque(spans)
     while queue:
-        job, room = [], JOB_OFFSETS
+        job, room = [], offsets
         for _ in range(len(queue)):
-            if room < min(queue[0].size, JOB_OFFSETS):
+            if room < min(queue[0].size, offsets):
                 break
             span = queue.popleft()
             job.append(span._replace(stop=min(span.stop, span.start + room)))

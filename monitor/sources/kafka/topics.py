@@ -26,8 +26,8 @@ def reads(source: Source, topic: str) -> bool:
 
 
 class Subscription:
-    def __init__(self, config: Config, cluster: Cluster):
-        self._cluster = cluster
+    def __init__(self, config: Config, cluster: Cluster, listing_seconds: float = LISTING_SECONDS):
+        self._cluster, self._listing_seconds = cluster, listing_seconds
         self._stated = {source.topic for source in config.sources if source.topic}
         self._patterns = [source.topic_pattern for source in config.sources if source.topic_pattern]
         self._optional: Collection[str] = () if config.sources else DEFAULT_TOPICS
@@ -35,11 +35,12 @@ class Subscription:
         self._reported: dict[str, str] = {}
 
     def partitions(self) -> list[Partition]:
-        """The partitions to read now. Raises Unavailable while a topic that is needed is missing."""
+        """Returns the partitions to read now. Raises Unavailable while a needed topic is missing."""
         if self._patterns and time.monotonic() >= self._next_listing:
             self._match_patterns()
         partitions, missing = self._cluster.partitions({*self._stated, *self._optional})
-        for topic in sorted(missing.keys() & self._stated):
+        if needed := missing.keys() & self._stated:
+            topic = min(needed)
             raise Unavailable(f"Waiting for the topic {topic} {self._where}: {missing[topic]}")
         if not partitions:
             topics, why = " or ".join(self._optional), min(missing.values())
@@ -66,4 +67,4 @@ class Subscription:
                     f"the regular expression {pattern}"
                 )
         self._optional = sorted({topic for found in matches.values() for topic in found})
-        self._next_listing = time.monotonic() + LISTING_SECONDS
+        self._next_listing = time.monotonic() + self._listing_seconds

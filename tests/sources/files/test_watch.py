@@ -25,9 +25,9 @@ class Folder:
         self.path, self.ahead, self.positions, self.written = path, 0, {}, {}
         self.restart()
 
-    def restart(self, *sources):
+    def restart(self, *sources, **limits):
         config = Config(sources=sources or [{"file": str(self.path / "*")}])
-        self.source = FileSource(config, self.positions, self.now)
+        self.source = FileSource(config, self.positions, self.now, **limits)
 
     def now(self):
         return time.time() + self.ahead
@@ -143,8 +143,8 @@ def test_a_log_that_never_rests_is_read_by_whole_lines(folder, head, line, pause
     assert labels + folder.labels(after=0) + folder.labels() == [f"c{n}" for n in range(70)]
 
 
-def test_a_log_may_grow_while_it_is_read(folder, small_blocks, monkeypatch):
-    monkeypatch.setattr(watch, "BATCH_ROWS", 1)
+def test_a_log_may_grow_while_it_is_read(folder, small_blocks):
+    folder.restart(batch_rows=1)
     text, labels = "id,actual\n", []
     for n in range(80):
         text += f"{n},c{n}\n"
@@ -167,8 +167,8 @@ def test_a_file_that_never_rests_and_cannot_be_read_is_reported(folder, caplog, 
     assert [record.action for record in caplog.records] == [action]
 
 
-def test_a_large_file_comes_in_batches_and_resumes_after_a_restart(folder, small_blocks, monkeypatch):
-    monkeypatch.setattr(watch, "BATCH_ROWS", 10)
+def test_a_large_file_comes_in_batches_and_resumes_after_a_restart(folder, small_blocks):
+    folder.restart(batch_rows=10)
     folder.save("a.csv", "id,actual\n" + "".join(f"{n},c{n}\n" for n in range(50)))
     folder.ahead = 40
     first = folder.batch()
@@ -178,8 +178,8 @@ def test_a_large_file_comes_in_batches_and_resumes_after_a_restart(folder, small
     assert labels == [f"c{n}" for n in range(50)]
 
 
-def test_nothing_more_is_taken_from_a_file_that_changes_while_it_is_read(folder, small_blocks, monkeypatch):
-    monkeypatch.setattr(watch, "BATCH_ROWS", 1)
+def test_nothing_more_is_taken_from_a_file_that_changes_while_it_is_read(folder, small_blocks):
+    folder.restart(batch_rows=1)
     folder.save("a.csv", "id,actual\n" + "1,cat\n" * 50)
     folder.ahead = 40
     folder.batch()
@@ -187,7 +187,7 @@ def test_nothing_more_is_taken_from_a_file_that_changes_while_it_is_read(folder,
     assert folder.labels() + folder.labels() == ["dog"]
 
 
-def test_a_bad_file_is_reported_once_stops_nothing_and_is_read_when_mended(folder, caplog):
+def test_a_bad_file_is_reported_once_stops_nothing_and_is_read_when_fixed(folder, caplog):
     folder.save("a.csv", "order,actual\n1,cat\n")
     folder.save("b.csv", "id,actual\n2,dog\n")
     bad, good = folder.read()

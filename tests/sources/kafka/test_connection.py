@@ -124,6 +124,7 @@ def test_waiting_for_a_broker_leaks_nothing_and_logs_nothing(secured, caplog, re
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_a_restart_of_the_broker_loses_nothing(secured):
     with Kafka(secured) as kafka:
         topic = kafka.topic()

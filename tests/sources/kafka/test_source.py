@@ -9,7 +9,7 @@ from kafka import KafkaConsumer, TopicPartition
 from monitor.config import Config
 from monitor.core.errors import Unavailable
 from monitor.core.events import Gap
-from monitor.sources.kafka import batches, reader, source, topics
+from monitor.sources.kafka import topics
 from monitor.sources.kafka.group import Share
 from monitor.sources.kafka.peek import oldest_positions
 from tests.support.feed import catch_up, predictions, reading
@@ -48,19 +48,11 @@ def test_is_complete_to_each_second_as_it_begins(kafka):
 
 
 @pytest.mark.parametrize("most_rows", [1, 100_000])
-def test_a_backlog_comes_in_order_and_is_complete_only_at_its_end(kafka, monkeypatch, most_rows):
-    for name, value in {
-        "BACKLOG": 1000,
-        "JOB_OFFSETS": 70,
-        "BATCH_ROWS": 500,
-        "spare_cores": lambda: 2,
-    }.items():
-        monkeypatch.setattr(source, name, value)
-    monkeypatch.setattr(reader, "MOST_ROWS", most_rows)
-    monkeypatch.setattr(batches, "PIECE_BYTES", 1000)
+def test_a_backlog_comes_in_order_and_is_complete_only_at_its_end(kafka, most_rows):
+    limits = {"backlog": 1000, "workers": 2, "job_offsets": 70, "batch_rows": 500, "piece_bytes": 1000}
     topic = kafka.topic(3)
     kafka.send(topic, predictions(3000), partition=lambda event: min(event["id"] % 4, 2), batch_size=1000)
-    with reading(config_for(kafka, topic)) as feed:
+    with reading(config_for(kafka, topic), read_rows=most_rows, **limits) as feed:
         seen = [feed.next(0)]
         kafka.send(topic, predictions(1))
         while seen[-1].watermark is None:
@@ -106,12 +98,10 @@ def test_a_topic_made_anew_is_a_gap_and_is_read_from_its_start(kafka, count):
     assert (after.offsets, after.gaps) == ({f"{topic}/0": [*range(count)]}, [Gap(f"{topic}/0", None)])
 
 
-def test_a_topic_made_anew_in_the_middle_of_a_backlog(kafka, monkeypatch):
-    monkeypatch.setattr(source, "JOB_OFFSETS", 5)
-    monkeypatch.setattr(source, "BATCH_ROWS", 5)
+def test_a_topic_made_anew_in_the_middle_of_a_backlog(kafka):
     topic = kafka.topic()
     kafka.send(topic, predictions(10))
-    with reading(config_for(kafka, topic)) as feed:
+    with reading(config_for(kafka, topic), job_offsets=5, batch_rows=5) as feed:
         assert feed.next(0).lag == 5
         kafka.delete(topic)
         kafka.send(kafka.topic(name=topic), predictions(10))
@@ -180,11 +170,10 @@ def test_one_default_topic_is_enough_and_the_other_is_picked_up(kafka, monkeypat
             assert catch_up(feed).offsets == {f"{topic}/0": [0]}
 
 
-def test_a_pattern_matches_whole_names_as_they_come_and_go(kafka, monkeypatch):
-    monkeypatch.setattr(topics, "LISTING_SECONDS", 0)
+def test_a_pattern_matches_whole_names_as_they_come_and_go(kafka):
     stem = kafka.name()
     kafka.send(kafka.topic(name=f"{stem}.a.retry"), predictions(1))
-    with reading(config_for(kafka, {"topic_pattern": rf"{stem}\.\w"})) as feed:
+    with reading(config_for(kafka, {"topic_pattern": rf"{stem}\.\w"}), listing_seconds=0) as feed:
         with pytest.raises(Unavailable, match="whole name matches"):
             feed.next(0)
         for topic in (f"{stem}.a", f"{stem}.b"):
@@ -209,12 +198,11 @@ def test_sources_that_share_a_topic_count_each_record_once(kafka):
     assert sorted(found.counters.rejected.values()) == [1, 2]
 
 
-def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka, monkeypatch):
-    monkeypatch.setattr("monitor.sources.kafka.batches.LARGEST_BATCH", 5000)
+def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka):
     topic = kafka.topic()
     for values in ([b" " * 10_000], predictions(2)):
         kafka.send(topic, values, compression_type="gzip")
-    found = read(config_for(kafka, topic))
+    found = read(config_for(kafka, topic), largest_batch=5000)
     assert (found.offsets, found.counters.rejected) == ({f"{topic}/0": [1, 2]}, {"bad_batch": 1})
     assert found.counters.read == 3
 
@@ -258,12 +246,10 @@ def test_a_group_that_another_consumer_uses_costs_a_warning(kafka, caplog):
     assert [getattr(record, "action", None) for record in caplog.records] == ["offsets_refused"]
 
 
-def test_the_lag_of_a_long_pass_counts_what_has_come_since_it_began(kafka, monkeypatch):
-    for limit in ("JOB_OFFSETS", "BATCH_ROWS"):
-        monkeypatch.setattr(f"monitor.sources.kafka.source.{limit}", 10)
+def test_the_lag_of_a_long_pass_counts_what_has_come_since_it_began(kafka):
     topic = kafka.topic()
     kafka.send(topic, predictions(30))
-    with reading(config_for(kafka, topic)) as feed:
+    with reading(config_for(kafka, topic), job_offsets=10, batch_rows=10) as feed:
         assert feed.next(1).lag == 20
         kafka.send(topic, predictions(5))
         assert [(batch.lag, bool(batch.watermark)) for batch in (feed.next(1), feed.next(1))] == [
