@@ -1,1 +1,1 @@
-"""Tries a configuration on recent events, and finds the settings that would mend what is wrong."""
+"""Tries a configuration on recent events, and finds the settings that would fix what is wrong."""

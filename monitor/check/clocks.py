@@ -42,13 +42,17 @@ def examine_zones(setup: Setup) -> Iterator[CheckResult]:
 
 
 def _ahead(stream: SampledSource) -> int | None:
-    """The whole quarter hours, in seconds, by which nearly all events are stamped ahead of their records."""
+    """Returns how far nearly all events are stamped ahead of their records, if they agree.
+
+    The result is in seconds, rounded to a quarter of an hour.
+    """
     if stream.source.file:
         return None
     records = [
         piece for sample in stream.samples if isinstance(sample, RecordSample) for piece in sample.pieces
     ]
-    pieces = replace(stream, now=stream.now + DAY).pieces  # or those that are ahead would be rejected
+    # The clock is moved on, or events that are ahead would be rejected.
+    pieces = replace(stream, now=stream.now + DAY).pieces
     if not any(len(piece.at) for piece in pieces):
         return None
     sent = np.concatenate(
@@ -57,9 +61,9 @@ def _ahead(stream: SampledSource) -> int | None:
             for raw, piece in zip(records, pieces, strict=True)
         ]
     )
-    ahead = (np.concatenate([piece.at for piece in pieces]) - sent)[
-        np.argsort(sent)[-_NEWEST:]
-    ] / MICROSECONDS
+    stated = np.concatenate([piece.at for piece in pieces])
+    newest = np.argsort(sent)[-_NEWEST:]
+    ahead = (stated - sent)[newest] / MICROSECONDS
     usual = round(float(np.median(ahead)) / (15 * MINUTE)) * 15 * MINUTE
     return usual if np.mean(np.abs(ahead - usual) <= _TOLERANCE) >= 0.9 else None
 

@@ -1,4 +1,4 @@
-"""How the sampled events decode, once all that can be mended is."""
+"""Reports how the sampled events decode, once all the fixes that were found are applied."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,8 @@ def examine(setup: Setup) -> Iterator[CheckResult]:
 
 
 def _summary(stream: SampledSource) -> str:
-    parts = [f"{'Mended, ' * bool(stream.changes)}{stream.counters.read:,} sampled events give:"]
+    prefix = "Mended, " if stream.changes else ""
+    parts = [f"{prefix}{stream.counters.read:,} sampled events give:"]
     if predicted := stream.predictions:
         models = listed(sorted({event.origin.model for event in predicted}), 5)
         parts.append(f"{len(predicted):,} predictions by {models}, {_labels_and_time(predicted)}")
@@ -67,10 +68,13 @@ def _rejects(stream: SampledSource) -> Iterator[CheckResult]:
 
 
 def _one_sided(setup: Setup) -> Iterator[CheckResult]:
-    predicted, actual = (any(getattr(s, side) for s in setup.streams) for side in ("predictions", "outcomes"))
+    predicted = any(stream.predictions for stream in setup.streams)
+    actual = any(stream.outcomes for stream in setup.streams)
     if predicted == actual:
         return
     lacking, field = ("an outcome", "`actual`") if predicted else ("a prediction", "`prediction` or `score`")
     text = f"no sampled event is {lacking}, so there is no pair; add their source, or say where {field} is"
     spare = listed(dict.fromkeys(path for stream in setup.streams for path in stream.spare), 20)
-    yield CheckResult(Level.WARNING, "no_pairs", "Events", text + f". Unread fields: {spare}" * bool(spare))
+    if spare:
+        text += f". Unread fields: {spare}"
+    yield CheckResult(Level.WARNING, "no_pairs", "Events", text)

@@ -18,7 +18,7 @@ from monitor.sources.kafka.topics import DEFAULT_TOPICS
 
 class Report(NamedTuple):
     findings: list[CheckResult]
-    fix: str  # all the mends that were tried on the sample, as lines to paste
+    fix: str  # all the fixes that were tried on the sample, as lines to paste
 
     @property
     def ok(self) -> bool:
@@ -26,7 +26,7 @@ class Report(NamedTuple):
 
 
 def check(config: Config, now: float, *, offline: bool = False, notify: bool = False) -> Report:
-    """Writes nothing. Offline, it also contacts nothing and reads no events."""
+    """Examines the set-up, and writes nothing. Offline, it also contacts nothing and reads no events."""
     sources = config.sources or [Source(topic=name) for name in DEFAULT_TOPICS]
     setup = Setup(config, [SampledSource(source, config, now) for source in sources])
     findings = list(_configuration(setup))
@@ -67,7 +67,7 @@ def _settling(config: Config) -> Iterator[CheckResult]:
 
 
 def _events(setup: Setup) -> Iterator[CheckResult]:
-    """From the outside of an event inwards, since each fault hides those after it."""
+    """Examines events from the outside inwards, since each fault hides those after it."""
     for examination in (
         formats.examine,
         fields.examine,

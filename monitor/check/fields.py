@@ -1,4 +1,4 @@
-"""A field under another name."""
+"""Finds fields that events have under another name."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -15,6 +15,7 @@ _ROLES = ("prediction", "score", "actual")
 
 
 def examine(setup: Setup) -> Iterator[CheckResult]:
+    # `_bare_rows` runs twice, since one topic may hold both predictions and outcomes under other names.
     for find in (_score_as_label, _bare_rows, _bare_rows, _other_side, _model):
         for index, stream in enumerate(setup.streams):
             if fields := find(stream, setup):
@@ -29,7 +30,7 @@ def examine(setup: Setup) -> Iterator[CheckResult]:
 
 
 def examine_times(setup: Setup) -> Iterator[CheckResult]:
-    """The right time may be any of several, so this mend is only offered."""
+    """Suggests a field for the time. It may be any of several, so the fix is not applied."""
     for stream in setup.streams:
         if (
             stream.fields["ts"] is None
@@ -51,7 +52,7 @@ def examine_times(setup: Setup) -> Iterator[CheckResult]:
 
 
 def examine_stated(setup: Setup) -> Iterator[CheckResult]:
-    """A misspelt path to a field that events can do without would be noticed by nothing else."""
+    """Warns of a stated path that no event has. For an optional field, nothing else would notice."""
     for stream in setup.streams:
         if not (stream.predictions or stream.outcomes):
             continue
@@ -80,7 +81,7 @@ def _score_as_label(stream: SampledSource, _: Setup) -> dict[str, Any]:
 
 
 def _bare_rows(stream: SampledSource, setup: Setup) -> dict[str, Any]:
-    """For rows that are neither a prediction nor an outcome."""
+    """Proposes fields for the rows that are neither a prediction nor an outcome."""
     if not _is_refused(stream):
         return {}
     known = set(stream.rows_with(*_ROLES))
@@ -94,24 +95,19 @@ def _bare_rows(stream: SampledSource, setup: Setup) -> dict[str, Any]:
         return actual if stream.rows_with("prediction", "score") else predicted
     side = side_of(stream.name)
     only_a_label = list(predicted.values()) == list(actual.values())  # such as `label`, which suits both
-    return (
-        actual
-        if side == "actual" or (only_a_label and not side and _any_has(setup, "prediction", "score"))
-        else predicted
-    )
+    if side == "actual" or (only_a_label and not side and _any_has(setup, "prediction", "score")):
+        return actual
+    return predicted
 
 
 def _other_side(stream: SampledSource, setup: Setup) -> dict[str, Any]:
-    """For ready-joined rows, of which only one half is found. A source that is still empty may bring it."""
+    """Proposes the missing half of joined rows, unless a source that is still empty may bring it."""
     if not all(other.values for other in setup.streams):
         return {}
     spare = {path: stream.values[path] for path in stream.spare}
     if not _any_has(setup, "actual"):
-        return (
-            _best(stream, spare, "actual")
-            if len(setup.streams) == 1 or side_of(stream.name) != "prediction"
-            else {}
-        )
+        may_hold_outcomes = len(setup.streams) == 1 or side_of(stream.name) != "prediction"
+        return _best(stream, spare, "actual") if may_hold_outcomes else {}
     return {} if _any_has(setup, "prediction", "score") else _best(stream, spare, "prediction", "score")
 
 
@@ -126,7 +122,7 @@ def _any_has(setup: Setup, *fields: str) -> bool:
 
 
 def _best(stream: SampledSource, values: dict[str, list[Any]], *fields: str) -> dict[str, Any]:
-    """For each field that the stream lacks, the likeliest path whose values suit it."""
+    """Returns, for each field that the stream lacks, the likeliest path whose values suit it."""
     found: dict[str, Any] = {}
     for name in (name for name in fields if not stream.rows_with(name)):
         # A model's output is often a score, whatever it is called.
@@ -137,6 +133,7 @@ def _best(stream: SampledSource, values: dict[str, list[Any]], *fields: str) -> 
 
 
 def _fits(name: str, values: list[Any]) -> bool:
+    """Returns whether the values look like scores or, for any other field, like a few classes."""
     filled = [value for value in values if not blank(value)]
     classes, fractions = set(), 0
     for value in filled[:: len(filled) // 2000 + 1]:
@@ -148,9 +145,9 @@ def _fits(name: str, values: list[Any]) -> bool:
             return False
     if name == "score":
         return fractions > len(classes)
-    return 10 * fractions < len(classes) + len(filled) // 10 and 0 < len(classes) <= min(
-        MAX_CLASSES, max(10, len(filled) // 2)
-    )
+    few_fractions = 10 * fractions < len(classes) + len(filled) // 10
+    most_classes = min(MAX_CLASSES, max(10, len(filled) // 2))
+    return few_fractions and 0 < len(classes) <= most_classes
 
 
 def _no_role(stream: SampledSource) -> CheckResult:

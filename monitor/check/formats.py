@@ -1,4 +1,4 @@
-"""A wire format that the source does not state."""
+"""Finds a wire format that the source does not state."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def examine(setup: Setup) -> Iterator[CheckResult]:
 
 
 def _outermost(stream: SampledSource) -> str | None:
-    """The format that most messages still show, once the stated ones are taken off."""
+    """Returns the format that most messages still show, once the stated ones are removed."""
     stack, seen = FormatStack(stream.source), Counter[str | None]()
     for sample in stream.samples:
         for _, message in sample.messages() if isinstance(sample, RecordSample) else ():
@@ -70,7 +70,9 @@ def _framing(message: WireMessage) -> str | None:
     else:
         return None
     # Protobuf starts with the index of its first message, then the tag of its first field.
-    return "json_schema" if body[:1] == b"{" else "protobuf" if body[:2] in (b"\0\n", b"\0\x08") else "avro"
+    if body[:2] in (b"\0\n", b"\0\x08"):
+        return "protobuf"
+    return "json_schema" if body[:1] == b"{" else "avro"
 
 
 def _wrapping(document: Document) -> str | None:

@@ -20,7 +20,7 @@ _PREFIX = re.compile(r"(?:[A-Za-z]+[-_:/#. ]+)+(?:[A-Za-z]+(?=\d+$))?|[A-Za-z#]+
 
 _ENOUGH = 20  # ids, to tell what they look like
 _MOST_PATHS = 20
-_ELSEWHERE = 10  # the doubt in another path, more than in any respelling
+_ELSEWHERE = 10  # the cost of another path, which is more than that of any change of form
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 
 
@@ -30,7 +30,7 @@ class Ids:
 
     texts: frozenset[str]
     changes: dict[str, Any] = field(default_factory=dict)
-    cost: int = 0  # how far-fetched they are
+    cost: int = 0  # how unlikely the changes are; the cheapest that works is proposed
 
     @cached_property
     def prefix(self) -> str:
@@ -50,6 +50,7 @@ class Ids:
         return self.prefix == other.prefix and max(gaps, default=0) < 0.8
 
     def spellings(self) -> Iterator["Ids"]:
+        """Yields these ids as they are, without each part of their prefix, and in lower case."""
         forms = [self]
         for prefix in accumulate(re.findall(r"[A-Za-z]+[^A-Za-z]*|[^A-Za-z]+", self.prefix)[:4]):
             bare = frozenset(text.removeprefix(prefix) for text in self.texts)
@@ -76,7 +77,7 @@ def _lacks_ids(stream: SampledSource) -> bool:
 
 
 def _matched(setup: Setup, n: int) -> tuple[int, int]:
-    """How many of the ids of a stream's outcomes have a prediction, and how many there are."""
+    """Returns how many of the ids of a stream's outcomes have a prediction, and how many there are."""
     ids = {event.id for event in setup.streams[n].outcomes}
     return len(ids.intersection(e.id for stream in setup.streams for e in stream.predictions)), len(ids)
 
@@ -87,7 +88,7 @@ def _mostly_matches(setup: Setup, n: int) -> bool:
 
 
 def _reconcile(setup: Setup, predicting: list[int], n: int) -> Iterator[CheckResult]:
-    """Tries every path and spelling on both sides, and keeps the pair under which most ids meet."""
+    """Tries every path and form on both sides, and applies the pair under which most ids match."""
     theirs = [form for ids in _candidates(setup.streams[n], "actual") for form in ids.spellings()]
     # Events that are rejected for another fault may have the right ids.
     known = frozenset().union(*(_stated(setup.streams[p], "prediction", "score").texts for p in predicting))
@@ -102,7 +103,7 @@ def _reconcile(setup: Setup, predicting: list[int], n: int) -> Iterator[CheckRes
             shared, cost = len(predicted.texts & actual.texts), predicted.cost + actual.cost
             if p == n and predicted.changes.get("fields") != actual.changes.get("fields"):
                 continue
-            # While the stated ids may yet be right, a few values in common prove nothing: users recur too.
+            # The stated ids may yet be right, so a few shared values prove nothing: user ids recur too.
             proven = shared > 2 * matched and (
                 unlike or 2 * shared >= min(len(actual.texts), len(predicted.texts))
             )
@@ -118,7 +119,7 @@ def _reconcile(setup: Setup, predicting: list[int], n: int) -> Iterator[CheckRes
 
 
 def _candidates(stream: SampledSource, *roles: str) -> list[Ids]:
-    """The stated id, and each path that may be an id by its name and by its values."""
+    """Returns the stated id, and each path that may be an id by its name and by its values."""
     rows = stream.rows_with(*roles)
     stated = _stated(stream, *roles)
     models = len({event.origin for event in stream.predictions}) or 1

@@ -1,4 +1,4 @@
-"""Labels that are spelt differently on the two sides."""
+"""Finds labels that predictions and outcomes write differently."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -54,7 +54,8 @@ def _compare(setup: Setup, name: str, predicted: Counter[str], cells: PairCounts
     for (label, _), n in cells.items():
         actual[label] += n
     classes = set(setup.config.model(name).classes or predicted)
-    classes |= set(filter(None, map(labels.opposite, classes))) if len(classes) == 1 else set()
+    if len(classes) == 1:
+        classes |= set(filter(None, map(labels.opposite, classes)))
     unexpected = [
         label for label, n in actual.most_common() if label not in classes and n >= _COMMON * actual.total()
     ]
@@ -73,10 +74,10 @@ def _compare(setup: Setup, name: str, predicted: Counter[str], cells: PairCounts
         fix = lines({"models": {name: {"labels": example}}})
         return CheckResult(Level.PROBLEM, "labels", name, f"{text}; say which class each stands for", fix)
     if set(actual) == {"0", "1"} and len(set(mapping.values())) == len(classes) == len(mapping):
-        mapping = {
-            predicted: label for label, predicted in mapping.items()
-        }  # 1 is known as the positive class
-    text += "; this mapping follows how often they occur together, so check it" if guessed else ""
+        # Map the predictions to 0 and 1 instead, since 1 is known as the positive class.
+        mapping = {to: label for label, to in mapping.items()}
+    if guessed:
+        text += "; this mapping follows how often they occur together, so check it"
     earlier = {label: mapping[to] for label, to in setup.config.model(name).labels.items() if to in mapping}
     return CheckResult(
         Level.PROBLEM, "labels", name, text, setup.fix(models={name: {"labels": earlier | mapping}})
@@ -84,7 +85,7 @@ def _compare(setup: Setup, name: str, predicted: Counter[str], cells: PairCounts
 
 
 def _mapping(unexpected: list[str], classes: list[str], cells: PairCounts) -> tuple[dict[str, str], bool]:
-    """The class for each label that has a likely one, and whether only the counts speak for any."""
+    """Returns the class for each label that has a likely one, and whether any rests on counts alone."""
     mapping = {label: found for label in unexpected if (found := _by_name(label, classes))}
     left = [name for name in classes if name not in mapping.values()]
     unknown = [label for label in unexpected if label not in mapping]
@@ -109,6 +110,8 @@ def _by_name(label: str, classes: list[str]) -> str | None:
 
 
 def _side(label: str) -> bool | None:
-    return (
-        True if label in _YES else False if label in _NO or _NO & set(words(label)[:1]) - {"f", "n"} else None
-    )
+    """Returns True for a label that means yes, False for one that means no, and otherwise None."""
+    if label in _YES:
+        return True
+    starts_with_no = bool((_NO - {"f", "n"}).intersection(words(label)[:1]))  # such as `not_fraud`
+    return False if label in _NO or starts_with_no else None

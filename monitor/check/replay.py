@@ -1,4 +1,4 @@
-"""The same help for a replay that finds no pair."""
+"""Gives the check's advice for a replay that finds no pair."""
 
 import glob
 import shlex
@@ -21,8 +21,8 @@ _EXAMINATIONS = (formats.examine, fields.examine, ids.examine, labels.examine, d
 
 
 def advise(files: Sequence[tuple[Path, Source]], config: Config, now: float) -> list[str]:
-    """Why these files, each read as its source says, give no pair; and what would mend it."""
-    regular = [(path, source) for path, source in files if path.is_file()]  # a pipe is spent
+    """Returns why these files give no pair, each read as its source says, and what would fix that."""
+    regular = [(path, source) for path, source in files if path.is_file()]  # a pipe cannot be read again
     with ExitStack() as opened:
         streams = [
             with_file(
@@ -44,7 +44,7 @@ def _named(source: Source, path: Path) -> Source:
 
 
 def _advice(setup: Setup, before: list[SampledSource]) -> list[str]:
-    """Options apply to every file alike. Where that will not do, it takes a configuration."""
+    """Words the fixes as options, which apply to every file alike, or else as a configuration."""
     if not setup.fixes():
         return []
     changes = overlay(stream.changes for stream in setup.streams)

@@ -33,7 +33,7 @@ class RawSample(Protocol):
     def decode(self, source: Source, config: Config, now: float) -> list[Events]: ...
 
     def values(self, source: Source, config: Config) -> Values:
-        """Each row's value at each path that there is."""
+        """Returns each row's value at each path that the sample has."""
 
 
 class RecordSample:
@@ -58,7 +58,7 @@ class RecordSample:
         return {path: [value for piece in columns for value in piece[path]] for path in sorted(paths)}
 
     def messages(self) -> Iterator[tuple[bytes | None, WireMessage]]:
-        """A few from all through the sample, with their keys."""
+        """Yields a few messages from all through the sample, with their keys."""
         step = sum(map(len, self.pieces)) // _LOOKED_AT + 1
         for piece in self.pieces:
             rows = np.flatnonzero(piece.value_length > 0)[::step]
@@ -181,7 +181,7 @@ class SampledSource:
         return {path: values for path, values in joined.items() if not all(map(blank, values))}
 
     def rows_with(self, *fields: str) -> list[int]:
-        """The rows that have a value for any of these fields."""
+        """Returns the rows that have a value for any of these fields."""
         places = [self.fields[name] for name in fields]
         if {"prediction", "score"} & set(fields) and (place := self.fields.get("probabilities")):
             places.append(place)

@@ -56,7 +56,8 @@ def examine_disk(setup: Setup) -> Iterator[CheckResult]:
         f"take {_size(stored)} in the database and {_size(cached)} in the cache folder"
     )
     free = shutil.disk_usage(_existing(setup.config.cache_dir or Path())).free
-    if cached + stored * setup.config.database.startswith("sqlite") < free:
+    local = cached + stored if setup.config.database.startswith("sqlite") else cached
+    if local < free:
         yield CheckResult(Level.OK, "disk", "Disk", text)
     else:
         yield CheckResult(

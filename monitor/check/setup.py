@@ -40,20 +40,20 @@ class Setup:
     changes: dict[str, Any] = field(default_factory=dict)  # outside `sources`
 
     def fix_source(self, index: int, **changes: Any) -> str:
-        """Applies the changes, and gives their lines."""
+        """Applies the changes to one source, and returns their lines."""
         stream = self.streams[index] = self.streams[index].replace(**changes)
         return suggestion(stream, **changes)
 
     def fix(self, **changes: Any) -> str:
         self.changes = overlay([self.changes, changes])
         changed = Config.model_validate(overlay([{"models": self.config.models}, changes]))
-        # Made anew, since a copy would keep the models' settings that it has cached.
+        # It is built anew, since a copy would keep the cached settings of the models.
         self.config = Config.model_construct(**stated(self.config) | stated(changed))
         self.streams = [replace(stream, config=self.config) for stream in self.streams]
         return lines(changes)
 
     def fixes(self) -> str:
-        """Whole sections, or whole entries of `models`, to take the place of those in the file."""
+        """Returns all the fixes, as whole sections or entries of `models` to replace those in the file."""
         sections = dict(self.changes)
         if "models" in sections:
             sections["models"] = {name: self.config.models[name] for name in sections["models"]}
@@ -63,7 +63,7 @@ class Setup:
 
 
 def pairs(streams: list[SampledSource]) -> list[tuple[Event, Event]]:
-    """Each prediction with the first outcome of its id."""
+    """Returns each prediction with the first outcome of its id."""
     outcomes: dict[int, Event] = {}
     for outcome in sorted((event for stream in streams for event in stream.outcomes), key=lambda e: e.at):
         outcomes.setdefault(outcome.id, outcome)
@@ -76,7 +76,7 @@ def pairs(streams: list[SampledSource]) -> list[tuple[Event, Event]]:
 
 
 def suggestion(stream: SampledSource, **changes: Any) -> str:
-    """The lines that would change a source."""
+    """Returns the lines that would change a source, without applying them."""
     naming = stream.source.model_dump(include={"topic", "topic_pattern", "file"}, exclude_none=True)
     return lines({"sources": [naming | changes]})
 

@@ -55,7 +55,7 @@ def sample_topics(setup: Setup) -> Iterator[CheckResult]:
 
 
 def _choose_defaults(setup: Setup, topics: list[str]) -> Iterator[CheckResult]:
-    """One of the default topics is enough."""
+    """Keeps only the default topics that exist, if any does, since one is enough."""
     if present := [stream for stream in setup.streams if stream.name in topics]:
         for name in set(DEFAULT_TOPICS).difference(topics):
             if nearest := _nearest(name, topics, setup):
@@ -122,7 +122,7 @@ def _read(stream: SampledSource, cluster: Cluster, partitions: list[Partition]) 
 
 
 def _slices(span: OffsetRange, share: float) -> list[OffsetRange]:
-    """Evenly spaced, and then the newest records."""
+    """Returns evenly spaced ranges from the past, and then the range of the newest records."""
     recent = max(span.start, span.stop - max(2, round(span.size * share)))
     edges = [span.start + (recent - span.start) * n // SLICES for n in range(SLICES + 1)]
     size = max(1, round(span.size * share / SLICES))

@@ -44,7 +44,9 @@ def _path_part(part: str | int) -> str:
     if isinstance(part, int):
         return f"[{part}]"
     name, *rest = re.split(r"[:=]", part, maxsplit=1)  # in `token:abc` the value has become part of the key
-    return f".{name}…" if rest else f".{name}" if re.fullmatch(r"[\w-]+", name) else f".{name!r}"
+    if rest:
+        return f".{name}…"
+    return f".{name}" if re.fullmatch(r"[\w-]+", name) else f".{name!r}"
 
 
 class Document:
@@ -70,11 +72,17 @@ class Document:
         return place in self._lines
 
     def note(self, place: Place, text: str) -> None:
-        """Record a mistake, unless it only follows from one that is known."""
+        """Records a mistake, unless this place already has one."""
         if place not in self._noted:
             self._noted.add(place)
-            nearest = next(filter(None, (self._lines.get(place[:n]) for n in range(len(place), -1, -1))), 0)
-            self.mistakes.append(Mistake(nearest, place, text))
+            self.mistakes.append(Mistake(self._line_of(place), place, text))
+
+    def _line_of(self, place: Place) -> int:
+        """Returns the line of the place, or else of the nearest section around it that is in the file."""
+        for length in range(len(place), -1, -1):
+            if line := self._lines.get(place[:length]):
+                return line
+        return 0
 
     def _read(self, node: yaml.Node, place: Place) -> Any:
         self._lines.setdefault(place, node.start_mark.line + 1)
@@ -89,7 +97,8 @@ class Document:
         assert isinstance(node, yaml.ScalarNode)
         if not node.style and node.value in _NULL:
             return None
-        if _BARE_VARIABLE.fullmatch(node.value):  # or the name of a secret would become the secret
+        # Otherwise the name of a secret would be taken as the secret.
+        if _BARE_VARIABLE.fullmatch(node.value):
             self.note(place, 'a variable needs braces, as in "${NAME}"')
         self.typed[place] = node.value
         text = _VARIABLE.sub(lambda found: self._variable(found, place), node.value)
@@ -135,7 +144,7 @@ class Document:
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, source: bytes) -> Mistake:
-    """In our own words, since the parser's may quote a secret."""
+    """Rewords a syntax error, since the parser's own message may quote a secret."""
     unfinished = any(word in (error.context or "") for word in ("flow", "quoted", "simple key"))
     mark = error.context_mark if unfinished else error.problem_mark
     number = mark.line if mark else 0

@@ -49,7 +49,10 @@ class Http(Settings):
         if not parts or int(parts[2]) > 65535:
             raise ValueError("give a host and a port, such as 127.0.0.1:8080, 0.0.0.0:8080 or '[::1]:8080'")
         # As elsewhere, a port alone is local, and `:8080` means every interface.
-        return f"{'127.0.0.1' if parts[1] is None else parts[1] or '0.0.0.0'}:{parts[2]}"
+        host, port = parts.groups()
+        if host is None:
+            host = "127.0.0.1"
+        return f"{host or '0.0.0.0'}:{port}"
 
     @field_validator("public_url")
     @classmethod

@@ -82,7 +82,7 @@ class KafkaOptions(Settings):
         return self.security_protocol.startswith("SASL")
 
     def revealed(self) -> dict[str, Any]:
-        """The options as kafka-python takes them, secrets included."""
+        """Returns the options as kafka-python takes them, secrets included."""
         return {
             name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in self
         }

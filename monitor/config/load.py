@@ -21,7 +21,7 @@ _MAX_SHOWN = 30
 
 
 def load(path: Path | None, *, database: str | None = None) -> Config:
-    """The configuration in a file, or the defaults. `database` replaces the file's."""
+    """Returns the configuration in a file, or the defaults. `database` replaces the file's."""
     try:
         document = Document(path.read_bytes() if path else b"", os.environ)
     except OSError as error:
@@ -67,15 +67,15 @@ def _check_models(document: Document) -> None:
     entries = {name: each for name, each in _section(document, "models").items() if isinstance(each, dict)}
     for name, entry in entries.items():
         _check_channel_names(document, ("models", name, "channels"), entry.get("channels"))
-        for rule in FEED_WIDE if name != "*" else ():
-            if rule in entry:
+        for rule in FEED_WIDE:
+            if name != "*" and rule in entry:
                 document.note(("models", name, rule), 'this rule concerns no one model; move it under "*"')
     for names in dict.fromkeys(_combinations(list(entries))):
         _check_merged(document, {name: entries[name] for name in names})
 
 
 def _combinations(entries: list[str]) -> Iterator[tuple[str, ...]]:
-    """The entries that would apply together: to each entry's models, and where two patterns overlap."""
+    """Yields the entries that would apply together: to each entry's models, and where patterns overlap."""
     patterns = [entry for entry in entries if is_pattern(entry)]
     for entry in entries:
         yield matching(dict.fromkeys([*patterns, entry]), entry)
@@ -96,7 +96,7 @@ def _check_channel_names(document: Document, place: Place, names: object) -> Non
 
 def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> None:
     def origin(place: Place) -> Place:
-        """The same place in the most specific entry that has the most of it."""
+        """Returns the same place within the most specific entry that holds most of its path."""
         depths = range(len(place), -1, -1)
         holders = (
             name for n in depths for name in reversed(entries) if ("models", name, *place[:n]) in document

@@ -35,7 +35,7 @@ def hint(name: str, valid: Collection[str]) -> str:
 
 
 def explain(error: ErrorDetails, place: Place, document: Document) -> None:
-    """Note a validation error in the document, where it is about `place`."""
+    """Notes a validation error about `place` in the document."""
     kind = error["type"]
     found, types = follow(document.data, place)
     if kind == "extra_forbidden":
@@ -77,7 +77,7 @@ def _choices(annotation: Any) -> list[Any]:
 
 
 def keys(types: list[Any]) -> dict[str, Any]:
-    """The settings that these types have, each with its own type."""
+    """Returns the settings that these types have, each with its own type."""
     sections = (each for each in types if isinstance(each, type) and issubclass(each, BaseModel))
     return {
         field.alias or name: dict[str, Model] if (section, name) == (Config, "models") else field.annotation
@@ -87,17 +87,20 @@ def keys(types: list[Any]) -> dict[str, Any]:
 
 
 def _inside(types: list[Any], key: str | int, value: Any) -> list[Any]:
-    """The types that the value under a key may have."""
-    members = [
-        get_args(each)[get_origin(each) is dict] for each in types if get_origin(each) in (dict, tuple)
-    ]
+    """Returns the types that the value under a key may have."""
+    members = []
+    for each in types:
+        if get_origin(each) is dict:
+            members.append(get_args(each)[1])
+        elif get_origin(each) is tuple:
+            members.append(get_args(each)[0])
     choices = [choice for each in members or [keys(types).get(str(key), Any)] for choice in _choices(each)]
     stated = value.get("type") if isinstance(value, dict) else None
     return [each for each in choices if stated in get_args(keys([each]).get("type"))] or choices
 
 
 def follow(data: Any, place: Place) -> tuple[Place, list[Any]]:
-    """The part of a place that is in the file, and the types expected there.
+    """Returns the part of a place that is in the file, and the types expected there.
 
     The places that pydantic reports also name the members of unions, which mean nothing to the reader.
     """
@@ -116,7 +119,7 @@ def is_secret(types: list[Any]) -> bool:
 
 
 def without_blanks(data: Any, types: list[Any]) -> Any:
-    """A setting with nothing after its colon keeps its default, unless nothing is a value that it takes."""
+    """Drops each setting that has nothing after its colon, unless null is a value that it takes."""
     if isinstance(data, list):
         return [without_blanks(item, _inside(types, index, item)) for index, item in enumerate(data)]
     if not isinstance(data, dict):

@@ -58,7 +58,7 @@ class Registry(Settings):
 
 
 def steps(path: str) -> tuple[str, ...]:
-    r"""The names and indexes along `a.b.0` or `a.b[0]`. A dot that is part of a name is written `\.`."""
+    r"""Returns the names and indexes along `a.b.0` or `a.b[0]`. A dot within a name is written `\.`."""
     dotted = re.sub(r"\[(-?\d+)\]", r".\1", path).removeprefix(".")
     return tuple(step.replace(r"\.", ".") for step in re.split(r"(?<!\\)\.", dotted))
 
@@ -90,13 +90,13 @@ def _place(name: str, place: object) -> object:
 
 
 def _segments(places: object) -> object:
-    """A path to an object of segments, or each segment's place by its name."""
+    """Checks `segments`: a path to an object of them, a list of paths, or a place for each name."""
     if isinstance(places, list | tuple):
         if not all(isinstance(path, str) for path in places):
             raise ValueError(
                 "segments must be a list of paths, or names with a path each: {land: user.country}"
             )
-        paths = [_path(path) for path in places if path != "version"]  # which always is a segment
+        paths = [_path(path) for path in places if path != "version"]  # the version is always a segment
         names = [steps(path)[-1] for path in paths]
         places = {n if names.count(n) == 1 else path: path for n, path in zip(names, paths, strict=True)}
     if not isinstance(places, dict):
@@ -180,7 +180,7 @@ class Source(Settings):
         checked = dict(fields)
         for name, place in fields.items():
             _known(name, (*EVENT_FIELDS, "probabilities", "row"), "a field")
-            if place is not None:  # null has a field ignored
+            if place is not None:  # null means that the field is ignored
                 checked[name] = _segments(place) if name == "segments" else _place(name, place)
         if isinstance(checked.get("id"), dict):
             raise ValueError("id cannot be a constant, or all events would be one; give a path")

@@ -45,7 +45,7 @@ class Predictor(NamedTuple):
 
 
 class Labeller(NamedTuple):
-    """The models that an outcome applies to, and how they spelt their labels when it was read."""
+    """The models that an outcome applies to, and how their labels were mapped when it was read."""
 
     model: str
     pattern: str
@@ -91,7 +91,7 @@ class Catalog:
 
     @property
     def model_of(self) -> Ints:
-        """For each series, that of its whole model."""
+        """For each series, the series of its whole model."""
         if newer := self.series[len(self._model_of) :]:
             self._model_of = np.append(self._model_of, [self.models[series.model] for series in newer])
         return self._model_of
@@ -103,7 +103,7 @@ class Catalog:
         return used
 
     def admit(self, series: Series) -> int:
-        """The number of a series, or NO_SERIES if it is new and past a limit."""
+        """Returns the number of a series, or NO_SERIES if it is new and past a limit."""
         if series not in self.series.numbers:
             if not self._has_room_for(series):
                 return NO_SERIES
@@ -111,7 +111,7 @@ class Catalog:
         return self.series.numbers[series]
 
     def admit_class(self, model: int, label: str) -> int | None:
-        """The number of a label, or None if it would be one too many for this model."""
+        """Returns the number of a label, or None if it would be one class too many for this model."""
         if (model, self.labels.numbers.get(label)) not in self.classes.numbers:
             if self._class_count[model] >= MAX_CLASSES:
                 return None
@@ -120,7 +120,7 @@ class Catalog:
         return self.labels.numbers[label]
 
     def admit_label(self, label: str) -> int | None:
-        """The number of an outcome's label, whose model is not known yet, or None if there are too many."""
+        """Returns the number of an outcome's label, whose model is not known yet, or None past the limit."""
         return self.labels.number(label) if len(self.labels) < MAX_LABELS else self.labels.numbers.get(label)
 
     def _has_room_for(self, series: Series) -> bool:

@@ -58,12 +58,12 @@ class Table:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def pack(self) -> bytes:
-        """Bytes for the database. Signed integers are stored in the narrowest type that spans them."""
+        """Returns bytes for the database. Signed integers take the narrowest type that spans them."""
         return msgspec.msgpack.encode({name: _pack(column) for name, column in vars(self).items()})
 
     @classmethod
     def unpack(cls, *blobs: bytes) -> Self:
-        """The tables of these blobs, end to end."""
+        """Returns the tables of these blobs, concatenated."""
         tables = [msgspec.msgpack.decode(blob, type=dict[str, _Packed]) for blob in blobs]
         if not tables:
             return cls.empty()
@@ -99,13 +99,13 @@ def starts(*keys: Column) -> Mask:
 
 
 def spread(first: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """Lays ranges end to end: for each element, the number of its range, and its own value."""
+    """Concatenates ranges. Returns, for each element, the number of its range and its own value."""
     owner = np.repeat(np.arange(len(lengths)), lengths)
     return owner, np.arange(len(owner)) + (first - np.cumsum(lengths) + lengths)[owner]
 
 
 def distinct(*keys: Column) -> tuple[Ints, Ints]:
-    """One row of each distinct combination of integer keys, in key order, and each row's combination."""
+    """Returns a row for each distinct combination of integer keys, in key order, and each row's group."""
     code, size = np.zeros(len(keys[0]), np.int64), 1
     if not len(code):
         return code, code
@@ -125,7 +125,7 @@ def distinct(*keys: Column) -> tuple[Ints, Ints]:
         first = starts(ordered)
         code[order] = np.cumsum(first) - 1
         return order[first], code
-    # Few enough combinations to give each a slot, which spares the sort.
+    # There are few enough combinations to give each a slot, which avoids the sort.
     row = np.full(size, -1)
     row[code] = np.arange(len(code))
     used = np.flatnonzero(row >= 0)
@@ -135,7 +135,10 @@ def distinct(*keys: Column) -> tuple[Ints, Ints]:
 
 
 def _sort(code: Ints, size: int) -> tuple[Ints, Ints]:
-    """Where there is room, a row's number rides in the low bits: `sort` is quicker than `argsort`."""
+    """Returns the order of the codes, and the codes in that order.
+
+    `sort` is faster than `argsort`, so where there is room the row's number is put in the low bits.
+    """
     bits = len(code).bit_length()
     if size << bits >= 2**63:
         order = np.argsort(code)
@@ -145,7 +148,7 @@ def _sort(code: Ints, size: int) -> tuple[Ints, Ints]:
 
 
 def ripe_for_merging(sizes: Sequence[int]) -> int:
-    """Where the tail begins that should become one piece: the first that the newer ones outweigh threefold.
+    """Returns the first of the pieces to merge into one: the oldest that the newer outweigh threefold.
 
     So pieces stay logarithmic in number, and a row is rewritten only a few times.
     """

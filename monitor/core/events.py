@@ -36,10 +36,10 @@ class DictionaryColumn(Generic[T]):
 
 
 class Reject(NamedTuple):
-    """A sample of an event that was set aside."""
+    """A sample of an event that was rejected."""
 
     reason: str  # a stable word, such as `bad_json`
-    detail: str  # the cause and the way out
+    detail: str  # the cause, and how to fix it
     source: str  # `topic/partition`, or a file's name
     offset: int  # or the row's number
     excerpt: str = ""

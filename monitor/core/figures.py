@@ -10,7 +10,7 @@ def signed(value: float, digits: int = 2) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never 0% or 100% for what is only nearly so."""
+    """Formats a share. It gives 0% or 100% only when that is exact."""
     if share is None:
         return "–"
     if share in (0, 1):
@@ -27,9 +27,11 @@ def number(n: float) -> str:
 def compact(n: float) -> str:
     for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if n >= size:
-            return f"{n / size:.{int(n < 100 * size)}f}".removesuffix(".0") + unit
+            digits = 1 if n < 100 * size else 0
+            return f"{n / size:.{digits}f}".removesuffix(".0") + unit
     return f"{n:g}"
 
 
 def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{n:,} {noun if n == 1 else plural}"

@@ -25,12 +25,12 @@ class FractionError(ValueError):
 
 
 def composed(text: str) -> str:
-    """Some systems save an accent apart from its letter. It is the same text."""
+    """Returns the text in NFC, since some systems save an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)
 
 
 def canonical(value: object) -> str:
-    """The one spelling of a label: `1`, `1.0`, `"1"`, `true` and `"True"` are all `"1"`."""
+    """Returns a label's normal form: `1`, `1.0`, `"1"`, `true` and `"True"` are all `"1"`."""
     if isinstance(value, float | Decimal):
         return _whole(value)
     if not isinstance(value, str | int):
@@ -50,12 +50,17 @@ def _whole(number: float | Decimal) -> str:
 
 
 def positive_among(labels: Collection[str], stated: str | None = None) -> str | None:
-    """The positive class: the stated one, or else `1` or `yes` where the labels are such a pair."""
+    """Returns the positive class: the stated one, or else `1` or `yes` where the labels are such a pair."""
     if stated is not None:
         return stated
     return next((yes for yes, no in _PAIRS if set(labels) <= {yes, no}), None)
 
 
 def opposite(label: str) -> str | None:
-    """The other label of the usual pair that this one belongs to."""
-    return next((b if label == a else a for a, b in _PAIRS if label in (a, b)), None)
+    """Returns the other label of the usual pair that this one belongs to, if any."""
+    for positive, negative in _PAIRS:
+        if label == positive:
+            return negative
+        if label == negative:
+            return positive
+    return None

@@ -26,7 +26,7 @@ _NUMBERED = (0, 1)
 
 
 def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> DictionaryColumn[str | None]:
-    """Canonical labels, with None for a blank."""
+    """Returns the canonical labels, with None for a blank. Rejects the rows whose value is no label."""
 
     def read(value: object) -> str | None:
         try:
@@ -36,7 +36,7 @@ def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> Dic
         except ValueError as error:
             raise Rejected("bad_label", f"`{field}`: {error}; map it to a field with the class") from None
 
-    # Scores sent as labels all differ, and to raise an error for each would be slow.
+    # Scores that are sent as labels all differ, and raising an error for each would be slow.
     fractions = [type(value) is float and value % 1 > 0 for value in column.values]
     if any(fractions):
         rows.reject(
@@ -50,19 +50,20 @@ def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> Dic
 
 
 def read_scores(values: list[Any]) -> tuple[Floats, Mask]:
-    """Each score, NaN unless it is a finite number; and which rows have a score at all."""
+    """Returns each score, NaN unless it is a finite number, and which rows have a score at all."""
     try:
         scores, given = _floats(values), np.ones(len(values), bool)
     except (struct.error, OverflowError):
         if missing(values[0]) and len(encode(values).values) == 1:
             return np.full(len(values), nan), np.zeros(len(values), bool)
+        # The two usual cases are decided in line, which saves a call for each row.
         scores = _floats([v if type(v) is float else nan if v is ABSENT else _score(v) for v in values])
         given = np.frombuffer(bytes([v is not ABSENT and v is not None for v in values]), bool)
     return np.where(np.abs(scores) <= _LARGEST_SCORE, scores, nan), given
 
 
 def _floats(numbers: list[Any]) -> Floats:
-    # Unlike NumPy, this takes nothing but numbers, and in half the time.
+    # Unlike NumPy, `struct` accepts only numbers, and it takes half the time.
     return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
 
 
@@ -88,7 +89,7 @@ class ClassMapper:
         scores: Floats,
         among: Mask,
     ) -> DictionaryColumn[Any]:
-        """Each row's predicted class: the one it states, or else the one that its score implies."""
+        """Returns each row's predicted class: the one it states, or else the one its score implies."""
         stated = self.of_labels(rows, model, read_labels(rows, raw, "prediction"), among)
         unstated = among & each(raw, blank)
         if not unstated.any():
@@ -103,7 +104,7 @@ class ClassMapper:
     def of_labels(
         self, rows: RawRows, model: DictionaryColumn[str], label: DictionaryColumn[Any], among: Mask
     ) -> DictionaryColumn[Any]:
-        """The class of each label. A row with no model or no label keeps what it has."""
+        """Returns the class of each label. A row with no model or no label keeps what it has."""
         if not self._config.models:
             return label
         pairs = zipped(model, label)
@@ -115,7 +116,7 @@ class ClassMapper:
     def _of_scores(
         self, rows: RawRows, model: DictionaryColumn[str], scores: Floats, among: Mask
     ) -> DictionaryColumn[Any]:
-        """The class on each score's side of its model's threshold."""
+        """Returns the class on each score's side of its model's threshold."""
         stated = each(model, lambda name: self.settings(name).threshold, float)
         unstated = np.isnan(stated)
         rows.reject(
@@ -128,9 +129,9 @@ class ClassMapper:
         )
         sides = rows.read(model, lambda name: _negative_and_positive(self.settings(name)), among)
         positive = scores >= np.where(unstated, _DEFAULT_THRESHOLD, stated)
-        return DictionaryColumn(
-            2 * sides.codes + positive, [side for two in sides.values for side in two or (None, None)]
-        )
+        # Each model has two entries: its negative class, and then its positive one.
+        classes = [side for two in sides.values for side in two or (None, None)]
+        return DictionaryColumn(2 * sides.codes + positive, classes)
 
     def settings(self, name: str | None) -> Model:
         return self._config.model(name if name and self._config.models else "")
@@ -141,7 +142,7 @@ class ClassMapper:
         return self.settings(name).read(label)
 
     def _refuses(self, pair: tuple[str, str | None]) -> bool:
-        """Whether `Model.read` would refuse, without its search for the nearest name, which is slow."""
+        """Returns whether `Model.read` would refuse, without its slow search for the nearest name."""
         name, label = pair
         if not name or label is None or not (model := self.settings(name)).classes:
             return False
@@ -163,13 +164,17 @@ def _refusal(model: Model, label: str) -> str:
 
 
 def _negative_and_positive(model: Model) -> tuple[str, str]:
+    """Returns the two classes that a model's score lies between. Raises Rejected if they are unclear."""
     known = set(model.classes or model.labels.values())
     positive = labels.positive_among(known, model.positive) or model.labels.get("1", "1")
     # Without `classes`, `labels` may name only some of a model's classes.
     others = known - {positive}
-    sure = len(others) == 1 and bool(model.classes or labels.positive_among(known))
-    usual = labels.opposite(positive) or ("0" if model.labels.get("1") == positive else None)
-    negative = others.pop() if sure else usual and model.labels.get(usual, usual)
+    negative: str | None
+    if len(others) == 1 and (model.classes or labels.positive_among(known)):
+        negative = others.pop()
+    else:
+        usual = labels.opposite(positive) or ("0" if model.labels.get("1") == positive else None)
+        negative = model.labels.get(usual, usual) if usual else None
     if not negative or negative == positive or (model.classes and known != {negative, positive}):
         raise Rejected(
             "no_classes",
@@ -186,7 +191,10 @@ def from_probabilities(
     scores: list[Any],
     settings: Callable[[str], Model],
 ) -> tuple[list[Any], list[Any]]:
-    """Predictions and scores, taken from the probabilities where a row lacks them."""
+    """Returns the predictions and scores, filled in from the probabilities where a row lacks them.
+
+    A row's probabilities are a list by class number, or an object by class name.
+    """
 
     @cache
     def positive_of(model: str, names: tuple[Any, ...]) -> tuple[int | None, float | None]:
@@ -199,7 +207,7 @@ def from_probabilities(
         names, numbers = (tuple(vector), list(vector.values())) if type(vector) is dict else (None, vector)
         total = _total(numbers)
         if total is None:
-            label: object = [vector]  # no label, so the row is rejected
+            label: object = [vector]  # A list is not a label, so the row will be rejected.
         else:
             best = numbers.index(max(numbers))
             # Two numbers that do not sum to 1 are logits or margins, and give no score.
@@ -217,15 +225,18 @@ def from_probabilities(
 
 
 def _total(numbers: Any) -> float | None:
+    """Returns the sum of a list of two or more finite numbers, and None for anything else."""
+    if type(numbers) is not list or len(numbers) < 2:
+        return None
     try:
-        return (
-            total if type(numbers) is list and len(numbers) > 1 and isfinite(total := sum(numbers)) else None
-        )
+        total: float = sum(numbers)
+        return total if isfinite(total) else None
     except (TypeError, ArithmeticError):
         return None
 
 
 def _positive(model: Model, names: tuple[Any, ...]) -> int | None:
+    """Returns the position of the positive class among the names, if it is there."""
     try:
         classes = [model.read(labels.canonical(name)) for name in names]
     except ValueError:

@@ -43,7 +43,7 @@ class Decoder:
         self._extractor = Extractor(stack, self.paths)
 
     def decode(self, records: Records, now: float) -> Events:
-        """Raises `Unavailable` while a schema registry is away; the piece can then be given again."""
+        """Raises `Unavailable` if a schema registry cannot be reached. The piece can be given again."""
         return self._interpreter.events(self._extractor.read(records), now)
 
     def decode_table(self, cells: TableCells, now: float) -> Events:
@@ -64,7 +64,10 @@ def excerpt(columns: Mapping[str, Any], row: int) -> str:
 
 
 def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> list[Events]:
-    """The events of each source that reads one topic. Between them, their tallies count a record once."""
+    """Decodes a piece for each source that reads its topic.
+
+    Each record is counted once, by the source that has most to report about it.
+    """
     if len(decoders) < 2:
         return [decoder.decode(records, now) for decoder in decoders]
     pieces, all_results = [], []

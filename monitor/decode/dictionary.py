@@ -1,4 +1,4 @@
-"""Dictionary coding, so that a rule runs once for each distinct value and not once for each row."""
+"""Dictionary encoding, so that a rule runs once for each distinct value and not once for each row."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -19,7 +19,7 @@ def constant(value: T, rows: int) -> DictionaryColumn[T]:
 
 
 def encode(values: list[Any]) -> DictionaryColumn[Any]:
-    """Codes any values. Those that Python finds equal, such as 1 and True, are one."""
+    """Encodes any values. Those that Python finds equal, such as 1 and True, get one code."""
     if values and type(values[0]) not in (list, dict) and values == values[:1] * len(values):
         return constant(values[0], len(values))
     try:
@@ -29,14 +29,17 @@ def encode(values: list[Any]) -> DictionaryColumn[Any]:
 
 
 def encode_exactly(values: list[Any]) -> DictionaryColumn[Any]:
-    """Like `code`, but True is not 1."""
+    """Encodes as `encode` does, but keeps True and False apart from 1 and 0."""
     encoded = encode(values)
-    if (0 in encoded.values or 1 in encoded.values) and bool in (kinds := set(map(type, values))):
-        return _encode_by_type(values) if len(kinds) > 1 else encoded
+    if 0 in encoded.values or 1 in encoded.values:
+        kinds = set(map(type, values))
+        if bool in kinds and len(kinds) > 1:
+            return _encode_by_type(values)
     return encoded
 
 
 def _encode(values: Sequence[Any]) -> DictionaryColumn[Any]:
+    # A new value gets the next number. `itemgetter` and `bytes` keep the loop over the rows in C.
     index: dict[Any, int] = defaultdict(count().__next__)
     codes = itemgetter(*values)(index) if len(values) > 1 else [index[value] for value in values]
     column = np.frombuffer(bytes(codes), np.uint8) if len(index) <= 256 else np.array(codes)
@@ -54,12 +57,12 @@ def _encode_by_type(values: list[Any]) -> DictionaryColumn[Any]:
 
 
 def each(encoded: DictionaryColumn[Any], rule: Callable[[Any], Any], dtype: type = bool) -> Column:
-    """The result of a rule for every row."""
+    """Returns the rule's result for every row."""
     return np.array([rule(value) for value in encoded.values], dtype).take(encoded.codes)
 
 
 def zipped(*columns: DictionaryColumn[Any]) -> DictionaryColumn[tuple[Any, ...]]:
-    """Several columns as one of tuples."""
+    """Combines several columns into one column of tuples."""
     varied = [column for column in columns if len(column.values) != 1]
     if len(varied) < 2:
         leader = (varied or columns)[0]
@@ -72,7 +75,7 @@ def zipped(*columns: DictionaryColumn[Any]) -> DictionaryColumn[tuple[Any, ...]]
 
 
 def gather(*parts: tuple[DictionaryColumn[Any], Mask | Column]) -> DictionaryColumn[Any]:
-    """Chosen rows of several columns, end to end, with each value listed once and only if it is used."""
+    """Concatenates chosen rows of several columns. The result lists only the values that are used."""
     index: dict[Hashable, int] = defaultdict(count().__next__)
     columns = [np.zeros(0, np.int32)]
     for encoded, rows in parts:

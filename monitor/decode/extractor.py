@@ -32,8 +32,8 @@ from monitor.decode.scalars import ABSENT, quoted
 
 MAX_EVENT_BYTES = 2**20
 
-# Stands for NaN in a field that is skipped, and fails anywhere else: its line breaks are not allowed in
-# text, and it is too large a number to be read.
+# JSON has no NaN, so it is replaced by this. That parses in a field that is skipped, and fails elsewhere:
+# its line breaks are not allowed in a string, and the number is too large to be read.
 _STAND_IN = b"\n1e999999\n"
 
 Steps = tuple[str, ...]
@@ -58,7 +58,7 @@ class Shape:
         )
 
     def columns(self, structs: list[Any]) -> dict[str, list[Any]]:
-        """The values at each path, ABSENT where a document does not reach that far."""
+        """Returns the values at each path, with ABSENT where a document does not reach that far."""
         try:
             flat = _end_to_end(structs)
         except TypeError:
@@ -96,13 +96,14 @@ class Parser:
         self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(struct).decode
 
     def parse(self, values: list[bytes]) -> tuple[list[Any], list[int]]:
-        """The structs of the values that are JSON objects, and the positions of the others."""
+        """Returns the structs of the values that are JSON objects, and the positions of the others."""
         structs: list[Any] = []
         bad: list[int] = []
         rest, patching = map(self._decode, values), False
         while True:
             try:
-                structs.extend(rest)  # keeps what it took before a fault, and resumes after it
+                # `extend` keeps what it took before an error, and `rest` resumes after the bad value.
+                structs.extend(rest)
                 return structs, bad
             except FAULTS as error:
                 at = len(structs) + len(bad)
@@ -180,7 +181,8 @@ class Extractor:
         }
         columns |= {path: by_row(v) for path, v in self._columns_beside(records, chosen, messages).items()}
         record = chosen.take(owner)
-        if self._stack.is_binary:  # whose bytes would tell a reader little
+        # An excerpt of binary data would tell a reader little, so the decoded event is quoted.
+        if self._stack.is_binary:
             results.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
         return RawRows(
             results,
@@ -196,7 +198,7 @@ class Extractor:
     def _unwrap(
         self, messages: list[WireMessage], chosen: Ints, results: RecordResults
     ) -> tuple[list[Document], Ints]:
-        """The events of all the messages, and how many each gave."""
+        """Returns the events of all the messages, and how many each gave."""
         documents: list[Document] = []
         counts = []
         faults: dict[str, dict[int, str]] = defaultdict(dict)
@@ -219,7 +221,7 @@ class Extractor:
     def _columns_beside(
         self, records: Records, chosen: Ints, messages: list[WireMessage] | None
     ) -> dict[str, Any]:
-        """For each record, the values that are in its key, its headers or its wrapping."""
+        """Returns, for each record, the values that are in its key, its headers or its envelope."""
         kinds = {way[0] for way in self._beside.values()}
         wanted = "$header" in kinds or ("$key" in kinds and self._stack.reads_headers)
         headers = records.headers(chosen) if wanted else [{}] * len(chosen)
@@ -234,14 +236,13 @@ class Extractor:
             elif kind == "$key":
                 columns[path] = follow(list(map(_parsed, keys)), rest) if rest else _texts(keys)
             else:
-                columns[path] = follow(
-                    [m.envelope for m in messages] if messages else [None] * len(chosen), rest
-                )
+                envelopes = [message.envelope for message in messages] if messages else [None] * len(chosen)
+                columns[path] = follow(envelopes, rest)
         return columns
 
 
 def _readable(records: Records, results: RecordResults) -> Ints:
-    """The records that have a value within the limit."""
+    """Returns the records whose value is within the size limit, and accounts for the others."""
     length = records.value_length
     (chosen,) = ((length >= 0) & (length <= MAX_EVENT_BYTES)).nonzero()
     if len(chosen) < len(records):
@@ -258,7 +259,7 @@ def _excerpt(records: Records, row: int) -> str:
 
 
 def _texts(values: list[Any]) -> list[Any]:
-    """Bytes that are not text become surrogates, which every check refuses."""
+    """Decodes keys or headers. Bytes that are not UTF-8 become surrogates, which every check rejects."""
     return [
         v.decode("utf-8", "surrogateescape") if type(v) is bytes else ABSENT if v is None else v
         for v in values
@@ -273,7 +274,7 @@ def _parsed(key: Any) -> Any:
 
 
 def follow(values: list[Any], steps: Iterable[str]) -> list[Any]:
-    """The value that the steps lead to from each of some plain values."""
+    """Returns the value that the steps lead to in each of these plain values."""
     for step in steps:
         try:
             values = list(map(dict.get, values, repeat(step), repeat(ABSENT)))
@@ -284,7 +285,10 @@ def follow(values: list[Any], steps: Iterable[str]) -> list[Any]:
 
 
 def follow_past(wrappers: Collection[str], documents: list[dict[str, Any]], steps: Steps) -> list[Any]:
-    """People copy a path such as `payload.id` from the whole message, whose wrapping is off by now."""
+    """Follows a path that may start with the key of an envelope that has been removed.
+
+    People copy a path such as `payload.id` from the whole message.
+    """
     values = follow(documents, steps)
     if len(steps) == 1 or steps[0] not in wrappers:
         return values

@@ -1,9 +1,9 @@
-"""Which field a user's own name for something probably stands for. It only ever feeds a suggestion."""
+"""Guesses which field a user's own name stands for. A guess only ever feeds a suggestion."""
 
 import re
 from collections.abc import Iterable
 
-# For each field, the words that speak for it, the surest first.
+# For each field, the words that suggest it, the strongest first.
 _WORDS = {
     "id": "id uuid guid key ref reference number no",
     "ts": "ts timestamp datetime time at date day",
@@ -29,7 +29,7 @@ def words(name: str) -> list[str]:
 
 
 def likely(field: str, names: Iterable[str]) -> list[str]:
-    """The names that may mean the field, the likeliest first."""
+    """Returns the names that may mean the field, the likeliest first."""
     ranked = [(rank, name) for name in names if (rank := _rank(field, words(name)))]
     return [name for _, name in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -43,7 +43,7 @@ def _rank(field: str, said: list[str]) -> tuple[int, int] | None:
 
 
 def side_of(name: str) -> str | None:
-    """Whether a topic or file is named as one of predictions or as one of actual labels."""
+    """Returns `prediction` or `actual` if the name of a topic or file suggests that it holds those."""
     last = name.lower().rpartition("/")[2]
     if re.search("outcome|label|truth|actual|feedback|chargeback", last):
         return "actual"

@@ -1,4 +1,4 @@
-"""Ids: one spelling for each, and its 128-bit hash."""
+"""Ids: one normal form for each, and its 128-bit hash."""
 
 import re
 from decimal import Decimal
@@ -97,7 +97,7 @@ def _name_by_place(rows: RawRows, ids: list[str], joined: Mask) -> tuple[list[st
 
 
 def _numbered(rows: RawRows, ids: list[str], parts: list[Any]) -> list[str]:
-    """The first row of a request has the request's id, and the others `id#1`, `id#2` and so on."""
+    """Gives the first row of a request the request's id, and the others `id#1`, `id#2` and so on."""
     numbers = [text or "0" for text in _texts(parts)]
     rows.reject(
         ~np.fromiter(map(str.isdecimal, numbers), bool, len(numbers)),

@@ -1,4 +1,4 @@
-"""What makes a row a prediction, an outcome, both or neither."""
+"""Decides whether a row is a prediction, an outcome, both or neither."""
 
 from datetime import UTC
 from typing import Any
@@ -29,7 +29,7 @@ _NOTHING = (
 
 
 class Interpreter:
-    """Turns rows of plain values into events, by the settings of a source that places every field."""
+    """Turns rows of plain values into events. The source's `fields` must give the place of every field."""
 
     def __init__(self, source: Source, config: Config) -> None:
         self._source, self._fields = source, source.fields
@@ -56,7 +56,7 @@ class Interpreter:
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
         truth = read_labels(rows, actual, "actual")
-        # The join maps an outcome's label. Here it is only refused, by a model that the outcome names.
+        # The join maps an outcome's label. Here it is only checked, against the model that it names.
         self._classes.of_labels(rows, named, truth, labelled)
         variant, slices = self._variants(rows, model, predicts)
         scope = DictionaryColumn(
@@ -89,7 +89,7 @@ class Interpreter:
     def _labels(
         self, rows: RawRows, model: DictionaryColumn[str]
     ) -> tuple[DictionaryColumn[Any], list[Any], DictionaryColumn[Any]]:
-        """Each row's `prediction`, `score` and `actual`."""
+        """Returns each row's `prediction`, `score` and `actual`."""
         predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
         if self._fields.get("probabilities"):
             vectors, models = self._column(rows, "probabilities"), [model.values[n] for n in model.codes.data]
@@ -105,7 +105,7 @@ class Interpreter:
     def _variants(
         self, rows: RawRows, model: DictionaryColumn[str], predicts: Mask
     ) -> tuple[DictionaryColumn[Any], list[SegmentColumn]]:
-        """What made each prediction, and its segments, of which its version is one."""
+        """Returns the variant that made each prediction, and its segments, which include its version."""
         if not predicts.any():
             return constant(None, len(rows)), []
         shadow = rows.read(encode(self._column(rows, "shadow")), _shadow, predicts)
@@ -122,7 +122,7 @@ class Interpreter:
 def _roles(
     rows: RawRows, predicted: DictionaryColumn[Any], scored: Mask, actual: DictionaryColumn[Any]
 ) -> tuple[Mask, Mask]:
-    """Which rows are predictions, and which outcomes. Those that are neither are set aside."""
+    """Returns which rows are predictions, and which outcomes. Skips or rejects those that are neither."""
     predicts = scored | ~each(predicted, missing)
     labelled = ~each(actual, blank)
     neither = ~(predicts | labelled)

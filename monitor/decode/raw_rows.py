@@ -16,16 +16,16 @@ SAMPLES = 3  # for each reason, in each piece
 EXCERPT_LENGTH = 300
 _DETAIL_LENGTH = 500
 
-# An event's fate is one of these, or the reason for which it was rejected.
+# An event's result is one of these, or the reason for which it was rejected.
 KEPT, SKIPPED, TOMBSTONE = "kept", "skipped", "tombstone"
-# Besides being kept, it may lose a segment.
+# An event that is kept may also lose a segment.
 SEGMENT_OVERFLOW = "segment_overflow"
 _WEIGHTS = {SKIPPED: 0, TOMBSTONE: 0, KEPT: 1, SEGMENT_OVERFLOW: 2}
 
 
 @dataclass
 class RecordResults:
-    """Records are known by their position in the piece. One with several events is noted for each."""
+    """What became of each record, by its position in the piece. One with several events is noted for each."""
 
     source: str
     offset: Ints
@@ -38,7 +38,7 @@ class RecordResults:
             self._results.append((result, records))
 
     def report(self, reason: str, records: Ints, detail: Callable[[int], str]) -> None:
-        """`detail(n)` words the fault of the nth of these records, and is asked only for the samples."""
+        """Notes rejected records. `detail(n)` describes the nth, and is called only for the samples."""
         self.note(reason, records)
         room = SAMPLES - sum(sample.reason == reason for sample in self.samples)
         for n, record in enumerate(records[:room].tolist()):
@@ -57,7 +57,7 @@ class RecordResults:
         return [sample for sample in self.samples if sample.offset in self.offset[among]]
 
     def weights(self) -> Ints:
-        """How much there is to say of each record: most if it was rejected, least if it was passed over."""
+        """Returns how much there is to report of each record: most if rejected, least if skipped."""
         weight = np.zeros(len(self.offset), np.int64)
         for result, records in self._results:
             weight[records] = np.maximum(weight[records], _WEIGHTS.get(result, 3))
@@ -66,7 +66,7 @@ class RecordResults:
 
 @dataclass
 class RawRows:
-    """A column of plain values for each path. The first fault found in a row counts."""
+    """A column of plain values for each path. A row is rejected for the first fault found in it."""
 
     results: RecordResults
     identity: str
@@ -90,7 +90,7 @@ class RawRows:
         return self.results.offset.take(self.record)
 
     def column(self, place: str | Mapping[str, Any] | None) -> list[Any]:
-        """The values at a path, or of a constant."""
+        """Returns the values at a path, or those of a constant."""
         if isinstance(place, str) and place in self.columns:
             return self.columns[place]
         return [place["value"] if isinstance(place, Mapping) else ABSENT] * len(self)
@@ -111,7 +111,7 @@ class RawRows:
     def read(
         self, column: DictionaryColumn[Any], rule: Callable[[Any], Any], among: Mask
     ) -> DictionaryColumn[Any]:
-        """Applies a rule to each value. A refused one becomes None, and rejects its rows `among` these."""
+        """Applies a rule to each value. Where it raises Rejected, gives None and rejects the rows `among`."""
         results: list[Any] = []
         faults: dict[str, dict[int, str]] = {}
         for value in column.values:

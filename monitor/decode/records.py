@@ -13,7 +13,7 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 
 class Rejected(ValueError):
-    """Why an event is set aside: a stable reason, then the cause and the way out."""
+    """Why an event is rejected: a stable reason, and then the cause and how to fix it."""
 
     args: tuple[str, str]
 
@@ -23,7 +23,7 @@ class Records:
     """Records that lie in one buffer, found by position so that no object is made for each."""
 
     source: str  # `topic/partition`, or a file's name
-    identity: str  # with an offset, it names a ready-joined row that has no id; "" where ids are needed
+    identity: str  # With an offset, this names a joined row that has no id. It is "" where ids are required.
     buffer: bytes
     offset: Ints
     at: Ints  # the record's own time in microseconds, or NO_TIME
@@ -44,13 +44,14 @@ class Records:
         keys: Sequence[bytes | None] | None = None,
         headers: Sequence[Headers] | None = None,
     ) -> Self:
-        """Records as Kafka would give them, at the offsets from `first` on."""
+        """Builds records as Kafka would give them, at the offsets from `first` on."""
         n = len(values)
         trailers = map(_encoded, headers) if headers else [_encoded(())] * n
         parts = [part for record in zip(keys or [None] * n, values, trailers, strict=True) for part in record]
         length = np.array([-1 if part is None else len(part) for part in parts], np.int64)
         start = np.cumsum(length.clip(0)) - length.clip(0)
         buffer, times = b"".join(filter(None, parts)), np.full(n, at, np.int64)
+        # Each record has three parts: its key, its value and its headers.
         spans = start[1::3], length[1::3], start[::3], length[::3]
         return cls(source, identity, buffer, np.arange(first, first + n), times, *spans)
 
@@ -70,7 +71,7 @@ class Records:
         return [buffer[a:b] if a <= b else None for a, b in zip(start.data, end.data, strict=True)]
 
     def headers(self, rows: Ints) -> list[dict[bytes, bytes]]:
-        """Each record's headers. Of two with one name the last counts, as in Kafka's own client."""
+        """Returns each record's headers. Of two with one name the last counts, as in Kafka's client."""
         if self.key_start is None:
             return [{}] * len(rows)
         ends = self.value_start[rows] + self.value_length[rows].clip(0)
@@ -79,7 +80,7 @@ class Records:
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
-    """The zigzag number at a position, and the position after it."""
+    """Returns the zigzag varint at a position, and the position after it."""
     number = 0
     for shift in range(0, 70, 7):
         byte = data[at]
@@ -107,7 +108,8 @@ def _decoded(data: bytes, at: int) -> dict[bytes, bytes]:
     count, at = read_varint(data, at)
     parts = []
     for _ in range(2 * count):
-        if (byte := data[at]) < 0x80:  # most lengths take one byte; a null's, -1, reads as empty
+        # Most lengths take one byte. A null has the length -1, and reads as empty.
+        if (byte := data[at]) < 0x80:
             start = at + 1
             at = start + (byte >> 1)
         else:

@@ -19,14 +19,14 @@ def missing(value: object) -> bool:
 
 
 def blank(value: object) -> bool:
-    """Whether this is one of the ways in which an empty cell gets written."""
+    """Returns whether the value is missing, NaN or only spaces."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or value is ABSENT or value != value
 
 
 def as_text(value: object) -> str:
-    """A scalar as text: `7`, `7.0` and `" 7"` are all `"7"`. Empty for a blank."""
+    """Returns a scalar as text, or "" for a blank: `7`, `7.0` and `" 7"` are all `"7"`."""
     if isinstance(value, str):
         return value.strip()
     if blank(value):
@@ -41,7 +41,7 @@ def as_text(value: object) -> str:
 
 
 def name(value: object) -> str:
-    """The name of a model, version or segment, fit for any database. Empty for a blank."""
+    """Returns the name of a model, version or segment, fit for any database, or "" for a blank."""
     text = composed(as_text(value))
     if len(text) > MAX_LENGTH:
         raise ValueError(f"is {len(text):,} characters long, and the limit is {MAX_LENGTH}")
@@ -51,7 +51,7 @@ def name(value: object) -> str:
 
 
 def loose_form(value: object) -> str | None:
-    """A spelling under which values are equal as labels are, but for fractions and blanks too."""
+    """Returns a form in which values compare as labels do. It also accepts fractions and blanks."""
     for rule in (canonical, as_text):
         try:
             return rule(value)
@@ -61,7 +61,7 @@ def loose_form(value: object) -> str | None:
 
 
 def quoted(value: object, length: int = 50) -> str:
-    """A value in about so many characters, however large or deep it is."""
+    """Quotes a value in about `length` characters, however large or deep it is."""
     short = reprlib.Repr()
     short.maxstring = short.maxother = short.maxlong = length
     short.maxdict = short.maxlist = length // 10
@@ -75,6 +75,6 @@ def listed(names: Iterable[object], most: int = 12) -> str:
 
 
 def storable(text: str, limit: int) -> str:
-    """Any text, cut short and with escapes for what a database would refuse."""
+    """Cuts a text short, and escapes the characters that a database would refuse."""
     safe = UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], text[: limit + 1])
     return safe if len(safe) <= limit else safe[: limit - 1] + "…"

@@ -27,7 +27,7 @@ class SegmentColumn(NamedTuple):
 
 
 def from_columns(rows: RawRows, columns: Mapping[str, list[Any]], among: Mask) -> list[SegmentColumn]:
-    """Segments that each have a field of their own."""
+    """Reads segments that each have a field of their own."""
     everyone = np.arange(len(rows))
     return [
         _checked(rows, everyone, constant(key, len(rows)), encode_exactly(values), among)
@@ -36,7 +36,7 @@ def from_columns(rows: RawRows, columns: Mapping[str, list[Any]], among: Mask) -
 
 
 def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> list[SegmentColumn]:
-    """Segments that come as an object of names and values. Anything else is one segment, named `field`."""
+    """Reads segments from objects of names and values. Any other value is one segment, named `field`."""
     if missing(values[0]) and len(encode(values).values) == 1:
         return []
     if (columns := _alike(values)) is not None:
@@ -49,7 +49,7 @@ def from_objects(rows: RawRows, values: list[Any], field: str, among: Mask) -> l
 
 
 def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
-    """A column for each name, if all are objects with the same few names, as they mostly are."""
+    """Returns a column for each name if all the objects have the same few names, as is usual."""
     first = objects[0]
     with suppress(TypeError, KeyError):
         if type(first) is dict and 0 < len(first) <= _FEW and set(map(len, objects)) == {len(first)}:
@@ -60,7 +60,7 @@ def _alike(objects: list[Any]) -> dict[str, list[Any]] | None:
 def _checked(
     rows: RawRows, owner: Ints, names: DictionaryColumn[Any], values: DictionaryColumn[Any], among: Mask
 ) -> SegmentColumn:
-    """A segment that cannot be stored is reported and left out. Its prediction still counts."""
+    """Reports and leaves out each segment that cannot be stored. Its prediction still counts."""
     pairs = zipped(names, values)
     segments: list[tuple[str, str] | None] = []
     faults: dict[int, str] = {}
@@ -82,7 +82,7 @@ def _checked(
 
 
 def versions(rows: int, slices: list[SegmentColumn]) -> DictionaryColumn[str]:
-    """Each row's first segment that is named `version`."""
+    """Returns each row's first segment that is named `version`."""
     version = constant("", rows)
     for owner, segment in reversed(slices):
         if any(map(_is_version, segment.values)):
@@ -95,7 +95,7 @@ def versions(rows: int, slices: list[SegmentColumn]) -> DictionaryColumn[str]:
 
 
 def of_rows(slices: list[SegmentColumn], chosen: Mask) -> tuple[Column, DictionaryColumn[tuple[str, str]]]:
-    """The segments of the chosen rows, which are numbered anew."""
+    """Returns the segments of the chosen rows, apart from `version`, with the rows renumbered."""
     slices = [some for some in slices if any(map(_is_other, some.segment.values))]
     if not slices:
         return np.zeros(0, np.int32), gather()

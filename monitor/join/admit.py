@@ -23,7 +23,10 @@ _UNNAMED_SHADOW = "shadow"
 
 
 class Arrivals:
-    """An arrival is a row's number among those of all the pieces."""
+    """A batch's events in the order read, and an account of those that are rejected.
+
+    An arrival is a row's number among the rows of all the pieces.
+    """
 
     def __init__(self, pieces: Sequence[Events]) -> None:
         self.pieces = pieces
@@ -61,7 +64,7 @@ class Arrivals:
             self.rejects.append(self._sample(int(arrivals[0]), "segment_overflow", detail))
 
     def events_among(self, arrivals: Ints) -> int:
-        """An event that is both prediction and outcome has two rows, and counts once."""
+        """Counts the events behind these rows. One that is both prediction and outcome has two rows."""
         if not len(arrivals):
             return 0
         offset = np.concatenate([piece.offset for piece in self.pieces])[arrivals]
@@ -111,7 +114,7 @@ def _merged(columns: Sequence[DictionaryColumn[T]]) -> DictionaryColumn[T]:
 def _origins(
     origins: DictionaryColumn[Variant | Scope], catalog: Catalog, vocabularies: str, arrivals: Arrivals
 ) -> tuple[Column, Column]:
-    """Each row's origin, and for a prediction its model."""
+    """Returns the number of each row's origin and, for a prediction, the series of its model."""
     numbers, models, overflowing = [], [], []
     named = {labeller.model for labeller in catalog.labellers}
     for code, origin in enumerate(origins.values):
@@ -185,6 +188,7 @@ def too_many_classes(label: str) -> str:
 
 
 def _segments(model: Column, catalog: Catalog, arrivals: Arrivals) -> Column:
+    """Returns a table of each row's segment series, padded with NO_SERIES."""
     pieces = arrivals.pieces
     row = np.concatenate(
         [piece.segment_row + first for piece, first in zip(pieces, arrivals.first, strict=True)]
@@ -205,6 +209,7 @@ def _segments(model: Column, catalog: Catalog, arrivals: Arrivals) -> Column:
 
     row, series = row[~over], series[~over]
     entry = np.arange(len(row))
+    # The column of each entry is its distance from the first entry of its row.
     place = entry - np.maximum.accumulate(entry * starts(row))
     table = np.full((len(model), place.max(initial=-1) + 1), NO_SERIES, np.int32)
     table[row, place] = series

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from monitor.core.columns import Column
 from monitor.core.errors import Unavailable
 from monitor.join.rows import Rows, side_by_side
 
@@ -42,7 +43,7 @@ class Cache:
         return name in self._mapped
 
     def is_stale(self, name: str) -> bool:
-        """Whether a file has been deleted or written to since it was mapped."""
+        """Returns whether a file has been deleted or written to since it was mapped."""
         if name not in self._mapped:
             return False
         path, stamp = self._mapped[name]
@@ -70,7 +71,7 @@ class Cache:
                 path = self.folder / f"{name}.{width}.{_checksum(file)}.run"
                 if written_meanwhile := self.read(name):
                     return written_meanwhile
-                with suppress(FileNotFoundError):  # the folder was deleted, which `is_spoilt` will show
+                with suppress(FileNotFoundError):  # the folder was deleted, which `is_stale` will show
                     unfinished.replace(path)
                 return self._map(name, path, file, width)
         except OSError as error:
@@ -89,7 +90,7 @@ class Cache:
         self._mapped = {name: mapped for name, mapped in self._mapped.items() if name in names}
 
     def remove_unfinished(self) -> None:
-        """What killed writers have left. One that lives holds a lock on its file."""
+        """Removes the files of writers that were killed. A live writer holds a lock on its file."""
         for path in self.folder.glob(f"*{_UNFINISHED}"):
             with suppress(OSError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -121,7 +122,7 @@ def _row_sizes(width: int) -> list[int]:
 
 
 def _fill(file: _File, pieces: Iterable[Rows], length: int, width: int) -> None:
-    # Plain writes: a full disk is then an error, where through a map it would be a fatal signal.
+    # With plain writes a full disk is an error. Through a memory map it would be a fatal signal.
     positions = list(accumulate((size * length for size in _row_sizes(width)), initial=0))
     for piece in pieces:
         for number, column in enumerate(piece.widened(width).columns()):
@@ -135,13 +136,10 @@ def _mapped(file: _File, width: int) -> Rows:
     sizes = _row_sizes(width)
     length = len(data) // sum(sizes)
     positions = accumulate((size * length for size in sizes), initial=0)
-    blanks = Rows.empty(width).columns()
-    return Rows(
-        *(
-            np.ndarray((length, *b.shape[1:]), b.dtype, data, at)
-            for b, at in zip(blanks, positions, strict=False)
-        )
-    )
+    columns: list[Column] = []
+    for empty, position in zip(Rows.empty(width).columns(), positions, strict=False):
+        columns.append(np.ndarray((length, *empty.shape[1:]), empty.dtype, data, position))
+    return Rows(*columns)
 
 
 def _checksum(file: _File) -> str:

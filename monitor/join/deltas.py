@@ -30,7 +30,7 @@ C = TypeVar("C", bound=Counts)
 def difference(
     rows: Rows, before: Resolution, after: Resolution, resolver: LabelResolver, step: int
 ) -> Deltas:
-    """What takes the counts from `before` to `after`."""
+    """Returns the deltas that take the counts from `before` to `after`."""
     old, new = before.pairs, after.pairs
     had = _progress(old, new.key)
     added, removed = _Side(rows, new, resolver, +1), _Side(rows, old, resolver, -1)
@@ -68,7 +68,7 @@ _PREDICTED, _LABELLED = 1, 2
 
 
 def _progress(old: Pairs, keys: Ints) -> Ints:
-    """How far each of these pairs had come."""
+    """Returns, for each key, whether it was new (0), only predicted, or already labelled."""
     progress = np.zeros(len(keys) + 1, np.int64)
     place = np.searchsorted(keys, old.key)
     kept = np.append(keys, -1)[place] == old.key

@@ -26,12 +26,12 @@ _AT_ONCE = 8192
 
 
 class Span(NamedTuple):
-    """What a run is, apart from its rows."""
+    """A run's metadata: the batches that it covers, and when it was written."""
 
     first: int  # batch
     last: int
-    token: str  # tells it from a run of the same batches before a rewind or a restore
-    generation: int  # when that began
+    token: str  # tells it apart from a run of the same batches before a rewind or a restore
+    generation: int  # the time at which its generation began
     written_at: int
     newest: int  # the time of its newest event, in microseconds
 
@@ -47,7 +47,7 @@ class Run(NamedTuple):
 class Index:
     def __init__(self, cache: Cache, horizon: int) -> None:
         self.runs: list[Run] = []
-        # From before the work was partitioned: older than any of its own, and only ever read.
+        # These runs are from before the work was partitioned. They are older, and are only read.
         self.inherited: list[Run] = []
         self._cache = cache
         self._generation_length = horizon // 10
@@ -56,14 +56,14 @@ class Index:
         self.inherited = [run for run in whole.runs if run.span.last > after]
 
     def generation(self, now: int) -> int:
-        """The generation of a run written now."""
+        """Returns the generation of a run that is written now."""
         newest = self.runs[-1].span.generation if self.runs else None
         if newest is not None and now - newest <= self._generation_length:
             return newest
         return max(now, self.inherited[-1].span.generation + 1) if self.inherited else now
 
     def find(self, high: Column, generation: int) -> tuple[Rows, Rows]:
-        """The rows of ids whose hashes begin so (ascending): of older generations, and of this one."""
+        """Returns the rows with these sorted hash prefixes: those of older generations, and of this one."""
         wanted = high[starts(high)]
         older: list[Rows] = []
         current: list[Rows] = []
@@ -87,11 +87,12 @@ class Index:
         return self.runs[-1]
 
     def compact(self) -> None:
-        """Once the newest run is stored: merges what is ripe, and moves it off the heap if it is large."""
+        """Merges the newest runs into a mapped file, if they are large. Call it once they are stored."""
         mergeable = self._mergeable()
-        if sum(len(run.rows) for run in mergeable) < LARGE or self._cache.has_mapped(
-            _name(span := _whole(mergeable))
-        ):
+        if sum(len(run.rows) for run in mergeable) < LARGE:
+            return
+        span = _whole(mergeable)
+        if self._cache.has_mapped(_name(span)):
             return
         rows = self._cache.read(_name(span)) or self._cache.write(
             _name(span), [run.rows for run in mergeable]
@@ -100,11 +101,11 @@ class Index:
         self._prune(_name(run.span) for run in mergeable)
 
     def is_stale(self) -> bool:
-        """Whether a file of the cache has been deleted or damaged. `sync` rebuilds it."""
+        """Returns whether a file of the cache has been deleted or damaged. `sync` rebuilds it."""
         return any(self._cache.is_stale(_name(run.span)) for run in self.runs)
 
     def sync(self, stored: Sequence[Span], fetch: Callable[[Span], Rows]) -> None:
-        """Becomes the stored runs, fetching only those that neither memory nor the cache has."""
+        """Replaces the runs with the stored ones, fetching only those that memory and the cache lack."""
         self._cache.remove_unfinished()
         held = {_name(run.span): run.rows for run in self.runs if not self._cache.is_stale(_name(run.span))}
         self._cache.unmap_all_but(held)
@@ -113,7 +114,8 @@ class Index:
         firsts = {name.partition("-")[0] for name in known}
         self.runs = []
         while stored:
-            for count, span in _longest_first(stored) if str(stored[0].first) in firsts else ():
+            candidates = _longest_first(stored) if str(stored[0].first) in firsts else []
+            for count, span in candidates:
                 if _name(span) in known and (rows := held.get(_name(span)) or self._cache.read(_name(span))):
                     self.runs.append(Run(span, rows))
                     stored = stored[count:]
@@ -122,11 +124,11 @@ class Index:
                 self.runs.append(Run(stored[0], fetch(stored[0])))
                 stored = stored[1:]
                 self.compact()
-        # A newer file is another worker's, of runs stored since these were listed.
+        # A newer file belongs to another worker, and holds runs that were stored after this listing.
         self._prune(name for name in filed if not (parts := _NAME.fullmatch(name)) or int(parts[2]) <= newest)
 
     def expire(self, before: int) -> list[Span]:
-        """Drops the generations that were last written before then, and returns their runs."""
+        """Drops the generations that were last written before that time, and returns their spans."""
         spans = [run.span for run in self.inherited + self.runs]
         oldest_kept = next((span.generation for span in spans if span.written_at >= before), None)
         gone = [span for span in spans if oldest_kept is None or span.generation < oldest_kept]
@@ -137,7 +139,7 @@ class Index:
         return gone
 
     def _prune(self, names: Iterable[str]) -> None:
-        """Removes these files, but for those in use."""
+        """Removes these files, except those in use."""
         used = {_name(run.span) for run in self.runs}
         self._cache.unmap_all_but(used)
         self._cache.remove(set(names) - used)
@@ -150,18 +152,18 @@ class Index:
 def sweep(cache: Cache, stored: Callable[[], Sequence[Span]]) -> None:
     """Removes the files of runs that are no longer stored, such as those of a shard that has moved on."""
     cache.remove_unfinished()
-    # Listed first: a file is only made once its runs are stored.
+    # The files are listed before the runs, because a file is only made once its runs are stored.
     if names := cache.names():
         tokens = {span.token for span in stored()}
         cache.remove(name for name in names if name.rpartition("-")[2] not in tokens)
 
 
 def _look_up(rows: Rows, wanted: Column) -> tuple[Column, Rows]:
-    """Which of the wanted hashes a run has, and their rows."""
+    """Returns which of the wanted hashes a run has, and their rows."""
     first = places(rows.high, wanted)
     found = np.flatnonzero(rows.high.take(first, mode="clip") == wanted)
     first, wanted = first[found], wanted[found]
-    # Most ids have one row in a run, which a glance at the next shows for less than a second search.
+    # Most ids have one row in a run. Looking at the next row is cheaper than a second search.
     end = first + 1
     more = np.flatnonzero(rows.high.take(end, mode="clip") == wanted)
     end[more] = np.searchsorted(rows.high, wanted[more], "right")
@@ -173,7 +175,7 @@ def _whole(runs: Sequence[Run]) -> Span:
 
 
 def _longest_first(stored: Sequence[Span]) -> list[tuple[int, Span]]:
-    """The runs that merging could have made of the first stored ones, and how many went into each."""
+    """Returns the runs that merging the first stored ones could have made, and how many went into each."""
     together = takewhile(lambda span: span.generation == stored[0].generation, stored)
     return list(enumerate(accumulate(together, Span.through), 1))[::-1]
 
@@ -183,7 +185,7 @@ def _name(span: Span) -> str:
 
 
 def places(hashes: Column, wanted: Column) -> Ints:
-    """As `np.searchsorted`, which waits for memory at each step once a run outgrows the cache."""
+    """Returns what `np.searchsorted` does, but faster for a run that outgrows the processor's cache."""
     if len(hashes) < _LONG_RUN or len(wanted) < _AT_ONCE // 8:
         return np.searchsorted(hashes, wanted)
     return np.concatenate(
@@ -192,7 +194,11 @@ def places(hashes: Column, wanted: Column) -> Ints:
 
 
 def _guessed(hashes: Column, wanted: Column) -> Ints:
-    """Hashes are uniform, so a value says where it lies, and the value found there how far off that was."""
+    """Searches by interpolation, which works because hashes are uniform.
+
+    A hash gives an estimate of its place, and the hash found there corrects it. A short binary search
+    finishes, and the rare misses get a full one.
+    """
     density = len(hashes) / 2.0**64
     place: Ints = (wanted * density).astype(np.int64)
     for _ in range(3):

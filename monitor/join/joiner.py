@@ -72,7 +72,7 @@ class Joiner:
         return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects)
 
     def _with_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
-        """The new rows and the remembered ones of their ids, sorted by id, with each one's arrival."""
+        """Returns the new rows and the remembered rows of their ids, sorted by id, and their arrivals."""
         older, current = self._index.find(np.sort(new.high), self._index.generation(now))
         rows = Rows.concat([older, current, new])
         order = rows.order()
@@ -80,7 +80,7 @@ class Joiner:
         return rows[order], np.concatenate([marks, arrival])[order]
 
     def _reject_refused(self, refusals: Refusals, rows: Rows, arrival: Ints, arrivals: Arrivals) -> None:
-        """A label that a model cannot take shows when the two meet, and is laid to the later of them."""
+        """Rejects labels that a model cannot take. The prediction or outcome that came later is blamed."""
         completing = np.where(
             arrival[refusals.outcome] >= 0, arrival[refusals.outcome], arrival[refusals.prediction]
         )
@@ -95,7 +95,7 @@ class Joiner:
             arrivals.reject(np.unique(completing[fresh]), why.name.lower(), detail)
 
     def _traffic(self, accepted_at: Ints, arrivals: Arrivals, now: int) -> list[Traffic]:
-        """A rejected event may have no time of its own, so those of a batch are spread among the rest."""
+        """Counts the traffic. Rejected events may have no time, so they are spread among the accepted."""
         rejected = sum(arrivals.counters.rejected.values()) - arrivals.expected_rejects
         accepted = flow(Flow.ACCEPTED, accepted_at, self._step)
         among = accepted or flow(Flow.ACCEPTED, np.array([now * MICROSECONDS]), self._step)
@@ -109,9 +109,10 @@ def number_ids(rows: Rows) -> Ints:
 
 
 def _might_be_forgotten(rows: Rows, ids: Ints, remembered: Mask, newest_forgotten: int) -> Mask:
-    """Old events, unless their id was plainly remembered all along.
+    """Marks the events that are as old as expired ones, unless their id was clearly kept all along.
 
-    Recent ones prove nothing: an outcome may correct a forgotten pair, and a prediction be another model's.
+    Recent rows of the id do not prove that it was. An outcome may correct an expired pair, and a prediction
+    may be another model's.
     """
     old, predicts = rows.at <= newest_forgotten, rows.origin >= 0
     predicted, predicted_then, labelled_then = (
@@ -121,9 +122,9 @@ def _might_be_forgotten(rows: Rows, ids: Ints, remembered: Mask, newest_forgotte
 
 
 def _to_remember(ids: Ints, arrival: Ints, new: Mask, mattered: Ints, matters: Ints) -> Mask:
-    """The new rows that matter, and what their ids had in older generations, to which a rewind may return.
+    """Marks the new rows that matter, and their ids' rows of older generations, which a rewind needs.
 
-    Even a mere repeat carries its id forward, so that what is sent again and again is never forgotten.
+    Even a duplicate carries its id forward, so an event that is sent again and again never expires.
     """
     kept = np.zeros(len(ids), bool)
     kept[matters[new[matters]]] = True

@@ -26,7 +26,10 @@ class Unusable(IntEnum):
 
 
 def vocabularies(config: Config) -> str:
-    """The settings that read labels, to be stored with outcomes: a later change must not reread old ones."""
+    """Returns the settings that map labels, as JSON.
+
+    They are stored with outcomes, so that a later change to them does not alter what an old outcome meant.
+    """
     stated = {
         entry: Vocabulary.model_validate(own).model_dump(exclude_unset=True)
         for entry, settings in config.models.items()
@@ -49,7 +52,7 @@ class LabelResolver:
         self.refresh()
 
     def refresh(self) -> None:
-        """Takes in what the catalog has gained."""
+        """Updates the lookup tables with the predictors and labellers that the catalog has gained."""
         predictors, labellers = self._catalog.predictors, self._catalog.labellers
         if self._known == (len(predictors), len(labellers)):
             return
@@ -66,10 +69,11 @@ class LabelResolver:
         # This is indexed by any origin. Predictions of one model and version contend for one slot.
         # Past the limit on versions, a shadow must still not displace a live prediction.
         slots = distinct(self.model, self.version, shadow & (self.version == NO_SERIES))[1]
+        # Labellers come last and reversed, so that an outcome's negative origin indexes its own slot.
         self.slot = np.concatenate([slots, len(slots) + np.arange(len(labellers))[::-1]])
 
     def classes(self, model: Ints, labeller: Column, label: Column) -> Ints:
-        """The class that each outcome gives a model, or why it gives none."""
+        """Returns the class that each outcome gives a model, or why it gives none."""
         rows, kind = distinct(model, labeller, label)
         keys = list(zip(model[rows].tolist(), labeller[rows].tolist(), label[rows].tolist(), strict=True))
         if len(self._classes) > 500_000:

@@ -39,11 +39,11 @@ class Refusals(Table):
 
 @dataclass(frozen=True)
 class Resolution:
-    """Events are named by their row."""
+    """What some events contribute to the counts. Each event is given by its row number."""
 
     pairs: Pairs
     essential: Ints  # the events that can still matter, whatever else comes
-    repeats: Ints  # those that say again what one read earlier said
+    repeats: Ints  # duplicates of an event that was read earlier
     labelled: Ints  # one outcome of each id that has any
     unmatched: Ints  # those of them whose id has no prediction that an outcome applies to
     refusals: Refusals
@@ -81,7 +81,7 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
 
 
 def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
-    """Each prediction, in order, with each outcome of its id that names its model or names none."""
+    """Matches each prediction, in order, with each outcome of its id that names its model or none."""
     general, specific = np.flatnonzero(named == NO_SERIES), np.flatnonzero(named > NO_SERIES)
     of_id = np.bincount(labelled[general], minlength=predicted.max(initial=0) + 1)
     prediction, outcome = spread((np.cumsum(of_id) - of_id)[predicted], of_id[predicted])
@@ -92,17 +92,15 @@ def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple
         by_key = np.argsort(key, kind="stable")
         first, last = (np.searchsorted(key[by_key], wanted, side) for side in ("left", "right"))
         own_prediction, own_outcome = spread(first, last - first)
-        prediction, outcome = (
-            np.append(prediction, own_prediction),
-            np.append(outcome, specific[by_key[own_outcome]]),
-        )
+        prediction = np.append(prediction, own_prediction)
+        outcome = np.append(outcome, specific[by_key[own_outcome]])
         order = np.argsort(prediction, kind="stable")
         return prediction[order], outcome[order]
     return prediction, outcome
 
 
 def _deduplicate(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
-    """Of events in key order, the essential ones and the repeats. Most are alone with their key.
+    """Returns the essential events and the repeats, of events in key order. Most keys have one event.
 
     Of the predictions 1@9, 0@5, 1@7 (label@time), 0@5 is essential. Of the outcomes a@1, a@2, b@3, a@4,
     all but a@2 are. A repeat is any prediction after the first read, or an outcome of a label read before.
@@ -134,7 +132,7 @@ def _differs(rows: Rows, key: Ints) -> Mask:
 
 
 def _best(group: Ints, eligible: Mask, *ranks: Column) -> Ints:
-    """Of each group's eligible members, the one of the highest merits, and the last of equals."""
+    """Returns each group's eligible member with the highest ranks, and the last one of a tie."""
     members = np.flatnonzero(eligible)
     for rank in (*ranks, np.arange(len(group))):
         first = starts(group[members])

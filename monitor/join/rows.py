@@ -47,8 +47,8 @@ class Rows(Table):
         )
 
     def order(self) -> Ints:
-        """The order by id that leaves each id's rows as they came."""
-        # With the row's number in the hash's low bits, a plain sort is stable, and thrice as quick.
+        """Returns the order by id that keeps each id's rows as they came."""
+        # With the row's number in the hash's low bits, a plain sort is stable, and three times as fast.
         numbers = np.uint64(2 ** len(self).bit_length() - 1)
         packed = np.sort(self.high & ~numbers | np.arange(len(self), dtype=np.uint64))
         alike = np.flatnonzero(packed[1:] ^ packed[:-1] <= numbers)
@@ -65,7 +65,7 @@ class Rows(Table):
 
 
 def side_by_side(runs: Sequence[Rows], size: int) -> Iterator[list[Rows]]:
-    """Each run's part of one range of ids after another. Hashes are uniform, so a range has about `size`."""
+    """Yields each run's part of one range of ids at a time. A range has about `size` rows in all."""
     pieces = sum(map(len, runs)) // size + 1
     edges = np.arange(pieces, dtype=np.uint64) * np.uint64((2**64 - 1) // pieces)
     cuts = [pairwise([*np.searchsorted(run.high, edges).tolist(), len(run)]) for run in runs]

@@ -34,11 +34,12 @@ def spare_cores() -> int:
 def run_ahead(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
 ) -> Generator[Result | None, None, None]:
-    """As `map(work, jobs)`, but rather than block for long it yields None.
+    """Yields as `map(work, jobs)` does, but yields None rather than block for long.
 
     While a worker's result is not ready, the caller does a later job itself.
     """
     unstarted = deque(jobs)
+    # In the jobs' order: the worker that has the job or, in a list, the result that the caller got itself.
     started: deque[_Worker[Job, Result] | list[Result]] = deque()
     pool = [_Worker(work) for _ in range(workers)]
     try:

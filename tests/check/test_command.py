@@ -65,7 +65,7 @@ def test_a_database_that_cannot_be_used(user, tmp_path):
     assert user.kinds() == ["database"]
 
 
-def test_watched_files_are_mended_too_and_need_no_broker(user, traffic, tmp_path):
+def test_watched_files_are_fixed_too_and_need_no_broker(user, traffic, tmp_path):
     said, actual = traffic()
     predictions = save(tmp_path / "scored.jsonl", said)
     save(tmp_path / "labels.csv", actual, id="Order No", actual="Is fraud")
@@ -86,7 +86,7 @@ def test_a_registrys_password_is_not_among_the_lines_to_paste(user, traffic, tmp
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv"])
-def test_a_replay_with_no_pair_gives_the_options_that_mend_it(traffic, tmp_path, kind):
+def test_a_replay_with_no_pair_gives_the_options_that_fix_it(traffic, tmp_path, kind):
     said, actual = traffic()
     rows = [p | {"label": o["actual"]} for p, o in zip(said, actual, strict=True)]
     path = save(tmp_path / f"rows.{kind}", rows)

@@ -1,4 +1,4 @@
-"""On a real broker: each fault is named, and pasting the mend gives the daemon the right counts."""
+"""On a real broker: each fault is named, and pasting the fix gives the daemon the right counts."""
 
 import json
 from datetime import datetime
@@ -108,7 +108,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_pasting_the_mend_mends_it(user, kafka, traffic, fault):
+def test_pasting_the_fix_fixes_it(user, kafka, traffic, fault):
     reshape_prediction, reshape_outcome, kinds, line = FAULTS[fault]
     said, actual = traffic()
     names = send(kafka, said, reshape_prediction, "scored"), send(kafka, actual, reshape_outcome, "reviews")
@@ -132,7 +132,7 @@ def test_a_good_set_up_is_described_and_nothing_is_written(user, kafka, traffic,
     assert kafka.options["group_id"] not in str(kafka.admin.list_groups())
 
 
-def test_a_servers_probabilities_and_time_need_no_mend(user, kafka, traffic):
+def test_a_servers_probabilities_and_time_need_no_fix(user, kafka, traffic):
     def logged(event):
         risk = 0.1 + 0.8 * event["prediction"]
         output = {"name": "output-0", "shape": [1, 2], "data": [1 - risk, risk]}
@@ -225,7 +225,7 @@ def test_ready_joined_rows_under_other_names(user, kafka, traffic):
     assert counted(user) == truth(said, actual)
 
 
-def test_what_has_no_sure_mend_is_explained(user, kafka, traffic):
+def test_what_has_no_sure_fix_is_explained(user, kafka, traffic):
     framed, bare, filtered = kafka.topic(), kafka.topic(), send(kafka, traffic()[0])
     kafka.send(framed, [b"\0\0\0\0\x2a\x04a1\x02"] * 5)
     kafka.send(bare, [{"order": n, "amount": 9.5} for n in range(5)])

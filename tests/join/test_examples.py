@@ -36,9 +36,9 @@ def test_fields_that_are_not_ours_are_ignored(rig):
 
 
 def test_spellings_of_a_label_are_one_label(rig):
-    spelt = {1: [1, 1.0, "1", "1.0", True], 0: [0, 0.0, "0", False]}
+    written = {1: [1, 1.0, "1", "1.0", True], 0: [0, 0.0, "0", False]}
     for i, (id, (predicted, actual)) in enumerate(B.items()):
-        rig.send([prediction(id, (spelt[predicted] * 3)[i]), outcome(id, (spelt[actual] * 3)[-1 - i])])
+        rig.send([prediction(id, (written[predicted] * 3)[i]), outcome(id, (written[actual] * 3)[-1 - i])])
     assert (rig.counts(), rig.model()["total"]["labels"]) == (B_COUNTS, ["0", "1"])
 
 

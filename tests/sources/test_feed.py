@@ -59,7 +59,7 @@ def test_is_complete_as_far_as_its_slowest_source(feed_of):
     assert [feed.next(1).watermark for _ in range(4)] == [None, 1, None, 5]
 
 
-def test_keeps_what_one_source_gave_while_another_is_away(feed_of):
+def test_keeps_what_one_source_gave_while_another_is_unavailable(feed_of):
     moved, old = Position("id", 7), Position("id", 1)
     first = Batch(["piece"], {"a": moved}, 1, gaps=[Gap("a", 3)])
     second = Scripted(Unavailable("away"), Batch([], {}, 2, dropped=["gone"]))

@@ -16,7 +16,7 @@ def reader(schema: Schema) -> Callable[[bytes], Any]:
         parse_schema(json.loads(text, object_hook=_with_epochs), named)
     parsed = parse_schema(json.loads(schema.text, object_hook=_with_epochs), named)
     hollow = _forbid_hollow_items([parsed, *named.values()], named)
-    hint = ", or it fills an array whose items take no bytes" * hollow
+    hint = ", or it fills an array whose items take no bytes" if hollow else ""
 
     def read(data: bytes) -> Any:
         stream = BytesIO(data)
@@ -33,7 +33,10 @@ def reader(schema: Schema) -> Callable[[bytes], Any]:
 
 
 def _forbid_hollow_items(schema: Any, named: dict[str, Any]) -> bool:
-    """Five bytes can announce a billion nulls. Such arrays are made unreadable, unless they are empty."""
+    """Makes arrays of zero-byte items unreadable unless they are empty, and returns whether there are any.
+
+    Five bytes of data could otherwise announce a billion nulls.
+    """
     if isinstance(schema, list):
         return any([_forbid_hollow_items(part, named) for part in schema])  # noqa: C419
     if not isinstance(schema, dict):

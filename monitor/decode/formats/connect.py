@@ -20,7 +20,7 @@ Reader = Callable[[Any], Any]
 
 
 class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
-    schema: msgspec.Raw  # most of each message, and the same in each, so parsed once
+    schema: msgspec.Raw  # most of each message, and always the same, so it is parsed once
     payload: Any
 
 
@@ -64,7 +64,7 @@ def with_decimals(source: Source, row: Document) -> Document:
 
 
 def decimal(scale: object, value: object) -> object:
-    """A big-endian two's-complement integer times 10 ** -scale. Anything else is left as it is."""
+    """Returns a big-endian two's-complement integer times 10 ** -scale, or any other value as it is."""
     try:
         data = b64decode(value, validate=True) if isinstance(value, str) else value
         places = int(str(scale))
@@ -82,7 +82,7 @@ def _reader_of(schema: bytes) -> Reader | None:
 
 
 def _reader(schema: _Schema) -> Reader | None:
-    """What turns a value of this schema into a plain one; None if it already is."""
+    """Returns a function that makes a value of this schema plain, or None if it already is."""
     if schema.name == _DECIMAL:
         return partial(decimal, (schema.parameters or {}).get("scale"))
     if schema.name in _DATES:

@@ -32,6 +32,6 @@ def events(source: Source, message: WireMessage) -> list[Document]:
 
 
 def _changed_at(change: Document) -> Any:
-    """When the database made the change. The envelope's own `ts_ms` is only when it was read."""
+    """Returns when the database made the change. The envelope's own `ts_ms` is only when it was read."""
     origin = change.get("source")
     return (origin.get("ts_us") or origin.get("ts_ms")) if isinstance(origin, dict) else None

@@ -35,7 +35,7 @@ class Framing:
     def unwrap(self, message: WireMessage, header: bytes = VALUE_HEADER) -> None:
         if not isinstance(message.value, bytes):
             raise ValueError("its data is JSON, not bytes")
-        # The header holds just what would otherwise come first.
+        # The header holds the same bytes that would otherwise start the value.
         framed = message.headers.get(header, b"") + message.value
         length = _FRAME_LENGTHS.get(framed[:1], 0)
         if not 0 < length <= len(framed):
@@ -45,12 +45,12 @@ class Framing:
         message.value = read(framed[length:])
 
     def forget_faults(self) -> None:
-        """A schema that was not found is asked for again with the next piece, not with each record."""
+        """Lets missing schemas be asked for again. It is called for each piece, not for each record."""
         self._faults.clear()
 
     def _learn(self, frame: bytes) -> Reader:
         if self._format == "json_schema":
-            return loads  # which needs no schema
+            return loads  # JSON can be read without its schema
         if frame not in self._faults:
             try:
                 read = self._readers[frame] = self._reader(frame)

@@ -42,9 +42,10 @@ def events(outputs: Outputs, message: WireMessage) -> list[Document]:
 
 
 def rows(body: Document, binary: bytes = b"") -> list[Document]:
-    """Each row's outputs by name."""
+    """Returns each row's outputs by name."""
     if "predictions" in body:
-        return named(found if isinstance(found := body["predictions"], list) else [found])
+        predictions = body["predictions"]
+        return named(predictions if isinstance(predictions, list) else [predictions])
     if "outputs" not in body:
         raise ValueError("it has neither `predictions` nor `outputs`")
     columns, at = {}, 0
@@ -57,7 +58,7 @@ def rows(body: Document, binary: bytes = b"") -> list[Document]:
         columns[tensor.name] = tensor_cells(tensor.shape, tensor.data or [])
     # An output with fewer rows is about the whole batch.
     length = max(map(len, columns.values()), default=0)
-    found = [{} for _ in range(length)]
+    found: list[Document] = [{} for _ in range(length)]
     for name, column in columns.items():
         if len(column) == length:
             for row, cell in zip(found, column, strict=True):
@@ -66,7 +67,7 @@ def rows(body: Document, binary: bytes = b"") -> list[Document]:
 
 
 def _split_off_binary(message: WireMessage) -> bytes:
-    """Takes away the raw tensors that may follow the JSON, whose length the logger does not pass on."""
+    """Removes and returns the raw tensors that may follow the JSON. The logger omits their length."""
     data = message.value
     if not isinstance(data, bytes) or b'"binary_data_size"' not in data:
         return b""

@@ -47,7 +47,7 @@ def loads(data: bytes) -> Any:
 
 
 def loads_lines(data: bytes) -> list[Any]:
-    """One JSON value, or one on each line."""
+    """Parses one JSON value, or else one on each line."""
     try:
         return [loads(data)]
     except Rejected:

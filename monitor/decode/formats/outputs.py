@@ -28,7 +28,7 @@ def names_a_role(name: object) -> bool:
 
 
 def named(rows: list[Any]) -> list[Document]:
-    """Each row's outputs by name."""
+    """Returns each row's outputs by name."""
     return [row if type(row) is dict else {SOLE: single(row)} for row in rows]
 
 
@@ -54,7 +54,7 @@ class Outputs:
         return events
 
     def _roles(self, rows: list[Document]) -> dict[str, str]:
-        """The output for each role: one named for it, or else the only one whose values fit it."""
+        """Returns the output for each role: one that is named for it, or else the only one that fits it."""
         roles: dict[str, str] = {}
         fitting: dict[str, list[str]] = {"prediction": [], "whole": [], "score": [], "probabilities": []}
         for name in rows[0]:
@@ -75,7 +75,7 @@ class Outputs:
 
 
 def _fitted(role: str, kind: str) -> str:
-    """Names are used loosely: a `prediction` may hold a score, and `scores` a single one."""
+    """Corrects a role by its values, since a `prediction` may hold a score, and `scores` a single one."""
     if kind in ("score", "probabilities"):
         return kind
     return "prediction" if role == "prediction" else "score"
@@ -99,10 +99,10 @@ def _kind(rows: list[Document], name: str) -> str | None:
 
 
 def tensor_cells(shape: list[int], data: list[Any]) -> list[Any]:
-    """A scalar or a flat list for each row. The data may be flat or nested."""
+    """Cuts a tensor into a scalar or a flat list for each row. The data may be flat or nested."""
     while data and all(type(item) is list for item in data):
         data = list(chain.from_iterable(data))
-    size = 1
+    size = 1  # capped below, so that a huge shape makes no huge number
     for length in shape:
         size = min(size * max(length, 0), len(data) + 1)
     if size != len(data):
@@ -112,7 +112,7 @@ def tensor_cells(shape: list[int], data: list[Any]) -> list[Any]:
 
 
 def unpack_tensor(datatype: str, raw: bytes) -> list[Any]:
-    """The values of a tensor in the Open Inference Protocol's binary form."""
+    """Returns the values of a tensor in the Open Inference Protocol's binary form."""
     if datatype in _TYPES:
         return list(np.frombuffer(raw, _TYPES[datatype]).tolist())
     if datatype != "BYTES":

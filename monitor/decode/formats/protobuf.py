@@ -59,7 +59,7 @@ class _Reader:
             raise ValueError(f"it does not fit its schema: {error}") from None
 
     def _add(self, name: str, file: FileDescriptorProto) -> None:
-        if name in self._added:  # as a built-in
+        if name in self._added:  # it was added as a built-in file
             return
         for needed in file.dependency:
             if needed not in self._added:
@@ -77,7 +77,7 @@ class _Reader:
         return self._classes.setdefault(path, GetMessageClass(descriptor))
 
     def _plain(self, message: Any) -> dict[str, Any]:
-        """proto3 leaves zeros off the wire, so only a field that can be unset is ever absent."""
+        """Converts a message to a dict. proto3 omits zeros, so only an optional field is ever absent."""
         kind = message.DESCRIPTOR
         if kind not in self._plans:
             self._plans[kind] = [(f.name, f.has_presence, self._converter(f)) for f in kind.fields]
@@ -109,7 +109,7 @@ def _mapped(convert: Convert | None, entries: Any) -> dict[str, Any]:
 
 
 def _indexes(data: bytes) -> tuple[tuple[int, ...], int]:
-    """The way through the file's nested messages to this one's type, and where its data starts."""
+    """Returns the path through the file's nested messages to this one's type, and where its data starts."""
     count, at = read_varint(data, 0)
     path = []
     for _ in range(count):
@@ -141,7 +141,7 @@ def _make_opaque(messages: Iterable[DescriptorProto]) -> None:
 
 
 def _built_in(name: str) -> FileDescriptorProto:
-    """Empty for a file that gives only options or opaque types."""
+    """Returns a file that the registry has built in. It is empty if it gives only options or opaque types."""
     if name == _DECIMAL_FILE:
         return text_format.Parse(_DECIMAL, FileDescriptorProto())
     if name == "confluent/types/decimal.proto":  # its name in Confluent's Python client

@@ -81,7 +81,7 @@ def _csv_row(cells: list[Any]) -> Document:
 
 
 def _cell(text: str) -> Any:
-    """A number or list where the text is one."""
+    """Returns the number or list that the text holds, or else the text."""
     try:
         value = msgspec.json.decode(text)
     except FAULTS:

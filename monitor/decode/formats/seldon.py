@@ -69,7 +69,7 @@ def events(outputs: Outputs, message: WireMessage) -> list[Document]:
 
 
 def _puid(response: Any) -> Any:
-    """The id of the original request, which feedback may not have been sent under."""
+    """Returns the id of the original request. Feedback may have been sent under another."""
     meta = response.get("meta") if isinstance(response, dict) else None
     return meta.get("puid") if isinstance(meta, dict) else None
 
@@ -78,7 +78,7 @@ def _rows(payload: object) -> list[Document]:
     body = as_object(payload)
     for key in ("jsonData", "strData"):
         if key in body:
-            return named(found if isinstance(found := body[key], list) else [found])
+            return named(body[key] if isinstance(body[key], list) else [body[key]])
     if "predictions" in body or "outputs" in body:
         return kserve.rows(body)
     data = msgspec.convert(body.get("data", {}), _Data)
@@ -92,7 +92,7 @@ def _rows(payload: object) -> list[Document]:
 
 
 def _label(row: Document) -> Any:
-    """A class, or the position of the one in a one-hot list."""
+    """Returns the row's class, or the position of the 1 in a one-hot list."""
     cell = row.get(SOLE, next(iter(row.values())) if len(row) == 1 else row)
     if isinstance(cell, list) and cell.count(1) == 1 and cell.count(0) == len(cell) - 1:
         return cell.index(1)

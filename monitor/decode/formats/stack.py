@@ -14,7 +14,7 @@ _SERVERS = {"kserve": kserve.events, "seldon": seldon.events, "sagemaker": sagem
 
 
 class FormatStack:
-    """Wrappings that come off one by one, then a layer that gives the events, if the rest is not one."""
+    """The envelopes to remove from a message, outermost first, and the function that gives its events."""
 
     def __init__(self, source: Source) -> None:
         formats = set(source.format)
@@ -57,7 +57,7 @@ class FormatStack:
             self._framing.forget_faults()
 
     def events(self, message: WireMessage) -> list[Document]:
-        """The events of a message: none if it carries nothing to count."""
+        """Returns the events of a message, or none if it carries nothing to count."""
         try:
             for unwrap in self._wrappings:
                 unwrap(message)
@@ -71,7 +71,7 @@ class FormatStack:
             raise Rejected("bad_format", detail) from None
 
     def key(self, key: bytes, headers: dict[bytes, bytes]) -> Any:
-        """What a key holds, if it is wrapped as the values are; or else its bytes."""
+        """Returns what a key holds if it is wrapped as the values are, and otherwise its bytes."""
         message = WireMessage(key, headers)
         try:
             if self._framing:
@@ -88,6 +88,6 @@ def _itself(message: WireMessage) -> list[Document]:
 
 
 def _served(fields: dict[str, Any]) -> dict[str, Any]:
-    """A model server answers many rows under one id, unless one of its outputs gives each its own."""
+    """Adds a model server's preset fields. Its rows share an id, unless an output gives each its own."""
     own_ids = str(fields["id"]).startswith("outputs.")
     return {"probabilities": "probabilities", "row": None if own_ids else "row"} | fields

@@ -19,19 +19,19 @@ _TOTAL = (
     r"|gesamt(summe|ergebnis)?|итого|合計|合计)\s*:?$"
 )
 _LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"
-_ROUNDED_EPOCH = r"^1[.,][0-9]{1,5}E\+1[0-9]$"  # as a spreadsheet shows it, up to hours out
+_ROUNDED_EPOCH = r"^1[.,][0-9]{1,5}E\+1[0-9]$"  # as a spreadsheet shows it, which may be hours off
 _CELLS = cs.exclude(ROW, FAULT)
 _TEXTS = _CELLS & cs.string()
 
 
 def stripped(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without outer spaces, and null for each way to write an empty cell."""
+    """Strips outer spaces, and makes each way of writing an empty cell a null."""
     frame = frame.with_columns(_TEXTS.str.head(2 * MAX_CELL).str.strip_chars())
     return frame.with_columns(pl.when(~_TEXTS.is_in(_EMPTY)).then(_TEXTS))
 
 
 def without_filler(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.DataFrame:
-    """Without empty rows, a line drawn under the header, or the header where joined files repeat it."""
+    """Drops empty rows, a line drawn under the header, and the header where joined files repeat it."""
     frame = frame.filter(pl.any_horizontal(cs.exclude(ROW).is_not_null()))
     if not header or len(header) < 2:
         return frame
@@ -43,7 +43,7 @@ def without_filler(frame: pl.DataFrame, header: Mapping[str, str] | None) -> pl.
 
 
 def mark_totals(frame: pl.DataFrame) -> pl.DataFrame:
-    """The last row sums the others if it alone starts with a word such as Total."""
+    """Marks the last row as a fault if it alone starts with a word such as Total."""
     named = frame.select(_CELLS).to_series().str.contains(_TOTAL)
     if not named[-1] or named.sum() > 1:
         return frame
@@ -66,7 +66,7 @@ def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], paths: Mapping[st
 
 
 def ids(column: pl.Series) -> pl.Series:
-    """Exports write ="007" to keep a spreadsheet from making a number of it, and NA for no id."""
+    """Normalises ids. Exports write NA for none, and ="007" to keep a spreadsheet from making it a number."""
     column = column.set(column.is_in(MAYBE_EMPTY).fill_null(False), None)
     return column.str.replace(r'^="(.*)"$', "${1}") if column.str.starts_with("=").any() else column
 

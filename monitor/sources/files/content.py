@@ -23,11 +23,11 @@ _OPENING = 2**14
 
 
 class BadFile(MonitorError):
-    """What is wrong with a file, and the way out."""
+    """A file cannot be read. The message says why, and how to fix it."""
 
 
 class CutShort(BadFile):
-    """It may only be half written."""
+    """The file ends too soon, perhaps only because it is still being written."""
 
 
 def name_of(path: Path) -> str:
@@ -35,7 +35,7 @@ def name_of(path: Path) -> str:
 
 
 def setting(key: str, value: str) -> str:
-    """A source's setting, as it is written in each of the two places that take one."""
+    """Formats a source's setting for a message, both as configuration and as an option of `replay`."""
     return f"`{key}: \"{value}\"` (for replay, --{key.replace('_', '-')} '{value}')"
 
 
@@ -58,7 +58,7 @@ def check_size(packed: int, unpacked: int, limit: int = MAX_SIZE) -> None:
 
 
 class ByteStream(io.RawIOBase):
-    """The bytes of a file, or of the file inside it if it is gzipped. What is added meanwhile is left."""
+    """The first `size` bytes of a file or, if it is gzipped, the bytes that it unpacks to."""
 
     def __init__(self, stored: io.BufferedReader, size: int) -> None:
         self._stored, self._size, self._unpacked = stored, size, 0
@@ -100,13 +100,13 @@ class Text:
         return line
 
     def block(self) -> str:
-        """Some whole lines; "" at the end."""
+        """Returns some whole lines, or "" at the end."""
         return self.read() + self.line()
 
 
 @dataclass(frozen=True)
 class Content:
-    """Can be opened many times over, since some spellings are judged over a whole column."""
+    """A file's content. It can be opened many times, since some cells are judged by their whole column."""
 
     path: Path
     encoding: str
@@ -128,7 +128,7 @@ class Content:
 
     @contextmanager
     def unpacked(self) -> Iterator[Path]:
-        """For the formats that are read from their end."""
+        """Yields the path of the unpacked file, for the formats that are read from their end."""
         with self.stream() as stream:
             if not stream.gzipped:
                 yield self.path
@@ -147,8 +147,11 @@ def copied(stream: IO[bytes] | ByteStream) -> Iterator[Path]:
 
 
 class Origin(NamedTuple):
+    """What the reader of a file is told about it."""
+
     name: str
-    identity: str  # with its row, it names a ready-joined event that has no id; "" where ids are needed
+    # With a row's number, this names a joined row that has no id. It is "" where ids are required.
+    identity: str
     at: int = NO_TIME  # the time of an event that states none
     after: int = 0  # the rows up to this one have been read before
 

@@ -27,7 +27,9 @@ def open_csv(content: Content, wanted: Collection[str]) -> Grid:
     utf8(opening)
     stated = _STATED.match(opening)
     headers = {mark: _header(opening, mark, wanted) for mark in (stated[1] if stated else SEPARATORS)}
-    separator = max(headers, key=lambda mark: headers[mark][:3])
+    separator = max(
+        headers, key=lambda mark: (headers[mark].known, headers[mark].words, headers[mark].height)
+    )
     return Grid(headers[separator].cells, _Csv(content, separator, headers[separator]).read)
 
 
@@ -73,14 +75,14 @@ class _Csv:
         return pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
 
     def _standard(self, table: bytes) -> bool:
-        """Whether each quote opens a cell, closes one, or is one of a pair inside it."""
+        """Returns whether each quote opens a cell, closes one, or is one of a pair inside it."""
         octets = np.frombuffer(table + b"\n", np.uint8)
         quotes = np.flatnonzero(octets == ord('"'))
         outside = np.append(octets[quotes[::2] - 1], octets[quotes[1::2] + 1])
         return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{self.separator}\n"'.encode())).all())
 
     def _loosely(self, block: str, rest: Text, before: int) -> Iterator[list[str]]:
-        """The block's rows. The last may go on, inside quotes, into the rest of the file."""
+        """Parses the block with Python's reader. A quoted cell may run on into the rest of the file."""
         lines = io.StringIO(block)
         further = (utf8(line, before).decode() for line in iter(rest.line, ""))
         rows = _parser(chain(lines, further), self.separator, strict=True)

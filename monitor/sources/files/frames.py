@@ -35,13 +35,12 @@ def _open(frame: pl.LazyFrame) -> Grid:
         raise BadFile(f"it has more than the limit of {MAX_ROWS:,} rows; split it")
     schema = enumerate(frame.collect_schema().items())
     leaves = [leaf for index, (name, kind) in schema for leaf in _leaves(name, pl.nth(index), kind)]
-    return Grid(
-        [name for name, _ in leaves], partial(_read, frame, [leaf for _, leaf in leaves], height), False
-    )
+    read = partial(_read, frame, [leaf for _, leaf in leaves], height)
+    return Grid([name for name, _ in leaves], read, hand_edited=False)
 
 
 def _leaves(name: str, column: pl.Expr, kind: Any) -> Iterator[tuple[str, pl.Expr]]:
-    """Nested fields become columns named by their dotted paths."""
+    """Yields a column for each nested field, named by its dotted path."""
     if isinstance(kind, pl.Struct):
         for part in kind.fields:
             yield from _leaves(f"{name}.{part.name}", column.struct.field(part.name), part.dtype)
@@ -73,7 +72,7 @@ def _read_pandas(frame: Any, columns: list[int]) -> Iterator[Chunk]:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow, and fails on a column of mixed types."""
+    """Converts a column. Polars' own conversion needs pyarrow, and fails on mixed types."""
     if getattr(column.dtype, "tz", None):
         return pl.Series(column.dt.tz_convert(None).to_numpy("M8[us]")).dt.replace_time_zone("UTC")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
@@ -85,7 +84,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _simple(column: pl.Series) -> pl.Series:
-    """Numbers stay as they are, and the rest become the text that a CSV file would hold."""
+    """Leaves numbers as they are, and turns the rest into the text that a CSV file would hold."""
     if column.dtype == pl.Float32:  # widened directly, 0.7 would fall just short of a threshold of 0.7
         return column.cast(pl.String).cast(pl.Float64).fill_nan(None)
     if column.dtype.is_numeric() and not column.dtype.is_decimal():

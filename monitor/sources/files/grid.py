@@ -42,12 +42,12 @@ class Header(NamedTuple):
 
 
 def plain(name: str) -> str:
-    """A column's name without what people vary: `Order ID ` is `order_id`."""
+    """Returns a column's name without what people vary: `Order ID ` is `order_id`."""
     return re.sub(r"[\s_-]+", "_", composed(name.strip().casefold()))
 
 
 def find_header(rows: Sequence[list[str]], wanted: Collection[str]) -> Header:
-    """The header among a table's first rows, which may hold a title or notes above it."""
+    """Finds the header among a table's first rows, which may hold a title or notes above it."""
     if any(len(cells) > MAX_COLUMNS for cells in rows):
         raise BadFile(f"it is over the limit of {MAX_COLUMNS:,} columns; export only those that are needed")
     names = set(map(plain, wanted))

@@ -16,7 +16,7 @@ _SHOWN = 30  # columns, in a message
 
 
 def with_segment_columns(source: Source, header: list[str]) -> Source:
-    """Columns named `segments.country` stand for an object of segments."""
+    """Returns the source with each column such as `segments.country` mapped to a segment."""
     place = source.fields.get("segments", "segments")
     prefix = f"{plain(place)}." if isinstance(place, str) else None
     named = {name.partition(".")[2]: name for name in header if prefix and plain(name).startswith(prefix)}
@@ -24,7 +24,7 @@ def with_segment_columns(source: Source, header: list[str]) -> Source:
 
 
 def locate(paths: list[str], header: list[str]) -> dict[str, int]:
-    """The index of each path's column, for those that the table has."""
+    """Returns the index of each path's column, for those that the table has."""
     found, loose = {}, list(map(plain, header))
     for path in paths:
         exact = [index for index, name in enumerate(header) if name == path]
@@ -40,21 +40,19 @@ def locate(paths: list[str], header: list[str]) -> dict[str, int]:
 def require(
     source: Source, fields: Mapping[str, Any], header: list[str], found: Mapping[str, int], needs_id: bool
 ) -> list[str]:
-    """Refuses a table that lacks a column it needs, and names the stated columns that it can do without."""
+    """Raises BadFile if a needed column is missing. Returns the stated columns that it can do without."""
     has = {field for field, place in fields.items() if isinstance(place, dict) or place in found}
     spare = [name for index, name in enumerate(header) if name and index not in found.values()]
     absent = {field: place for field, place in _stated(source).items() if place not in found}
     lacking = _lacking(has, needs_id)
     # One source may read a table of predictions and another of outcomes, each with only its own columns.
-    needed = {
-        field: place
-        for field, place in absent.items()
-        if lacking
-        or field.startswith("where.")
-        or field == "id"
-        or (has & _PREDICTION and field != "actual")
-        or _near(place, spare)
-    } or {field: field for field in lacking}
+    needed = {}
+    for field, place in absent.items():
+        always_needed = field == "id" or field.startswith("where.")
+        describes_predictions = bool(has & _PREDICTION) and field != "actual"
+        if lacking or always_needed or describes_predictions or _near(place, spare):
+            needed[field] = place
+    needed = needed or {field: field for field in lacking}
     if needed:
         there = listed(filter(None, header), _SHOWN)
         said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
@@ -63,17 +61,19 @@ def require(
 
 
 def _lacking(has: set[str], needs_id: bool) -> list[str]:
-    """The fields of which a table needs one more, before its rows can count."""
+    """Returns the fields of which a table needs one more before its rows can count."""
     predicts, labels = bool(has & _PREDICTION), "actual" in has
     if not (predicts or labels):
         return ["prediction", "score", "actual"]
     if "id" in has or (predicts and labels and not needs_id):
         return []
-    return ["id"] if needs_id else ["id", "actual"] if predicts else ["id", "prediction", "score"]
+    if needs_id:
+        return ["id"]
+    return ["id", "actual"] if predicts else ["id", "prediction", "score"]
 
 
 def _stated(source: Source) -> dict[str, str]:
-    """The paths that the user named, each by its field."""
+    """Returns the paths that the user named, each by its field."""
     segments = source.fields.get("segments")
     named = {f"segments.{name}": at for name, at in segments.items()} if isinstance(segments, dict) else {}
     places = source.fields | named | {f"where.{path}": path for path in source.where}

@@ -44,10 +44,11 @@ def _lines(text: Text) -> Iterator[Spans]:
 
 
 def _objects(text: Text) -> Iterator[Spans]:
-    """The outermost objects, however they are laid out: in an array, or indented one after another."""
+    """Yields the outermost objects, whether they are in an array or indented one after another."""
     before, buffer = 0, b""
     while block := text.read():
         buffer += _bytes(block)
+        # Escaped quotes are masked, so that every quote that is left opens or closes a string.
         octets = np.frombuffer(buffer.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
         start, end = _outermost(octets)
         gap_start, gap_end = np.append(0, end), np.append(start, len(buffer))[: len(end) + 1]
@@ -61,7 +62,7 @@ def _objects(text: Text) -> Iterator[Spans]:
 
 
 def _outermost(octets: Column) -> tuple[Ints, Ints]:
-    """Where objects start and end. The last may have no end yet."""
+    """Returns where the outermost objects start and end. The last may have no end yet."""
     marks = np.flatnonzero((octets == ord('"')) | (octets == ord("{")) | (octets == ord("}")))
     quote = octets[marks] == ord('"')
     braces = marks[~quote & ~np.logical_xor.accumulate(quote)]

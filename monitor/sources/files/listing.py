@@ -1,4 +1,4 @@
-"""Which files the sources name, and which of them have changed and then come to rest."""
+"""Lists the files that the sources name, and tracks which have changed and for how long they are quiet."""
 
 import glob
 import re
@@ -14,7 +14,8 @@ from monitor.core.times import MICROSECONDS
 from monitor.sources.files.content import Origin, name_of
 
 QUIET = 2  # seconds without a change, after which a file counts as written
-_SHARE_OF_TIME = 0.02  # that listing may take, so that a folder of many files is listed less often
+# Listing may take this share of the time, so a folder of many files is listed less often.
+_SHARE_OF_TIME = 0.02
 # Lock files of spreadsheets, and what editors and downloads write before the real name.
 _TEMPORARY = re.compile(
     r"(?i)^[~.#]|^_success$|(~|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|bak))$"
@@ -26,10 +27,10 @@ class Stamp(NamedTuple):
 
     size: int
     modified: int  # nanoseconds
-    changed: int  # a copy may keep the time of saving, but not this
+    changed: int  # the ctime, which unlike the mtime a copy cannot keep
 
     def origin(self, name: str, now: float, after: int = 0) -> Origin:
-        """Rows that state no time take that of the saving."""
+        """Returns the file's origin. Rows that state no time take the time when it was modified."""
         return Origin(name, "", min(self.modified // 1000, int(now * MICROSECONDS)), after)
 
 
@@ -50,7 +51,7 @@ def stamp(path: Path) -> Stamp | None:
 
 
 def matching(pattern: str) -> Iterator[tuple[Path, Stamp]]:
-    """The files that a glob, a folder or a plain name stands for."""
+    """Yields the files that a glob, a folder or a plain name stands for."""
     whole = Path(pattern).expanduser()
     if stamp(whole):
         pattern = glob.escape(str(whole))
@@ -90,7 +91,7 @@ class Listing:
         self.at, self._pause = now, int((time.monotonic() - began) / _SHARE_OF_TIME)
 
     def pending(self) -> list[File]:
-        """The files to read, the oldest first so that a later export corrects an earlier one."""
+        """Returns the files to read, the oldest first so that a later export corrects an earlier one."""
         files = (file for name, file in self.files.items() if name not in self._done)
         return sorted(files, key=lambda file: (file.stamp.modified, file.name))
 

@@ -84,7 +84,7 @@ def read_file(
 
 
 def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterator[Events]:
-    """The events in a pandas or Polars frame. Its rows are numbered from 1."""
+    """Yields the events in a pandas or Polars frame. Its rows are numbered from 1."""
     from monitor.sources.files.frames import open_frame
     from monitor.sources.files.table import read_table
 
@@ -109,7 +109,7 @@ def read_pieces(
 
 
 def json_records(content: Content, origin: Origin) -> Iterator[tuple[Records, float]]:
-    """Some records at a time, and the share of the file that is then read."""
+    """Yields some records at a time, each with the share of the file that is then read."""
     with content.text() as text:
         for buffer, number, start, length in find_events(text, content.opening()):
             if (new := number > origin.after).any():
@@ -126,11 +126,10 @@ def open_grid(content: Content, source: Source, config: Config) -> Iterator["Gri
         yield delimited.open_csv(content, wanted)
         return
     with content.unpacked() as path:
-        yield (
-            frames.open_parquet(path)
-            if kind is Kind.PARQUET
-            else workbook.open_workbook(path, wanted, source.sheet)
-        )
+        if kind is Kind.PARQUET:
+            yield frames.open_parquet(path)
+        else:
+            yield workbook.open_workbook(path, wanted, source.sheet)
 
 
 def kind_of(content: Content) -> Kind:
@@ -150,6 +149,7 @@ def kind_of(content: Content) -> Kind:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
+    """Turns any failure to read the file into a BadFile that names it."""
     try:
         yield
     except BadFile as error:

@@ -38,7 +38,7 @@ def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: 
 
 
 def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
-    """The first cells of the columns, each under the path that finds it, or else under its own name."""
+    """Returns the first cells of each column, under the path that finds it or else under its own name."""
     found = {index: path for path, index in locate(paths, grid.header).items()}
     names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
     parts = [cells.stripped(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
@@ -70,9 +70,11 @@ class _Table:
             self._normalisers[path] = DateColumn(path, partial(self._whole, path), order)
 
     def rows(self) -> Iterator[Chunk]:
-        """Those that hold something. The first column comes too, since it names a row of totals."""
-        first = [next(index for index, name in enumerate(self._grid.header) if name)] * self._grid.hand_edited
-        wanted = sorted({*self._found.values(), *first})
+        """Yields the rows that hold something, in the columns that are read."""
+        indexes = set(self._found.values())
+        if self._grid.hand_edited:  # the first column is where a row of totals says so
+            indexes.add(next(index for index, name in enumerate(self._grid.header) if name))
+        wanted = sorted(indexes)
         header = {str(index): self._grid.header[index] for index in wanted}
         for rows in self._grid.read(wanted):
             frame = cells.without_filler(

@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 BATCH_ROWS = 200_000
 BATCH_FILES = 500
 QUIET_IF_CUT_SHORT = 30  # seconds; a file that is not still by then is read as far as it goes
-DROP_AFTER = HOUR  # a folder may be away for a while
-STARTUP_GRACE = MINUTE  # for files that are being written at the start, before the counts are called complete
+DROP_AFTER = HOUR  # a folder may be unmounted for a while
+STARTUP_GRACE = MINUTE  # At the start, the watermark waits this long for files that are still being written.
 
 
 class FileSource:
@@ -68,7 +68,7 @@ class FileSource:
             self._round.close()
 
     def _scan(self, now: float) -> Generator[Batch, None, None]:
-        """One round of the files. Only its last batch has no lag."""
+        """Makes one round of the files. Only its last batch has no lag."""
         listing = self._listing
         listing.refresh(now)
         gone = self._positions.keys() - listing.files.keys()
@@ -78,7 +78,8 @@ class FileSource:
             for name in gone
         }
         for file in listing.pending():
-            growing = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT > listing.unchanged_for(file)
+            waited_long = listing.waiting_for(file) >= QUIET_IF_CUT_SHORT
+            growing = waited_long and listing.unchanged_for(file) < QUIET_IF_CUT_SHORT
             if growing or listing.unchanged_for(file) >= QUIET:
                 yield from self._try(file, now, growing)
         dropped = [name for name, since in self._missing_since.items() if now - since >= DROP_AFTER]
@@ -86,9 +87,10 @@ class FileSource:
             del self._positions[name]
         if self._awaited is None:
             self._awaited = set(listing.files)
-        self._awaited &= (
-            {file.name for file in listing.pending()} if now < self._started + STARTUP_GRACE else set()
-        )
+        if now < self._started + STARTUP_GRACE:
+            self._awaited &= {file.name for file in listing.pending()}
+        else:
+            self._awaited.clear()
         yield Batch([], {}, None if self._awaited else listing.at, dropped=dropped)
 
     def _try(self, file: File, now: float, growing: bool) -> Iterator[Batch]:
@@ -124,7 +126,7 @@ class FileSource:
         )
 
     def _read_so_far(self, file: File, now: float) -> Iterator[Batch]:
-        """A log is never still, so its whole lines are read from time to time."""
+        """Reads the whole lines of a file that never stops changing, such as a log."""
         self._listing.restart_wait(file)
         try:
             yield from self._read(file, _whole_lines(file), now, growing=True)
@@ -167,7 +169,7 @@ class FileSource:
         return 0, False
 
     def _refusal(self, file: File, error: BadFile, now: float) -> Events:
-        """The file as one rejected event, so that it shows wherever rejects do."""
+        """Reports the file as one rejected event, so that it shows wherever rejects do."""
         nothing = Decoder(Source(), self._config).decode(Records.of([], file.name), now)
         reject = Reject("bad_file", storable(str(error), 1000), file.name, 0)
         return replace(
@@ -187,12 +189,12 @@ def _is_text(file: File) -> bool:
 
 
 def _ends_in_mid_line(file: File) -> bool:
-    """The other kinds of file show by themselves that they are cut short."""
+    """Returns whether a text file stops within a line. Other kinds fail to parse if they are cut short."""
     return _is_text(file) and _bytes_before(file, file.stamp.size, 1) not in b"\n\r\0}]"
 
 
 def _whole_lines(file: File) -> int:
-    """The size of the file up to its last line end."""
+    """Returns the size of the file up to its last line end."""
     tail = _bytes_before(file, file.stamp.size, MAX_LINE)
     if not (_is_text(file) and b"\n" in tail and "\n".encode(file.source.encoding).endswith(b"\n")):
         raise CutShort

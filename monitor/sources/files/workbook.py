@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -31,7 +31,6 @@ def open_workbook(path: Path, wanted: Collection[str], name: str | None) -> Grid
 
 
 def _check_unpacked(path: Path) -> None:
-
     with zipfile.ZipFile(path) as archive:
         check_size(path.stat().st_size, sum(part.file_size for part in archive.infolist()), MAX_UNPACKED)
         for part in archive.infolist():
@@ -44,22 +43,30 @@ def _check_unpacked(path: Path) -> None:
 
 
 def _area(sheet: IO[bytes]) -> int:
-    """The cells up to the last filled row and column. The reader takes memory for each, empty or not."""
+    """Counts the cells up to the last filled row and column. The reader takes memory for each."""
     height = width = 0
     block = b""
     while more := sheet.read(BLOCK):
         block = block[-200:] + more
         if found := _FILLED_CELL.findall(block):
             letters, rows = map(set, zip(*found, strict=True))
-            width = max(width, *(reduce(lambda n, letter: 26 * n + letter - 64, name, 0) for name in letters))
+            width = max(width, *map(_column_number, letters))
             height = max(height, *map(int, rows))
     return height * width
+
+
+def _column_number(letters: bytes) -> int:
+    """Returns 1 for A, 26 for Z and 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _choose(
     book: CalamineWorkbook, wanted: Collection[str], name: str | None
 ) -> tuple[CalamineSheet, Header]:
-    """The stated sheet, or else the one with most of the wanted columns."""
+    """Returns the stated sheet, or else the one with most of the wanted columns."""
     if name is None:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     else:
@@ -68,7 +75,7 @@ def _choose(
         raise BadFile(f"it has no sheet {name or 'to be seen'}; its sheets are {', '.join(book.sheet_names)}")
     sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in names]
     found = [(sheet, find_header(list(islice(_rows(sheet), HEADER_WITHIN)), wanted)) for sheet in sheets]
-    found.sort(key=lambda pair: pair[1][:2], reverse=True)
+    found.sort(key=lambda pair: (pair[1].known, pair[1].words), reverse=True)
     rivals = [sheet.name for sheet, header in found if header.known == found[0][1].known > 1]
     if len(rivals) > 1:
         choice = setting("sheet", rivals[0])
@@ -93,7 +100,7 @@ def _read(sheet: CalamineSheet, before: int, columns: list[int]) -> Iterator[Chu
 
 
 def _text(value: object) -> str:
-    """The cell as it would be saved in a CSV file, so that both are understood in one way."""
+    """Returns the cell as a CSV file would hold it, so that both kinds are read in one way."""
     if isinstance(value, float) and value.is_integer():
         return f"{value:.0f}" if abs(value) < _EXACT_BELOW else f"{value:.16E}"
     return value.value if isinstance(value, CellError) else str(value)

@@ -52,7 +52,7 @@ class Client:
         return [reply.value for reply in replies.values()]
 
     def any_node(self) -> Node:
-        """The first of the bootstrap servers to answer."""
+        """Returns the first of the bootstrap servers to answer."""
         if self._first is None:
             servers = self._manager.cluster.bootstrap_brokers()
             tries = {server.node_id: self._connection(server.node_id).init_future for server in servers}
@@ -72,19 +72,19 @@ class Client:
         self._manager.cluster.update_metadata(metadata)
 
     async def coordinator(self, asked: Node) -> Node:
-        """The broker that looks after the group."""
+        """Returns the broker that coordinates the group."""
         group = self._options.group_id
         found = await self.send(asked, FindCoordinatorRequest(key=group, key_type=0, max_version=3))
         return str(self._manager.cluster.add_coordinator(found, "group", group))
 
     async def send(self, node: Node, request: Any, timeout_ms: int | None = None) -> Any:
         connection = await self._connection(node)
-        while connection.paused and connection.connected:  # by a quota
+        while connection.paused and connection.connected:  # throttled by a quota
             await self._net.sleep(0.02)
         return await connection.send_request(request, timeout_ms)
 
     def start(self, task: Callable[[], Awaitable[Any]]) -> Any:
-        """The future of a task, which advances whenever the client waits for anything."""
+        """Starts a task and returns its future. It advances whenever the client waits for anything."""
         return self._manager.call_soon(task)
 
     def run_until(self, done: Callable[[], bool], seconds: float | None = None) -> None:
@@ -138,7 +138,11 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
 
 
 def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
-    """The library reads 4 kB at a time, and drops a broker's last words, such as why a login failed."""
+    """Reads all that has arrived.
+
+    The library reads 4 kB at a time, and drops what a broker sends just before it closes the connection, such
+    as why a login failed.
+    """
     chunks, error = [], None
     try:
         while chunk := connection.recv(1 << 20):

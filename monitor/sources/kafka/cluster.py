@@ -84,7 +84,7 @@ class Cluster:
         return sorted(topic.name for topic in self._describe(None) if not topic.is_internal)
 
     def partitions(self, topics: Collection[str]) -> tuple[list[Partition], dict[str, str]]:
-        """The partitions of these topics, and why each topic that has none cannot be read."""
+        """Returns the partitions of these topics, and why each topic that has none cannot be read."""
         found, missing = [], {}
         for topic in self._describe(topics):
             error = errors.for_code(topic.error_code)
@@ -102,7 +102,7 @@ class Cluster:
         return self._offsets(partitions, OffsetSpec.EARLIEST)
 
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        """The offset after each partition's last record, or where its oldest open transaction begins."""
+        """Returns the offset after each partition's last record, or that of its oldest open transaction."""
         return self._offsets(partitions, OffsetSpec.LATEST)
 
     def fetch(self, spans: Collection[OffsetRange]) -> Iterator[Fetched]:

@@ -47,10 +47,10 @@ class Share(NamedTuple):
 
 
 class Group:
-    """`attend` is for one thread, about once a second. Any may read the attributes."""
+    """One worker's membership. One thread calls `attend` about once a second, and any may read attributes."""
 
     def __init__(self, config: Config) -> None:
-        self.shards: frozenset[int] = frozenset()  # kept while Kafka is away
+        self.shards: frozenset[int] = frozenset()  # kept while Kafka is unavailable
         self.count: int | None = None  # of all shards, once the topics have been seen
         self.member, self.generation = "", -1
         self._cluster, self._id = Cluster(config.kafka), config.kafka.group_id
@@ -60,7 +60,7 @@ class Group:
         self._exchange: Any = None
 
     def attend(self) -> None:
-        """Shows that this member lives, or joins. A rebalance that takes long goes on in later calls."""
+        """Sends a heartbeat, or joins the group. A long rebalance goes on in later calls."""
         try:
             for _ in range(4):  # joining takes several exchanges
                 self._exchange = self._exchange or self._begin()
@@ -97,12 +97,13 @@ class Group:
         return client.start(partial(self._join, client, client.any_node(), topics, self.count))
 
     def _conclude(self) -> bool:
-        """Whether there is no more to do for now."""
+        """Handles the result of an exchange, and returns whether there is no more to do for now."""
         error, self._exchange = self._exchange.exception, None
         self._is_stable = error is None
         if isinstance(error, _EVICTED):
             self.shards = frozenset()
-            self.member = "" if isinstance(error, errors.UnknownMemberIdError) else self.member
+        if isinstance(error, errors.UnknownMemberIdError):
+            self.member = ""
         if error is None or isinstance(error, _REJOIN):
             return error is None
         if not isinstance(error, errors.BrokerResponseError):
@@ -153,7 +154,7 @@ class Group:
 
 
 def shard_count(partitions: Iterable[Partition], so_far: int | None = None) -> int:
-    """The number of partitions, which must be the same in every topic and must not change."""
+    """Returns the number of partitions, which must be the same in every topic and must not change."""
     counts = Counter(each.topic for each in partitions)
     count, *others = set(counts.values())
     listed = ", ".join(f"{topic} has {number}" for topic, number in sorted(counts.items()))
@@ -172,7 +173,7 @@ def shard_count(partitions: Iterable[Partition], so_far: int | None = None) -> i
 
 
 def share_out(count: int, owned: Mapping[str, Collection[int]]) -> dict[str, list[int]]:
-    """Evenly, and with as few moves as can be, since a shard that moves must load its index again."""
+    """Assigns the shards evenly and with the fewest moves, since a moved shard must reload its index."""
     members = sorted(owned, key=lambda member: (-len(owned[member]), member))
     room = {member: len(range(place, count, len(members))) for place, member in enumerate(members)}
     free, shares = set(range(count)), {}
@@ -196,6 +197,8 @@ def _assignment(topics: list[str], shards: list[int]) -> Any:
 
 
 class OffsetCommitter:
+    """Copies the offsets to Kafka, for lag tools. Nothing depends on the copy, so nothing waits for it."""
+
     def __init__(self, cluster: Cluster, membership: Group | None = None):
         self._cluster, self._group, self._membership = cluster, cluster.options.group_id, membership
         self._wanted: Offsets = {}
@@ -204,7 +207,7 @@ class OffsetCommitter:
         self._warned = False
 
     def offer(self, offsets: Offsets) -> None:
-        """Starts to send them, unless others are on their way. The client's later requests carry it on."""
+        """Starts to send the offsets, unless others are on their way. Later requests drive it forward."""
         self._wanted = offsets
         if self._group and self._cluster.connected and offsets != self._accepted and self._idle():
             client = self._cluster.client
@@ -223,8 +226,9 @@ class OffsetCommitter:
     async def _send(self, client: Client, node: Node, offsets: Offsets) -> None:
         try:
             response = await client.send(await client.coordinator(node), self._request(offsets))
-            for code in {each.error_code for topic in response.topics for each in topic.partitions} - {0}:
-                raise errors.for_code(code)
+            codes = {each.error_code for topic in response.topics for each in topic.partitions} - {0}
+            if codes:
+                raise errors.for_code(codes.pop())
             self._accepted = offsets
         except errors.BrokerResponseError as error:
             if not (self._warned or self._membership or isinstance(error, errors.RetriableError)):

@@ -12,7 +12,7 @@ _MOST_FETCHES = 20
 
 
 def oldest_positions(config: Config) -> dict[str, Position]:
-    """The earliest position from which each partition can still be read."""
+    """Returns the earliest position from which each partition can still be read."""
     with Cluster(config.kafka) as cluster:
         oldest = cluster.oldest(Subscription(config, cluster).partitions())
     return {each.name: Position(each.identity, offset) for each, offset in oldest.items()}

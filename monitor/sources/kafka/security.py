@@ -40,7 +40,7 @@ def tls_context(options: KafkaOptions) -> ssl.SSLContext | None:
 
 
 def explain(error: BaseException | None, address: str, advertised: bool, options: KafkaOptions) -> str:
-    """One sentence for a request that failed or, with no error, was never answered."""
+    """Returns one sentence about a request that failed or, with no error, was never answered."""
     kafka, protocol = f"Kafka at {address}", f"kafka.security_protocol, which is {options.security_protocol}"
     setting = "the broker's advertised.listeners" if advertised else "kafka.bootstrap_servers"
     match error, error and error.__context__:
@@ -74,4 +74,6 @@ def explain(error: BaseException | None, address: str, advertised: bool, options
 
 def _plainly(error: BaseException) -> str:
     said = str(error).removeprefix("KafkaConnectionError").strip(": ") or "connection lost"
-    return "connection refused" if "ECONNREFUSED" in said else "unknown host" if "DNS" in said else said
+    if "ECONNREFUSED" in said:
+        return "connection refused"
+    return "unknown host" if "DNS" in said else said

@@ -97,7 +97,7 @@ class KafkaSource:
         return [span for span in spans if span.size]
 
     def _resume_at(self, served: OffsetRange) -> int:
-        """Returns the stored offset or, if the topic no longer has it, the oldest. It never skips to the end."""
+        """Returns the stored offset or, if the topic no longer has it, the oldest. Never the end."""
         partition = served.partition
         if (stored := self._positions.get(partition.name)) is None:
             return served.start

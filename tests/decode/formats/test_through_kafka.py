@@ -46,7 +46,7 @@ def test_every_format_gives_the_base_matrix(kafka, registry, tmp_path):
     assert report(worker, config) == ({sample.__name__: BASE_MATRIX for sample in formats.SAMPLES}, {})
 
 
-def test_the_daemon_waits_for_a_registry_that_is_away(kafka, registry, tmp_path):
+def test_the_daemon_waits_for_a_registry_that_is_unavailable(kafka, registry, tmp_path):
     worker, config = worker_for(kafka, tmp_path, produce(kafka, registry, formats.avro))
     registry.status, registry.asked = 503, []
     running = Thread(target=worker.run, kwargs={"until_caught_up": True})

@@ -1,4 +1,4 @@
-"""Brokers that are secured, away or restarted."""
+"""Brokers that are secured, unavailable or restarted."""
 
 import gc
 import logging

@@ -79,7 +79,7 @@ def test_dates_in_both_orders_are_refused(read):
 
 
 @pytest.mark.parametrize(
-    ("spelt", "meant"),
+    ("written", "meant"),
     [
         (["0,734", "1,000"], [0.734, 1]),
         (["73,4%", "7 %", "1,5E-03"], [0.734, 0.07, 0.0015]),
@@ -88,8 +88,8 @@ def test_dates_in_both_orders_are_refused(read):
         (["1.234", ".5"], [1.234, 0.5]),
     ],
 )
-def test_usual_scores(read, spelt, meant):
-    assert read(scored(*spelt))[0].score.tolist() == pytest.approx(meant)
+def test_usual_scores(read, written, meant):
+    assert read(scored(*written))[0].score.tolist() == pytest.approx(meant)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_a_comma_that_may_be_either_asks_for_the_decimal_mark(read):
 
 
 @pytest.mark.parametrize(
-    ("header", "fields", "mend"),
+    ("header", "fields", "fix"),
     [
         ("Date,Win prob,Win outcome", {}, {"score": "Win prob", "actual": "Win outcome", "ts": "Date"}),
         ("ts,y_pred,y_true", {}, {"prediction": "y_pred", "actual": "y_true"}),
@@ -178,14 +178,14 @@ def test_a_comma_that_may_be_either_asks_for_the_decimal_mark(read):
         ("date,score,actual", {"ts": "when"}, {"ts": "date"}),
     ],
 )
-def test_a_missing_column_lists_those_there_are_and_its_mend_works(read, header, fields, mend):
+def test_a_missing_column_lists_those_there_are_and_its_fix_works(read, header, fields, fix):
     table = f"{header}\n2026-01-02,1,1\n"
     with pytest.raises(BadFile) as raised:
         read(table, fields=fields)
     message = str(raised.value)
     assert header.replace(",", ", ") in message
-    assert dict(word.split("=") for word in shlex.split(message[message.index("--field") :])[1::2]) == mend
-    assert tally_of(read(table, fields=fields | mend)).rejected == {}
+    assert dict(word.split("=") for word in shlex.split(message[message.index("--field") :])[1::2]) == fix
+    assert tally_of(read(table, fields=fields | fix)).rejected == {}
 
 
 def test_one_source_reads_a_table_of_predictions_and_another_of_outcomes(read):
