@@ -6,7 +6,7 @@ This module is not named `replay`, because importing it would then hide the func
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +27,9 @@ from monitor.store import leases
 from monitor.store.database import Connection, Database
 
 _ROWS_IN_A_BATCH = 400_000
+
+# Reads the events, given the database's positions. Any that it adds are committed with the next batch.
+_Read = Callable[[dict[str, Position]], Iterable[Events]]
 
 
 def replay(
@@ -85,31 +88,27 @@ def reported(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[tuple[dict[str, Any], Connection]]:
     """Replays these paths or frames. Yields the report, and the database that it was drawn from."""
-    positions: dict[str, Position] | None = {} if keep else None
 
-    def read() -> Iterator[Events]:
+    def read(positions: dict[str, Position]) -> Iterator[Events]:
         for item, source in inputs:
             if isinstance(item, Path):
-                yield from read_file(item, source, config, now, advance, positions)
+                yield from read_file(item, source, config, now, advance, positions if keep else None)
             else:
                 yield from read_frame(item, source, config, now)
 
-    with replayed(read(), config, keep=keep, positions=positions) as database, database.read() as view:
+    with _replayed(read, config, keep) as database, database.read() as view:
         yield status(view, config, now, all_alerts=True), view
 
 
-@contextmanager
 def replayed(
-    pieces: Iterable[Events],
-    config: Config,
-    *,
-    keep: bool = False,
-    positions: dict[str, Position] | None = None,
-) -> Iterator[Database]:
-    """Replays the events, and yields their database: the configured one if `keep`, or a temporary one.
+    pieces: Iterable[Events], config: Config, *, keep: bool = False
+) -> AbstractContextManager[Database]:
+    """Replays the events, and gives their database: the configured one if `keep`, or a temporary one."""
+    return _replayed(lambda _: pieces, config, keep)
 
-    `positions` is given the database's own before the first piece is read, and is committed with each batch.
-    """
+
+@contextmanager
+def _replayed(read: _Read, config: Config, keep: bool) -> Iterator[Database]:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="mcc-monitor-")))
         database = cleanup.enter_context(
@@ -119,7 +118,7 @@ def replayed(
         with _leader_lease(database) as lease:
             pipeline = Pipeline(database, config, lease, cache_dir=folder, lasting=keep, replay=True)
             now = int(time.time())
-            _run(pipeline, pieces, {} if positions is None else positions, config.step, now)
+            _run(pipeline, read, config.step, now)
             if keep:
                 pipeline.apply_retention(now)
         yield database
@@ -143,13 +142,11 @@ def _leader_lease(database: Database) -> Iterator[leases.Lease]:
             leases.release(db, lease)
 
 
-def _run(
-    pipeline: Pipeline, pieces: Iterable[Events], positions: dict[str, Position], step: int, now: int
-) -> None:
+def _run(pipeline: Pipeline, read: _Read, step: int, now: int) -> None:
     """Counts every piece before it evaluates, since files need not be in the order of time."""
-    positions.update(pipeline.positions())
+    positions = dict(pipeline.positions())
     newest = NO_TIME
-    for batch in _batches(pieces):
+    for batch in _batches(read(positions)):
         # No source can serve this position again, so a rewind leaves these counts alone.
         pipeline.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))

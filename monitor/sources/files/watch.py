@@ -61,7 +61,7 @@ class FileSource:
         return replace(parts[-1], pieces=pieces, positions=moved)
 
     def committed(self, batch: Batch) -> None:
-        """The database alone keeps a file's position."""
+        """Does nothing, since only the database keeps a file's position."""
 
     def close(self) -> None:
         if self._round:
