@@ -20,16 +20,14 @@ from monitor.core.counts import (
 )
 from monitor.core.times import HOUR, MICROSECONDS
 from monitor.join.label_resolver import LabelResolver
-from monitor.join.pairing import Pairs, Resolution
+from monitor.join.pairing import Pairs, Resolved
 from monitor.join.rows import Rows
 from monitor.stats.scores import band, quantise
 
 C = TypeVar("C", bound=Counts)
 
 
-def difference(
-    rows: Rows, before: Resolution, after: Resolution, resolver: LabelResolver, step: int
-) -> Deltas:
+def difference(rows: Rows, before: Resolved, after: Resolved, resolver: LabelResolver, step: int) -> Deltas:
     """Returns the deltas that take the counts from `before` to `after`."""
     old, new = before.pairs, after.pairs
     had = _progress(old, new.key)

@@ -38,7 +38,7 @@ class Refusals(Table):
 
 
 @dataclass(frozen=True)
-class Resolution:
+class Resolved:
     """What some events contribute to the counts. Each event is given by its row number."""
 
     pairs: Pairs
@@ -49,7 +49,7 @@ class Resolution:
     refusals: Refusals
 
 
-def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolution:
+def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolved:
     """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
     key = ids * len(resolver.slot) + resolver.slot[rows.origin]
     essential, repeats = _deduplicate(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
@@ -77,7 +77,7 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
     labelled_at[pair[first]] = np.maximum(labelled_at[pair[first]], at[first])
 
     pairs = Pairs(key[predictions], predictions, actual, first_actual, labelled_at)
-    return Resolution(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
+    return Resolved(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
 
 
 def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
