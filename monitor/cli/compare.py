@@ -1,12 +1,11 @@
 """`compare`: whether one model or version beats another."""
 
-import time
 from typing import Annotated
 
 import typer
 
 from monitor.cli.history import Clock, End, Start, Zone, print_periods
-from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, viewing
 from monitor.cli.output import print_json, say
 
 
@@ -23,10 +22,8 @@ def compare(
 ) -> None:
     """Give B's MCC less A's, with its interval."""
     from monitor.query import compare as query
-    from monitor.query.view import View
 
-    with opened(config, db) as (settings, database), database.read() as connection:
-        view = View.of(connection, settings, time.time())
+    with viewing(config, db) as view:
         found = query.compare(view, a, b, start=start, end=end, tz=tz, clock=clock)
     if as_json:
         return print_json(found)

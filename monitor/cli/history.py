@@ -1,14 +1,13 @@
 """`history`: a model's MCC, period by period."""
 
 import sys
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from monitor.cli import measures
-from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, viewing
 from monitor.cli.output import Cell, print_json, say, table
 from monitor.cli.report_file import ReportFile, save
 from monitor.core.errors import UsageError
@@ -56,7 +55,6 @@ def history(
     from monitor.query import history as query
     from monitor.query.spreadsheet import as_csv
     from monitor.query.track import Track
-    from monitor.query.view import View
 
     if csv and as_json:
         raise UsageError("Give --csv or --json, not both")
@@ -64,8 +62,7 @@ def history(
         raise UsageError("Give one --segment: each is counted alone, so they cannot be combined")
     segment = segments[0] if segments else None
     scope: dict[str, Any] = {"tz": tz, "clock": clock, "segment": segment}
-    with opened(config, db) as (settings, database), database.read() as connection:
-        view = View.of(connection, settings, time.time())
+    with viewing(config, db) as view:
         periods = query.history(view, model, start=start, end=end, every=every, **scope)
         if report_file:
             from monitor.web.pages.report import history_report

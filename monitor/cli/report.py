@@ -8,22 +8,26 @@ from monitor.cli.output import Cell, say, table
 
 # With more models than this, each gets one line.
 _MOST_IN_FULL = 6
+_MOST_PLACES = 3
 
 
 def print_daemon(report: Json) -> None:
     daemon = report["daemon"]
     state = "is running" if daemon["running"] else "is not running"
     complete = f"complete to {report['complete_to']}" if report["complete_to"] else "not complete yet"
-    lag = f", with {report['lag']:,} events still to read" if report["lag"] else ""
-    say(f"The daemon {state}. Counts are {complete}{lag}.", None if daemon["running"] else "yellow")
+    if report["lag"] is None:
+        lag = ", and the lag is unknown"
+    else:
+        lag = f", with {report['lag']:,} events still to read" if report["lag"] else ""
+    say(f"The daemon {state}. Counts are {complete}{lag}.", "yellow" if daemon["stale"] else None)
+    if daemon["running"] and daemon["stale"]:
+        say("It cannot see the present, so the figures and alerts below may be out of date.", "red")
     for trouble in daemon["troubles"]:
         say(trouble, "red")
     for name, channel in report["channels"].items():
-        if channel["parked"] or (channel["waiting"] and channel["last_error"]):
-            say(
-                f"Channel {name}: " + "{waiting} waiting, {parked} parked. {last_error}".format(**channel),
-                "red",
-            )
+        if channel["last_error"]:
+            queue = f"{channel['waiting']} waiting, {channel['parked']} parked"
+            say(f"Channel {name}: {queue}. {channel['last_error']}", "red")
 
 
 def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
@@ -41,7 +45,7 @@ def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
 
 
 def _print_incidents(alerts: Sequence[Json], title: str) -> None:
-    """Each is what one page or ticket would have been: the alert that speaks for it, with the rest folded."""
+    """Prints each incident as its leading alert, with the others in one line."""
     incidents: dict[str, list[Json]] = {}
     for alert in alerts:
         incidents.setdefault(alert["incident"], []).append(alert)
@@ -56,36 +60,33 @@ def _print_incidents(alerts: Sequence[Json], title: str) -> None:
         )
         say(f"     {alert['summary']}")
         if others:
-            say(f"     with {_folded(alert, others)}", "dim")
+            say(f"     with {_grouped(alert, others)}", "dim")
 
 
-def _folded(leader: Json, others: Sequence[Json]) -> str:
-    places: dict[str, dict[str, None]] = {}
+def _grouped(leader: Json, others: Sequence[Json]) -> str:
+    """Returns the other alerts of an incident in a line: each rule, and where it fired."""
+    places: dict[str, list[str]] = {}
     for alert in others:
         place = alert["segment"] or (alert["model"] if alert["model"] != leader["model"] else None)
-        places.setdefault(alert["rule"], {}).update({place: None} if place else {})
-    return "; ".join(
-        f"{rule} in {', '.join(list(where)[:3])}" + f" and {len(where) - 3} more" * (len(where) > 3)
-        if where
-        else rule
-        for rule, where in places.items()
-    )
+        own = places.setdefault(alert["rule"], [])
+        if place and place not in own:
+            own.append(place)
+    return "; ".join(f"{rule} in {_first_few(own)}" if own else rule for rule, own in places.items())
+
+
+def _first_few(places: list[str]) -> str:
+    named, more = ", ".join(places[:_MOST_PLACES]), len(places) - _MOST_PLACES
+    return f"{named} and {more} more" if more > 0 else named
 
 
 def _print_events(events: Json, rejects: Sequence[Json]) -> None:
-    counted = {
-        name.replace("_", " "): n for name, n in events.items() if name not in ("read", "rejected") and n
-    }
-    rejected = {"rejected": sum(events["rejected"].values())} if events["rejected"] else {}
-    say(
-        ", ".join(
-            [
-                f"{events['read']:,} events read",
-                *(f"{n:,} {name}" for name, n in (counted | rejected).items()),
-            ]
-        )
-        + "."
-    )
+    parts = [f"{events['read']:,} events read"]
+    for name, n in events.items():
+        if name not in ("read", "rejected") and n:
+            parts.append(f"{n:,} {name.replace('_', ' ')}")
+    if events["rejected"]:
+        parts.append(f"{sum(events['rejected'].values()):,} rejected")
+    say(", ".join(parts) + ".")
     for entry in rejects:
         example = next((f"{s['detail']} ({s['source']} at {s['offset']})" for s in entry["samples"]), "")
         say(f"  {entry['n']:,} {entry['reason']}: {example}", "yellow")
@@ -104,6 +105,8 @@ def _print_in_full(model: Json) -> None:
 
 
 def _print_briefly(models: Sequence[Json]) -> None:
+    from monitor.query.alerts import has_baseline
+
     windows = list(dict.fromkeys(name for model in models for name in model["windows"]))
 
     def row(model: Json) -> list[Cell]:
@@ -115,8 +118,8 @@ def _print_briefly(models: Sequence[Json]) -> None:
     say()
     table(["model", *measures.HEADERS, *(f"MCC {name}" for name in windows), "unlabelled"], map(row, models))
     for model in models:
-        unwatched = model["baseline"]["state"] in ("learning", "retired")
-        for note in [model["baseline"]["note"]] * unwatched + model["notes"]:
+        baseline_notes = [] if has_baseline(model["baseline"]) else [model["baseline"]["note"]]
+        for note in baseline_notes + model["notes"]:
             say(f"{model['model']}: {note}", "dim")
 
 

@@ -1,11 +1,10 @@
 """`status` and `rejects`: what the database says now."""
 
-import time
 from typing import Annotated
 
 import typer
 
-from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, viewing
 from monitor.cli.output import print_json, say
 from monitor.cli.report import print_daemon, print_report
 
@@ -14,8 +13,8 @@ def status(config: ConfigFile = None, db: DatabaseUrl = None, as_json: AsJson = 
     """Show every model's MCC, the open alerts and the monitor's health."""
     from monitor.query import status as query
 
-    with opened(config, db) as (settings, database), database.read() as view:
-        report = query.status(view, settings, time.time())
+    with viewing(config, db) as view:
+        report = query.status_of(view)
     if as_json:
         print_json(report)
     else:
@@ -32,8 +31,8 @@ def rejects(
     """Show what was set aside, and why."""
     from monitor.query import rejects as query
 
-    with opened(config, db) as (_, database), database.read() as view:
-        every = query.rejects(view)
+    with viewing(config, db) as view:
+        every = query.rejects(view.db)
     found = [entry for entry in every if reason in (None, entry["reason"])]
     if as_json:
         return print_json(found)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
+from pydantic_core import to_jsonable_python
 
 from monitor.config.channels import Channel, SecretUrl
 from monitor.config.http import Http
@@ -15,6 +16,9 @@ from monitor.config.sources import LiveSource
 from monitor.core.errors import UsageError
 from monitor.core.settings import Duration, Name, OneOrMore, Settings, Window, WindowSetting
 from monitor.core.times import DAY, HOUR, MINUTE
+
+# The keys of a model's entry that only say where its alerts go. An address may hold a secret.
+_NOT_STORED = ("runbook", "channels")
 
 
 class Config(Settings):
@@ -44,7 +48,7 @@ class Config(Settings):
 
     @cached_property
     def model(self) -> Callable[[str], Model]:
-        """A model's settings, by its name. Models that match the same entries share one object."""
+        """Returns a model's settings, by name. Models that match the same entries share one object."""
 
         @cache
         def merged(entries: tuple[str, ...]) -> Model:
@@ -54,8 +58,30 @@ class Config(Settings):
         # Bounded, since a wrong mapping can make every event a new model.
         return lru_cache(50_000)(lambda name: merged(matching(self.models, name)))
 
+    @property
+    def channel_names(self) -> list[str]:
+        return list(self.channels)
+
+    def to_stored(self) -> dict[str, Any]:
+        """Returns the settings that figures and alerts depend on, as JSON. They include no secret."""
+        entries = {
+            name: {key: value for key, value in entry.items() if key not in _NOT_STORED}
+            for name, entry in self.models.items()
+        }
+        return {
+            "step": f"{self.step}s",
+            "horizon": f"{self.horizon}s",
+            "windows": [window.name for window in self.windows],
+            "models": to_jsonable_python(entries, inf_nan_mode="strings", fallback=str),
+            "stored_channels": self.channel_names,
+        }
+
+    def with_stored(self, stated: dict[str, Any]) -> "Config":
+        """Returns a configuration of this one's database and the settings that `to_stored` gave."""
+        return _StoredConfig.model_validate({**stated, "database": self.database})
+
     def check_partitioning(self) -> None:
-        """Apart from validation, since only the daemon is bound by it: `status` may read any database."""
+        """Refuses what cannot be partitioned. Only the daemon asks, since `status` may read any database."""
         if not self.partitioned:
             return
         if not self.database.startswith(("postgresql://", "postgres://", "postgresql+")):
@@ -74,5 +100,16 @@ class Config(Settings):
             )
 
     def __getstate__(self) -> dict[Any, Any]:
-        """For the decoding processes, without the cache."""
-        return super().__getstate__() | {"__dict__": {key: getattr(self, key) for key in Config.model_fields}}
+        """Returns what the decoding processes get, which leaves out the cache of models."""
+        fields = {key: getattr(self, key) for key in type(self).model_fields}
+        return super().__getstate__() | {"__dict__": fields}
+
+
+class _StoredConfig(Config):
+    """Settings that were read from a database, which knows its channels only by name."""
+
+    stored_channels: tuple[str, ...] = ()
+
+    @property
+    def channel_names(self) -> list[str]:
+        return list(self.stored_channels)

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from monitor.core.catalog import NO_SERIES, Catalog
+from monitor.core.catalog import NO_SERIES, VERSION, Catalog
 from monitor.core.columns import Ints, Mask
 from monitor.core.counts import EVER, UNLABELLED, Cells, Clock
 from monitor.core.labels import positive_among
@@ -125,6 +125,11 @@ class Profiles:
         """The series of the versions that have only ever made shadow predictions."""
         predictors = self.catalog.predictors
         return {p.version for p in predictors} - {p.version for p in predictors if not p.shadow}
+
+    def versions(self, model: str) -> list[int]:
+        """Returns the series of a model's versions, less those that have only made shadow predictions."""
+        series = self.catalog.series
+        return [n for n in self.family(model) if series[n].segment == VERSION and n not in self.shadows]
 
     @cached_property
     def settles(self) -> Mask:

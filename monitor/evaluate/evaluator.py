@@ -16,7 +16,7 @@ from monitor.evaluate.block import Block
 from monitor.evaluate.judge import Judge
 from monitor.evaluate.settling import Settling
 from monitor.evaluate.sliding import Sliding
-from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints
+from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints, settings
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
 
@@ -28,7 +28,7 @@ _COUNTS_IN_A_BLOCK = 500_000
 class Evaluator:
     """Applies deltas and evaluates steps. Its memory runs ahead of the database, so a failure spoils it.
 
-    For a database that will be thrown away, `lasting=False` spares the snapshots and the savepoints.
+    For a database that will be thrown away, `lasting=False` spares snapshots, savepoints and settings.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class Evaluator:
         self._sliding = Sliding(config, self._profiles, takes_snapshots=lasting)
         self._applied: dict[int, int] = {}  # the last batch of each shard
         self._saved_hour = 0
+        self._settings_are_stored = not lasting
         with database.read() as db:
             self.evaluated_to = progress.evaluated_to(db)
             self._bucket_width, self._settling = bucket_width.current(db), Settling(db)
@@ -47,6 +48,7 @@ class Evaluator:
 
     def apply_deltas(self, now: int) -> int | None:
         """Adds the waiting deltas to the counts. Returns the time to which those are then complete."""
+        self._store_settings()
         with self._database.read() as db:
             watermark, portions = progress.watermark(db), log.waiting_deltas(db)
             self._applied = progress.latest_batches(db)
@@ -75,6 +77,13 @@ class Evaluator:
         if self._lasting and self._applied and self.evaluated_to:
             with self._database.write(self._lease) as db:
                 savepoints.save(db, self.evaluated_to, self._applied)
+
+    def _store_settings(self) -> None:
+        """Stores the settings once, so that commands need no configuration file to agree with this run."""
+        if not self._settings_are_stored:
+            with self._database.write(self._lease) as db:
+                settings.save(db, self._config.to_stored())
+            self._settings_are_stored = True
 
     def _apply_portion(self, db: Connection, portion: list[int], now: int) -> None:
         deltas = log.take_deltas(db, portion)

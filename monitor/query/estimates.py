@@ -6,9 +6,10 @@ from typing import TypedDict
 import numpy as np
 
 from monitor.core.columns import Ints, distinct
-from monitor.core.counts import UNLABELLED, Cells, Clock, Scores
+from monitor.core.counts import UNLABELLED, Cells, Scores
 from monitor.query.track import Track
-from monitor.stats.estimate import Calibration, Unlabelled, calibrate, estimate_from_bins
+from monitor.stats.estimate import Calibration, Unlabelled, estimate_from_bins
+from monitor.stats.labelled_scores import learn_calibration
 from monitor.stats.mcc import sums
 from monitor.stats.measure import records
 from monitor.stats.scores import BINS
@@ -19,20 +20,22 @@ _FEWEST_OF_A_CLASS = 30
 
 
 class Estimate(TypedDict):
-    """From scores, not labels: it holds only while scores mean what they used to."""
+    """An MCC from scores in place of labels. It holds only while scores mean what they used to."""
 
     mcc: float
     low: float
     high: float
 
 
-class Estimator:
+class ScoreEstimator:
+    """Estimates one model's periods. It learns the calibration once, when a period first needs it."""
+
     def __init__(self, track: Track) -> None:
-        self._subject = track
+        self._track = track
 
     def estimates(self, cells: Cells, scores: Scores, edges: Ints) -> dict[int, Estimate]:
-        """For those periods that wait for labels, and have a score for every prediction that does."""
-        track, count = self._subject, len(edges) - 1
+        """Returns an estimate for each period that waits for labels, if all that waits has a score."""
+        track, count = self._track, len(edges) - 1
         open_cells, open_scores = cells.actual == UNLABELLED, scores.actual == UNLABELLED
         if track.profile.default_label != UNLABELLED:
             # The labels that have come are of one class, so they are no fair sample of a young period.
@@ -57,33 +60,20 @@ class Estimator:
 
     @cached_property
     def _calibration(self) -> Calibration | None:
-        """What all the model's settled labels have shown."""
-        track = self._subject
+        """What all the model's settled labels have shown, with the two levels of certainty added."""
+        track, positive = self._track, self._track.profile.positive_label
         scores = track.view.counts.total_scores([track.series])
         if (extent := track.extent()) and extent[1] > track.settled_to:
             young = track.scores(np.array([max(track.settled_to, extent[0]), extent[1]]))
             scores = Scores.concat([scores, young.replace(n=-young.n, excess=-young.excess)])
-        labelled = track.histograms(scores.replace(series=np.zeros_like(scores.series)))
-        if sums(labelled.positive.astype(np.int64), labelled.n, 2).min() < _FEWEST_OF_A_CLASS:
-            return None
-        learnt = calibrate(labelled)
+        scores = scores.replace(actual=track.profile.with_default(scores.actual))
+        learnt = None if positive is None else learn_calibration(scores, positive, _FEWEST_OF_A_CLASS)
         return learnt and Calibration(np.append(learnt.n, [0, 0]), np.append(learnt.chance, [0, 1]))
 
 
-def estimates(track: Track, edges: Ints) -> dict[int, Estimate]:
-    """By period, for a caller that has not read the scores. Only those from the first wait on are read."""
-    if track.clock is not Clock.PREDICTION or not track.may_have_scores:
-        return {}
-    cells = track.cells(edges)
-    waiting = cells.series[cells.actual == UNLABELLED]
-    if not len(waiting):
-        return {}
-    scores = track.scores(edges[waiting.min() :])
-    return Estimator(track).estimates(cells, scores.replace(series=scores.series + waiting.min()), edges)
-
-
 def _split(scores: Scores, flagged: Ints) -> list[tuple[Ints, ...]]:
-    """Bins do not record the prediction, so a period's `flagged` ones are taken to have its top scores."""
+    """Splits each bin into its flagged predictions and the rest, as columns of `Unlabelled`."""
+    # Bins do not record the predicted class, so the flagged ones are taken to have a period's top scores.
     first, index = distinct(scores.series, -scores.bin)
     period, level, n = scores.series[first], scores.bin[first], sums(index, scores.n, len(first))
     totals = sums(period, n, len(flagged))

@@ -1,25 +1,20 @@
 """A model's history: a measure for each period, summed from the hourly counts."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Unpack, cast
 
 import numpy as np
 
 from monitor.core.columns import Ints
-from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.counts import Clock
 from monitor.core.errors import MonitorError
 from monitor.core.times import HOUR, rfc3339
-from monitor.query.estimates import Estimate, Estimator
+from monitor.query.estimates import Estimate
 from monitor.query.measuring import BoundedMeasure
 from monitor.query.periods import Calendar, When, hours_between, time_zone
+from monitor.query.timeseries import TimeSeries
 from monitor.query.track import Scope, Track
 from monitor.query.view import View
-from monitor.stats.mcc import sums
-from monitor.stats.score_metrics import add_score_metrics
-
-# A period has up to 2,300 rows of scores, and this many stay in the processor's cache.
-_PERIODS_AT_ONCE = 64
 
 
 class Period(BoundedMeasure):
@@ -47,16 +42,17 @@ def history(
     segment: str | None = None,
     scores: bool = True,
 ) -> list[Period]:
-    """A range that is left open runs as far as the counts do. Without `scores`, it is quicker."""
+    """Returns each period of a range, which by default covers all counts. `scores=False` is quicker."""
     track, calendar = Track.named(view, model, segment, clock), Calendar.of(every, time_zone(tz))
     first, last = hours_between(start, end, view.now, calendar.zone)
-    if not (own := track.extent()) and view.counts.extent(track.series, track.clock):
+    extent = track.extent()
+    if not extent and view.counts.extent(track.series, track.clock):
         raise MonitorError(
             f"The events of {model!r} have no times, so it has a total and no history. "
             "`status` shows the total; `--field ts=COLUMN` tells `replay` where the times are"
         )
-    begin = own[0] if first is None and own else first
-    finish = own[1] if last is None and own else last
+    begin = extent[0] if first is None and extent else first
+    finish = extent[1] if last is None and extent else last
     if begin is None or finish is None or (begin := max(begin, HOUR)) >= finish:
         return []
     whole, names = calendar.periods(begin, finish)
@@ -70,7 +66,7 @@ def history(
 def overall(
     view: View, model: str, *, segment: str | None = None, scores: bool = True, **scope: Unpack[Scope]
 ) -> Period:
-    """A range as one period. Like the total in the status, it leaves out what has not settled."""
+    """Returns a range as one period. Like a total in `status`, it leaves out what has not settled."""
     track = Track.named(view, model, segment, scope.get("clock", "prediction"))
     whole = track.span(scope)
     span = track.settled(*whole)
@@ -78,36 +74,22 @@ def overall(
 
 
 def _periods(track: Track, edges: Ints, names: Sequence[str], scores: bool) -> list[Period]:
-    cells = track.cells(edges)
-    periods = cast(list[Period], track.measures(cells, len(names)))
-    made = sums(cells.series, cells.n, len(names)).tolist()
-    waiting = sums(cells.series, cells.n * (cells.actual == UNLABELLED), len(names)).tolist()
-    known, settled_to = track.clock == Clock.PREDICTION, track.settled_to
-    watermark = track.view.evaluated_to or 0
+    series = TimeSeries.read(track, edges)
+    measures, estimates = series.measures(scores=scores)
+    periods = cast(list[Period], measures)
+    made, waiting, provisional = series.predictions.tolist(), series.unlabelled.tolist(), series.provisional
+    by_prediction, evaluated_to = track.clock is Clock.PREDICTION, track.view.evaluated_to or 0
     times = list(map(rfc3339, edges.tolist()))
     for i, (period, end) in enumerate(zip(periods, edges[1:].tolist(), strict=True)):
         period |= {
             "period": names[i],
             "start": times[i],
             "end": times[i + 1],
-            "partial": end > watermark,
-            "provisional": end > settled_to,
-            "predictions": made[i] if known else None,
-            "unlabelled": waiting[i] if known else None,
-            "labelled_share": 1 - waiting[i] / made[i] if known and made[i] else None,
-            "estimate": None,
+            "partial": end > evaluated_to,
+            "provisional": provisional[i],
+            "predictions": made[i] if by_prediction else None,
+            "unlabelled": waiting[i] if by_prediction else None,
+            "labelled_share": 1 - waiting[i] / made[i] if by_prediction and made[i] else None,
+            "estimate": estimates.get(i),
         }
-    if scores and track.may_have_scores:
-        _add_scores(track, periods, edges, cells)
     return periods
-
-
-def _add_scores(track: Track, periods: list[Period], edges: Ints, cells: Cells) -> None:
-    estimator = Estimator(track)
-    for first, last in pairwise([*range(0, len(periods), _PERIODS_AT_ONCE), len(periods)]):
-        some, own = periods[first:last], cells.replace(series=cells.series - first).of(range(last - first))
-        if not len(own) or not len(scores := track.scores(edges[first : last + 1])):
-            continue
-        add_score_metrics(some, track.histograms(scores, len(some)))
-        for place, estimate in estimator.estimates(own, scores, edges[first : last + 1]).items():
-            some[place]["estimate"] = estimate

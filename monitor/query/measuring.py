@@ -7,15 +7,11 @@ import numpy as np
 
 from monitor.core.columns import distinct
 from monitor.core.counts import UNLABELLED, Cells
+from monitor.core.matrix_limits import omitted_from_answer
 from monitor.query.view import View
 from monitor.stats import metrics
 from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes
 from monitor.stats.measure import Measure, measures, records
-
-# Room for one matrix of the most classes that a model may have. A class's figures weigh as much as 60 cells.
-_MOST_CELLS = 1_060_000
-_CELLS_A_CLASS = 60
-_FEW_CLASSES = 3
 
 
 class BoundedMeasure(Measure):
@@ -23,7 +19,7 @@ class BoundedMeasure(Measure):
 
 
 def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
-    """A measure for each of some groups. `cells.series` is the group, and `models` names each one's model."""
+    """Returns a measure for each group. `cells.series` is the group, and `models` names each one's model."""
     cells = cells[cells.actual != UNLABELLED].total()
     alike: dict[tuple[str | None, tuple[float, float] | None], list[int]] = {}
     for group, name in enumerate(models):
@@ -42,12 +38,12 @@ def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
 
 
 def bounded(view: View, cells: Cells, models: Sequence[str]) -> list[BoundedMeasure]:
-    """As `measured`, but if the matrices are too many to list, only the small ones are."""
+    """Returns what `measured` does, less the large matrices if there is no room for them all."""
     cells = cells[cells.actual != UNLABELLED].total()
     group = np.tile(cells.series, 2)
     one_of_each, _ = distinct(group, np.append(cells.actual, cells.predicted))
     classes = np.bincount(group[one_of_each], minlength=len(models))
-    omitted = (classes > _FEW_CLASSES) & (classes @ (classes + _CELLS_A_CLASS) > _MOST_CELLS)
+    omitted = omitted_from_answer(classes)
     large = omitted[cells.series]
     found = cast(list[BoundedMeasure], measured(view, cells[~large], models))
     for measure, left_out in zip(found, omitted.tolist(), strict=True):

@@ -1,22 +1,31 @@
 """All models at a glance, the worst first."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from monitor.alerts.alert import Alert
-from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
-from monitor.core.counts import UNLABELLED
+from monitor.core.counts import UNLABELLED, Cells, Resolution
 from monitor.core.labels import composed
-from monitor.core.times import DAY, HOUR, floor
+from monitor.core.times import DAY, HOUR, ceil, floor
+from monitor.query import alerts
+from monitor.query.alerts import BaselineStatus
 from monitor.query.incidents import Incident, grouped
-from monitor.query.points import Point, points_of
-from monitor.query.sparklines import sparklines
+from monitor.query.periods import WIDTHS, choose_width
+from monitor.query.timeseries import Point, TimeSeries, points_of
+from monitor.query.track import Track
 from monitor.query.view import View
-from monitor.store import incidents
+from monitor.store import snapshots
 
 # From worst to best.
 STATES = ("page", "ticket", "undefined", "quiet", "learning", "healthy", "retired")
 
-_TELLING_PAIRS = 100
+SPARKLINE_SPAN = 7 * DAY
+
+_ENOUGH_PAIRS = 100
+_FEW_CLASSES = 6
+_SPARKLINE_WIDTHS = ("1h", "3h", "6h", "12h", "day")
 
 
 @dataclass
@@ -34,8 +43,8 @@ class Glance:
 
     @property
     def window(self) -> str:
-        """The first that holds enough to go by, or else the fullest."""
-        return max(self.windows, key=lambda name: min(self.windows[name].n, _TELLING_PAIRS))
+        """The first window that holds enough pairs, or else the fullest."""
+        return max(self.windows, key=lambda name: min(self.windows[name].n, _ENOUGH_PAIRS))
 
     @property
     def latest(self) -> Point:
@@ -43,36 +52,34 @@ class Glance:
 
     @property
     def baseline(self) -> float | None:
-        return watched_mcc(self.baseline_status)
+        return alerts.baseline_mcc(self.baseline_status)
 
     @property
     def state(self) -> str:
         if self.alert:
             return self.alert.severity
-        if self.baseline_status["state"] in ("learning", "retired"):
+        if not alerts.has_baseline(self.baseline_status):
             return self.baseline_status["state"]
-        return "quiet" if not self.latest.n else "undefined" if self.latest.undefined else "healthy"
+        if not self.latest.n:
+            return "quiet"
+        return "undefined" if self.latest.undefined else "healthy"
 
     def matches(self, search: str) -> bool:
-        """Each word must be part of its name, or of a tag written as `team=risk`."""
+        """Returns whether each word is part of its name, or of a tag written as `team=risk`."""
         text = " ".join([self.model, *(f"{key}={value}" for key, value in self.tags.items())]).casefold()
         return all(word in text for word in composed(search).casefold().split())
 
 
-def watched_mcc(baseline: BaselineStatus) -> float | None:
-    """The level that a drop would be measured from."""
-    return None if baseline["state"] in ("learning", "retired") else baseline["mcc"]
-
-
 def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Incident]]:
-    """The models that have predictions, and the open incidents."""
+    """Returns the models that have predictions, and the open incidents."""
     predicting = {predictor.model for predictor in view.catalog.predictors}
     models = {name: n for name, n in view.catalog.models.items() if n in predicting and only in (None, name)}
-    series, alerts = list(models.values()), incidents.open_alerts(view.db)
-    leaders = {alert.model: alert for alert in sorted(alerts, key=lambda a: a.precedence, reverse=True)}
+    series, firing = list(models.values()), alerts.open_alerts(view)
+    # The most urgent alert of a model comes last, and so replaces the others.
+    leaders = {alert.model: alert for alert in sorted(firing, key=lambda a: a.precedence, reverse=True)}
     settings = [view.profiles[name].settings for name in models]
     windows = {name: _window(view, name, series) for name in {w.name for s in settings for w in s.windows}}
-    rows = zip(models, settings, baseline_statuses(view.db, view.catalog, series), strict=True)
+    rows = zip(models, settings, alerts.baselines(view, series), strict=True)
     glances = [
         Glance(
             name,
@@ -84,19 +91,45 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
         )
         for i, (name, own, baseline_status) in enumerate(rows)
     ]
-    return sorted(glances, key=_worst_first), grouped(alerts)
+    return sorted(glances, key=_worst_first), grouped(firing)
 
 
 def add_details(view: View, glances: list[Glance]) -> None:
-    """What is too costly to read for every model."""
+    """Adds what is too costly to read for more than a page of models."""
     now, series = view.evaluated_to or 0, [glance.series for glance in glances]
     made = view.counts.pairs_and_unlabelled(series, floor(now - DAY, HOUR) + HOUR)
     lines = sparklines(view, {glance.series: glance.window for glance in glances})
     for glance in glances:
         own = made[made.series == glance.series]
         glance.predictions, glance.labelled = int(own.n.sum()), int(own.n[own.actual != UNLABELLED].sum())
-        # It ends on the figure that stands beside it.
+        # The line ends on the MCC that is shown beside it.
         glance.sparkline = [*lines[glance.series], glance.latest._replace(start=now, end=now)]
+
+
+def sparklines(view: View, windows: Mapping[int, str]) -> dict[int, list[Point]]:
+    """Returns the last week of each of these series, given with the name of its window."""
+    end = view.evaluated_to or 0
+    start = ceil(end - SPARKLINE_SPAN, HOUR)
+    # A model of many classes has too many counts to read, so its window's snapshots stand in.
+    few = [series for series in windows if len(view.profiles.of(series).classes) <= _FEW_CLASSES]
+    pairs = view.counts.pairs(few, start, end, resolution=Resolution.HOUR)
+    return {
+        series: _from_counts(view, series, pairs[pairs.series == series], start, end)
+        if series in few
+        else _from_snapshots(view, series, window, start, end)
+        for series, window in windows.items()
+    }
+
+
+def _from_counts(view: View, series: int, pairs: Cells, start: int, end: int) -> list[Point]:
+    width = choose_width(start, end, most=SPARKLINE_SPAN // HOUR, among=_SPARKLINE_WIDTHS, pairs=pairs)
+    edges = np.append(np.arange(start, end, WIDTHS[width]), end)
+    return TimeSeries.of(Track(view, series, view.profiles.of(series).clock), edges, pairs).points()
+
+
+def _from_snapshots(view: View, series: int, window: str, start: int, end: int) -> list[Point]:
+    taken = snapshots.hourly(view.db, series, window, start, end)
+    return [Point(at - HOUR, at, n, mcc) for at, n, mcc in taken]
 
 
 def _window(view: View, name: str, series: list[int]) -> list[Point]:
@@ -106,4 +139,7 @@ def _window(view: View, name: str, series: list[int]) -> list[Point]:
 
 def _worst_first(glance: Glance) -> tuple[int, float, str]:
     mcc = glance.latest.mcc
-    return STATES.index(glance.state), (-2 if glance.latest.n else 2) if mcc is None else mcc, glance.model
+    if mcc is None:
+        # An undefined MCC sorts below every figure, and an empty window above.
+        mcc = -2 if glance.latest.n else 2
+    return STATES.index(glance.state), mcc, glance.model

@@ -1,16 +1,17 @@
 """The calendar: times as people type them, and where periods begin. Counts are filed by the UTC hour."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.core.columns import Ints
+from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.core.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
 from monitor.core.zones import zone_named
@@ -25,6 +26,8 @@ WIDTHS |= {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "quarter": 91 * DAY, 
 
 When = str | float | None
 
+# With fewer pairs than this in a period, a line shows more noise than change.
+_STEADY_PAIRS = 400
 _LAST_TIME = 230 * YEAR
 _SYNONYMS = {"hour": "1h", "hourly": "1h", "day": "1d", "daily": "1d", "week": "1w", "weekly": "1w"}
 _MONTHS = {"month": 1, "monthly": 1, "quarter": 3, "quarterly": 3, "year": 12, "yearly": 12}
@@ -38,7 +41,7 @@ def time_zone(name: str) -> ZoneInfo:
 
 
 def instant(when: str | float, now: float, zone: ZoneInfo) -> float:
-    """Seconds since the epoch, from `7d` (ago), `now`, `2026-03`, `2026-03-01`, RFC 3339 or an epoch."""
+    """Returns seconds since the epoch, from `7d` (ago), `now`, a date, RFC 3339 or an epoch."""
     try:
         at = _read(when.strip(), now, zone) if isinstance(when, str) else when
     except (ValueError, OverflowError):
@@ -54,7 +57,8 @@ def _read(text: str, now: float, zone: ZoneInfo) -> float:
     if text.lower() == "now":
         return now
     if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}", text):
-        return float(text) / (1000 if len(text) > 11 and "." not in text else 1)
+        is_milliseconds = len(text) > 11 and "." not in text
+        return float(text) / 1000 if is_milliseconds else float(text)
     with suppress(ValueError):
         return now - parse_duration(text.removeprefix("now").removeprefix("-").removesuffix("ago"))
     if re.fullmatch(r"\d{4}(-\d\d)?", text):
@@ -65,7 +69,7 @@ def _read(text: str, now: float, zone: ZoneInfo) -> float:
 
 
 def hours_between(start: When, end: When, now: float, zone: ZoneInfo) -> tuple[int | None, int | None]:
-    """A range, widened to whole UTC hours. Its end is not part of it."""
+    """Returns a range, widened to whole UTC hours. Its end is not part of it."""
     first, last = (None if when is None or when == "" else instant(when, now, zone) for when in (start, end))
     if first is not None and last is not None and first >= last:
         raise UsageError(
@@ -75,7 +79,8 @@ def hours_between(start: When, end: When, now: float, zone: ZoneInfo) -> tuple[i
     if last is not None:
         # In a half-hour zone, the end of one range must be the start of the next.
         local = datetime.fromtimestamp(last, zone)
-        last = (ceil if local.minute or local.second else floor)(last, HOUR)
+        is_on_the_hour = not (local.minute or local.second)
+        last = floor(last, HOUR) if is_on_the_hour else ceil(last, HOUR)
     return None if first is None else floor(first, HOUR), last
 
 
@@ -101,13 +106,14 @@ class Calendar(NamedTuple):
         )
 
     def periods(self, start: int, end: int) -> tuple[list[int], list[str]]:
-        """The edges and the names of the whole periods that cover a range."""
+        """Returns the edges and the names of the whole periods that cover a range."""
         if (about := (end - start) // (self.seconds or self.months * 30 * DAY)) > MAX_PERIODS:
             raise UsageError(
                 f"From {rfc3339(start)} to {rfc3339(end)} are about {about:,} periods, and the limit is "
                 f"{MAX_PERIODS:,}. Give a shorter range or a longer period"
             )
-        names: dict[int, str] = {}  # by edge, since a period that the clocks skip begins with the next
+        # A period that the clocks skip has the same edge as the next, which replaces it here.
+        names: dict[int, str] = {}
         for edge, local in self._beginnings(start):
             if edge <= start:
                 names.clear()
@@ -117,7 +123,8 @@ class Calendar(NamedTuple):
         return list(names), list(names.values())[:-1]
 
     def _beginnings(self, start: int) -> Iterator[tuple[int, datetime]]:
-        if self.seconds == HOUR:  # the hour that the clocks repeat comes twice
+        if self.seconds == HOUR:
+            # Going by UTC gives both of the hours that the clocks repeat.
             return ((at, datetime.fromtimestamp(at, self.zone)) for at in count(start, HOUR))
         day = datetime.fromtimestamp(start, self.zone).replace(hour=0, minute=0, second=0, fold=0)
         if self.months:
@@ -137,7 +144,40 @@ class Calendar(NamedTuple):
 
 
 def edges_of(start: int, end: int, width: str, zone: ZoneInfo = UTC) -> Ints:
-    """Those of the whole periods that cover a span."""
+    """Returns the edges of the whole periods that cover a span."""
     if (seconds := WIDTHS[width]) < HOUR:
         return np.arange(floor(start, seconds), ceil(end, seconds) + 1, seconds)
     return np.array(Calendar.of(width, zone).periods(floor(start, HOUR), end)[0])
+
+
+def period_of(at: Ints, edges: Ints) -> Ints:
+    """Returns the number of the period that each time lies in."""
+    return np.searchsorted(edges, at, "right") - 1
+
+
+def choose_width(
+    start: int,
+    end: int,
+    *,
+    most: int,
+    among: Iterable[str] = WIDTHS,
+    resolution: int = 1,
+    pairs: Cells | None = None,
+    fewest: int = 0,
+) -> str:
+    """Returns the shortest period that cuts a span into at most `most`, and is a multiple of `resolution`.
+
+    Given `pairs`, it widens until a typical period holds enough of them, or only `fewest` periods are left.
+    """
+    whole = [name for name in among if WIDTHS[name] % resolution == 0]
+    fitting = [name for name in whole if end - start <= most * WIDTHS[name]] or whole[-1:]
+    for name, wider in pairwise(fitting):
+        if pairs is None or end - start < fewest * WIDTHS[wider] or _is_steady(pairs, start, WIDTHS[name]):
+            return name
+    return fitting[-1]
+
+
+def _is_steady(cells: Cells, start: int, seconds: int) -> bool:
+    """Returns whether the median period of this length holds enough pairs. Empty ones do not count."""
+    pairs = np.bincount((cells.at - start) // seconds, cells.n)
+    return not pairs.any() or bool(np.median(pairs[pairs > 0]) >= _STEADY_PAIRS)

@@ -6,17 +6,21 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from monitor.alerts.baseline_status import BaselineStatus, baseline_statuses
 from monitor.config import Config
-from monitor.core.counts import UNLABELLED, Clock
+from monitor.core.columns import Ints
+from monitor.core.counts import UNLABELLED, Cells, Clock
 from monitor.core.times import HOUR, format_duration, rfc3339
+from monitor.query import alerts, feed
+from monitor.query.alerts import BaselineStatus
+from monitor.query.freshness import Daemon as Daemon
+from monitor.query.freshness import freshness
 from monitor.query.measuring import measured
 from monitor.query.rejects import rejects
 from monitor.query.view import View
+from monitor.stats.labelled_scores import histograms
 from monitor.stats.mcc import sums
 from monitor.stats.measure import Measure, natural_order
-from monitor.stats.score_metrics import Histograms, add_score_metrics
-from monitor.store import alerts, leases, outbox, progress
+from monitor.stats.score_metrics import add_score_metrics
 from monitor.store.database import Connection
 
 Json = dict[str, Any]
@@ -35,41 +39,33 @@ class ModelStatus(TypedDict):
     notes: list[str]
 
 
-class Daemon(TypedDict):
-    running: bool
-    worker: str | None
-    seen_at: str | None
-    troubles: list[str]
-
-
 def status(db: Connection, config: Config, now: float, *, all_alerts: bool = False) -> Json:
-    watermark, evaluated_to = progress.watermark(db), progress.evaluated_to(db)
+    return status_of(View.of(db, config, now), all_alerts=all_alerts)
+
+
+def status_of(view: View, *, all_alerts: bool = False, own_errors: Sequence[str] = ()) -> Json:
+    daemon, watermark, lag, _ = freshness(view, own_errors)
     return {
         "complete_to": None if watermark is None else rfc3339(watermark),
-        "evaluated_to": None if evaluated_to is None else rfc3339(evaluated_to),
-        "lag": progress.lag(db),
-        "daemon": daemon(db, now),
-        "channels": outbox.health(db, config.channels),
-        "events": asdict(progress.counters(db)),
-        "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(db)],
-        "models": models(View.of(db, config, now)),
-        "alerts": [alert.to_json() for alert in alerts.find(db, open_only=not all_alerts)],
+        "evaluated_to": None if view.evaluated_to is None else rfc3339(view.evaluated_to),
+        "lag": lag,
+        "daemon": daemon,
+        "channels": alerts.channel_health(view),
+        "events": asdict(feed.counters(view)),
+        "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(view.db)],
+        "models": models(view),
+        "alerts": [alert.to_json() for alert in alerts.alerts_in_full(view, open_only=not all_alerts)],
     }
 
 
-def daemon(db: Connection, now: float) -> Daemon:
-    lease = leases.look(db, leases.LEADER)
-    running = lease.is_alive(now)
-    return {
-        "running": running,
-        "worker": lease.holder,
-        "seen_at": rfc3339(lease.seen_at) if lease.seen_at else None,
-        "troubles": (lease.errors or []) if running else [],
-    }
+def prediction_totals(view: View) -> tuple[Ints, Ints]:
+    """Returns for each series how many predictions it has had, and how many of them have no label."""
+    totals = view.counts.totals()
+    return sums(totals.series, totals.n, len(view.catalog.series)), _unlabelled(view, totals)
 
 
 def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]:
-    """An entry for each model that has predictions, in the order of their names."""
+    """Returns an entry for each model that has predictions, in the order of their names."""
     catalog, everything = view.catalog, view.counts.totals()
     counted = {catalog.series[number].model for number in np.unique(everything.series).tolist()}
     chosen = sorted(counted if only is None else counted & set(only), key=natural_order)
@@ -84,10 +80,8 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
     _add_scores(view, totals, series)
     window_names = {window.name for own in settings for window in own.windows}
     windows = {name: measured(view, view.window(name, series), chosen) for name in window_names}
-    unlabelled = sums(
-        everything.series, everything.n * (everything.actual == UNLABELLED), len(catalog.series)
-    )
-    baselines = baseline_statuses(view.db, catalog, series)
+    unlabelled = _unlabelled(view, everything)
+    baselines = alerts.baselines(view, series)
 
     entries = [
         ModelStatus(
@@ -105,23 +99,26 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
     return [entry | {"notes": _notes(view, entry)} for entry in entries]
 
 
+def _unlabelled(view: View, totals: Cells) -> Ints:
+    return sums(totals.series, totals.n * (totals.actual == UNLABELLED), len(view.catalog.series))
+
+
 def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> None:
-    """Not under `settle`, since a model's total of scores takes in the young ones."""
-    plain = [n for n in series if not view.profiles.settles[n]]
-    bins, numbers = view.counts.total_scores(plain), view.catalog.labels.numbers
-    bins = bins.replace(series=view.places(series)[bins.series])
-    positive = np.array(
-        [numbers.get(m["positive"], -1) if m["positive"] else UNLABELLED for m in totals], int
-    )
-    bins = bins[(bins.actual != UNLABELLED) & (positive[bins.series] != UNLABELLED)]
-    is_positive = bins.actual == positive[bins.series]
-    add_score_metrics(
-        totals, Histograms(len(totals), bins.series, bins.bin, is_positive, bins.n, bins.excess)
-    )
+    """Adds score metrics, but not under `settle`, since a total of scores includes the young ones."""
+    numbers = view.catalog.labels.numbers
+    positive = np.array([numbers.get(total["positive"] or "", -1) for total in totals], np.int64)
+    scored = [
+        number
+        for number, total in zip(series, totals, strict=True)
+        if total["positive"] and not view.profiles.settles[number]
+    ]
+    bins = view.counts.total_scores(scored)
+    bins = bins.replace(series=view.places(series)[bins.series])[bins.actual != UNLABELLED]
+    add_score_metrics(totals, histograms(bins, positive[bins.series], len(totals)))
 
 
 def _notes(view: View, entry: ModelStatus) -> list[str]:
-    """Why figures that a reader would expect are missing."""
+    """Returns why figures that a reader would expect are missing."""
     total, profile = entry["total"], view.profiles[entry["model"]]
     settle = profile.settings.settle
     evaluated_to = view.evaluated_to

@@ -3,20 +3,18 @@
 from dataclasses import dataclass
 from typing import Self, TypedDict
 
-import numpy as np
-
 from monitor.core.columns import Ints
 from monitor.core.counts import EVER, UNLABELLED, Cells, Clock, Resolution, Scores
 from monitor.core.errors import UsageError
 from monitor.core.profile import Profile
 from monitor.core.times import HOUR
 from monitor.query.measuring import BoundedMeasure, bounded
-from monitor.query.periods import When, hours_between, time_zone
+from monitor.query.periods import When, hours_between, period_of, time_zone
 from monitor.query.view import View
+from monitor.stats.labelled_scores import histograms
 from monitor.stats.score_metrics import Histograms
 
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
-_CELLS_AT_ONCE = 2_000_000
 
 
 class Scope(TypedDict, total=False):
@@ -71,11 +69,11 @@ class Track:
         return self.view.counts.extent(self.series, self.clock, start=HOUR)
 
     def settled(self, start: int, end: int) -> tuple[int, int]:
-        """The part of a span that a total may cover, lest labels still to come look like a drop."""
+        """Returns the settled part of a span. In the rest, labels still to come would look like a drop."""
         return start, max(start, min(end, self.settled_to))
 
     def span(self, scope: Scope) -> tuple[int, int]:
-        """A range in whole hours. Left open, it takes in all the counts, also those with no times."""
+        """Returns a range in whole hours. If left open, it covers all counts, even those with no time."""
         zone = time_zone(scope.get("tz", "UTC"))
         first, last = hours_between(scope.get("start"), scope.get("end"), self.view.now, zone)
         oldest, newest = self.view.counts.extent(self.series, self.clock) or (0, HOUR)
@@ -83,42 +81,29 @@ class Track:
             first = oldest if last is None else min(oldest, last - HOUR)
         return first, max(newest if last is None else last, first + HOUR)
 
-    def cells(self, edges: Ints) -> Cells:
-        """Returns the counts between these hours, with the number of each period in place of the series.
+    def cells(self, start: int, end: int, resolution: Resolution = Resolution.HOUR) -> Cells:
+        """Returns the counts of a span. The prediction clock includes the predictions that have no label."""
+        if self.clock is Clock.PREDICTION:
+            return self.view.counts.pairs_and_unlabelled([self.series], start, end)
+        return self.view.counts.pairs([self.series], start, end, self.clock, resolution)
 
-        On the prediction clock, they include the predictions that have no label.
-        """
-        reader = self.view.counts
+    def labelled(self, cells: Cells) -> Cells:
+        """Returns the pairs among these counts of its own, with the model's `default_outcome` applied."""
+        actual = self.profile.with_default(cells.actual)
+        return cells.replace(actual=actual)[actual != UNLABELLED]
 
-        def summed(start: int, end: int) -> Cells:
-            if self.clock is Clock.PREDICTION:
-                found = reader.pairs_and_unlabelled([self.series], start, end)
-            else:
-                found = reader.pairs([self.series], start, end, self.clock, Resolution.HOUR)
-            return found.replace(series=np.searchsorted(edges, found.at, "right") - 1).total()
-
-        # With many classes, a year's hourly cells would not fit in memory at once.
-        stride = max(_CELLS_AT_ONCE // (len(self.profile.classes) + 1) ** 2, 24) * HOUR
-        oldest, newest = reader.extent(self.series, self.clock, int(edges[0])) or (EVER, 0)
-        starts = range(oldest, min(newest, edges[-1]), stride)
-        return Cells.concat(summed(at, min(at + stride, int(edges[-1]))) for at in starts).total()
-
-    def measures(self, cells: Cells, count: int = 1) -> list[BoundedMeasure]:
-        """Of `count` periods. `cells.series` is the period."""
-        return bounded(
-            self.view, cells.replace(actual=self.profile.with_default(cells.actual)), [self.model] * count
-        )
+    def measures(self, cells: Cells, periods: int = 1) -> list[BoundedMeasure]:
+        """Returns a measure for each period. `cells.series` is the period."""
+        return bounded(self.view, self.labelled(cells), [self.model] * periods)
 
     def scores(self, edges: Ints) -> Scores:
-        """As `cells`. Only whole models have any."""
+        """Returns the scores between these hours, with the number of each period in place of the series."""
         found = self.view.counts.scores(self.series, edges, self.clock)
-        return found.replace(series=np.searchsorted(edges, found.at, "right") - 1)
+        return found.replace(series=period_of(found.at, edges))
 
-    def histograms(self, scores: Scores, count: int = 1) -> Histograms:
-        """The labelled scores of `count` periods. Without a positive class, there are none."""
-        actual = self.profile.with_default(scores.actual)
-        counted = (actual != UNLABELLED) & (self.profile.positive_label is not None)
-        positive = actual == self.profile.positive_label
-        return Histograms(
-            count, scores.series, scores.bin, positive, scores.n * counted, scores.excess * counted
-        )
+    def histograms(self, scores: Scores, periods: int = 1) -> Histograms:
+        """Returns the labelled scores of each period. Without a positive class, there are none."""
+        if self.profile.positive_label is None:
+            return histograms(Scores.empty(), UNLABELLED, periods)
+        with_default = scores.replace(actual=self.profile.with_default(scores.actual))
+        return histograms(with_default, self.profile.positive_label, periods)

@@ -12,7 +12,7 @@ from monitor.store.schema import memories
 
 
 def everything_read(db: Connection) -> None:
-    """Leaves the alerts, the outbox and what people have asked for."""
+    """Deletes all but the alerts, the outbox, the settings and what people have asked for."""
     read = schema.shards, schema.checkpoints, schema.runs, schema.deltas, schema.rejects
     counted = schema.chunks, schema.counts, schema.scores, schema.bucket_width
     for table in (*read, *counted, schema.snapshots, schema.evaluation, schema.savepoints, memories):
@@ -21,7 +21,7 @@ def everything_read(db: Connection) -> None:
 
 
 def evaluation_since(db: Connection, at: int, series_kept: int) -> None:
-    """Leaves the counts as evaluation needs them to go on from that earlier time."""
+    """Deletes what was evaluated after a time, so that evaluation can go on from there."""
     hour, snapshots = hour_under_way(at), schema.snapshots
     db.execute(delete(snapshots).where((snapshots.c.at > at) | (snapshots.c.series >= series_kept)))
     db.execute(update(schema.evaluation).values(downsampled_to=0))
@@ -31,10 +31,13 @@ def evaluation_since(db: Connection, at: int, series_kept: int) -> None:
     for table in chunks.SEEN:
         table.rewrite(db, lambda seen: seen.between(0, hour))
 
-    # Steps that were forgotten since are within the windows' reach again, and their hours stand in.
+    # The windows will reach steps that have expired since, so the hours stand in for them.
     needed, held = steps_begin(at), steps_begin(progress.evaluated_to(db))
-    for clock, steps in chunks.STEPS.items() if needed < held else ():
+    if needed >= held:
+        return
+    for clock, steps in chunks.STEPS.items():
         steps.rewrite(db, lambda cells: cells.between(held, EVER))
-        steps.add(db, hours := counts.hours(db, clock, np.arange(series_kept), needed, held))
+        hours = counts.hours(db, clock, np.arange(series_kept), needed, held)
+        steps.add(db, hours)
         if clock is Clock.LABEL and len(hours):
             bucket_width.widen(db, int(hours.at.max()) + HOUR, HOUR)

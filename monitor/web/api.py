@@ -45,7 +45,7 @@ Range = Annotated[Scope, Depends(_range)]
 def get_status(site: CurrentSite) -> Response:
     """Every model's MCC, the open alerts and the monitor's health."""
     with site.read() as view:
-        return answer(status.status(view.db, view.config, view.now))
+        return answer(status.status_of(view, own_errors=site.errors()))
 
 
 @router.get("/history", responses=answers(list[history.Period], "text/csv"))

@@ -21,7 +21,7 @@ class Metric(Enum):
     REJECTED_EVENTS_TOTAL = "Events set aside, by reason."
     DUPLICATE_EVENTS_TOTAL = "Events that had been read before."
     UNMATCHED_OUTCOMES = "Ids with an outcome that no prediction has met."
-    LAG_EVENTS = "Events still to be read."
+    LAG_EVENTS = "Events still to be read; NaN while the daemon cannot read, count or evaluate."
     COMPLETE_TO_TIMESTAMP_SECONDS = "Up to when all that the sources held is counted; 0 at first."
     EVALUATED_TO_TIMESTAMP_SECONDS = "Up to when windows and rules have run; 0 at first."
     # The monitor

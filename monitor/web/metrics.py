@@ -9,12 +9,12 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import PROCESS_COLLECTOR, core, generate_latest
 
-from monitor.core.counts import UNLABELLED
 from monitor.core.errors import Unavailable
+from monitor.query import alerts, feed
+from monitor.query.freshness import freshness, is_leader
 from monitor.query.measuring import bounded
+from monitor.query.status import prediction_totals
 from monitor.query.view import View
-from monitor.stats.mcc import sums
-from monitor.store import alerts, leases, outbox, progress
 from monitor.web.metric_names import Metric
 from monitor.web.site import CurrentSite
 
@@ -23,18 +23,35 @@ router = APIRouter()
 Labels = dict[str, str]
 Sample = tuple[Metric, Labels, float | None]
 
-_TAKEN = ("model", "window", "reason", "rule", "severity", "job", "instance", "alertname", "le", "quantile")
+_RESERVED_LABELS = (
+    "model",
+    "window",
+    "reason",
+    "rule",
+    "severity",
+    "job",
+    "instance",
+    "alertname",
+    "le",
+    "quantile",
+)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(site: CurrentSite) -> Response:
     """For Prometheus."""
+    errors = site.errors()
     try:
         with site.read() as view:
-            samples = [*_of_models(view), *_of_feed(view), *_of_monitor(view), (Metric.DATABASE_UP, {}, 1)]
+            samples = [
+                *_of_models(view),
+                *_of_feed(view, errors),
+                *_of_monitor(view),
+                (Metric.DATABASE_UP, {}, 1),
+            ]
     except Unavailable:
         samples = [(Metric.DATABASE_UP, {}, 0)]
-    samples.append((Metric.TROUBLES, {}, len(site.errors())))
+    samples.append((Metric.TROUBLES, {}, len(errors)))
     return Response(generate_latest(_Scrape(samples)), media_type="text/plain; version=0.0.4")
 
 
@@ -51,10 +68,9 @@ class _Scrape:
 
 
 def _of_models(view: View) -> Iterator[Sample]:
-    models, totals = view.catalog.models, view.counts.totals()
+    models = view.catalog.models
     labels = {name: {"model": name, **_tags(view.profiles[name].settings.tags)} for name in models}
-    made = sums(totals.series, totals.n, len(view.catalog.series))
-    waiting = sums(totals.series, totals.n * (totals.actual == UNLABELLED), len(made))
+    made, waiting = prediction_totals(view)
     by_window: dict[str, dict[str, Labels]] = {}
     for name, series in models.items():
         yield Metric.PREDICTIONS_TOTAL, labels[name], made[series]
@@ -63,7 +79,7 @@ def _of_models(view: View) -> Iterator[Sample]:
             by_window.setdefault(window.name, {})[name] = labels[name] | {"window": window.name}
     for name, own in by_window.items():
         yield from _of_window(view, name, own)
-    firing = Counter((a.model or "", a.rule, a.severity) for a in alerts.find(view.db, open_only=True))
+    firing = Counter((a.model or "", a.rule, a.severity) for a in alerts.open_alerts(view))
     for (name, rule, severity), n in firing.items():
         yield Metric.ALERTS, labels.get(name, {"model": name}) | {"rule": rule, "severity": severity}, n
 
@@ -83,32 +99,37 @@ def _of_window(view: View, window: str, models: Mapping[str, Labels]) -> Iterato
             yield Metric.RECALL, labels, measure["metrics"]["recall"]
 
 
-def _of_feed(view: View) -> Iterator[Sample]:
-    counters = progress.counters(view.db)
+def _of_feed(view: View, errors: list[str]) -> Iterator[Sample]:
+    counters, current = feed.counters(view), freshness(view, errors)
     yield Metric.EVENTS_TOTAL, {}, counters.read
     for reason, n in counters.rejected.items():
         yield Metric.REJECTED_EVENTS_TOTAL, {"reason": reason}, n
     yield Metric.DUPLICATE_EVENTS_TOTAL, {}, counters.duplicates
     yield Metric.UNMATCHED_OUTCOMES, {}, counters.unmatched_outcomes
-    yield Metric.LAG_EVENTS, {}, progress.lag(view.db)
-    yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, progress.watermark(view.db) or 0
+    yield Metric.LAG_EVENTS, {}, current.lag
+    yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, current.watermark or 0
     yield Metric.EVALUATED_TO_TIMESTAMP_SECONDS, {}, view.evaluated_to or 0
 
 
 def _of_monitor(view: View) -> Iterator[Sample]:
     yield Metric.STEP_SECONDS, {}, view.config.step
-    yield Metric.LEADER, {}, leases.look(view.db, leases.LEADER).holder == leases.this_worker()
-    for channel, health in outbox.health(view.db, view.config.channels).items():
+    yield Metric.LEADER, {}, is_leader(view)
+    for channel, health in alerts.channel_health(view).items():
         yield Metric.NOTICES_WAITING, {"channel": channel}, health["waiting"]
         yield Metric.NOTICES_PARKED, {"channel": channel}, health["parked"]
 
 
 def _tags(tags: Mapping[str, str]) -> Labels:
-    """Under names that every Prometheus takes, and that hide none of its labels or ours."""
+    """Returns tags as labels, under names that Prometheus accepts and that no other label has."""
     labels: Labels = {}
     for tag, value in tags.items():
-        name = re.sub(r"[^a-z0-9]", lambda c: "_" if c[0].isascii() else f"u{ord(c[0]):x}", tag.lower())
-        while name in _TAKEN or name in labels or not name[:1].isalpha():
+        name = re.sub(r"[^a-z0-9]", _escaped, tag.lower())
+        while name in _RESERVED_LABELS or name in labels or not name[:1].isalpha():
             name = f"tag_{name}"
         labels[name] = value
     return labels
+
+
+def _escaped(match: re.Match[str]) -> str:
+    character = match[0]
+    return "_" if character.isascii() else f"u{ord(character):x}"

@@ -1,9 +1,9 @@
-"""For a supervisor. These need no token, so what is wrong is told only to a caller who has one."""
+"""Probes for a supervisor. They need no token, but only a caller who has one is told what is wrong."""
 
 from fastapi import APIRouter, Request, Response
 
 from monitor.core.errors import MonitorError
-from monitor.store import progress
+from monitor.query.freshness import freshness
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
 from monitor.web.site import CurrentSite
@@ -13,8 +13,8 @@ router = APIRouter()
 
 @router.get("/healthz", responses=answers(shapes.Probe))
 async def alive(request: Request, site: CurrentSite) -> Response:
-    """200 while the process runs, even through an outage, which a restart would not mend."""
-    return answer(_told(request, site.errors()))
+    """200 while the process runs, even through an outage, which a restart would not fix."""
+    return answer(_probe(request, site.errors()))
 
 
 @router.get("/readyz", responses=answers(shapes.Probe))
@@ -23,14 +23,14 @@ def ready(request: Request, site: CurrentSite) -> Response:
     errors = site.errors()
     try:
         with site.read() as view:
-            if progress.watermark(view.db) is None:
+            if freshness(view).watermark is None:
                 errors = errors or ["The sources have not been read to their end yet"]
     except MonitorError as error:
         errors = errors or [str(error)]
-    return answer(_told(request, errors), 503 if errors else 200)
+    return answer(_probe(request, errors), 503 if errors else 200)
 
 
-def _told(request: Request, errors: list[str]) -> shapes.Probe:
+def _probe(request: Request, errors: list[str]) -> shapes.Probe:
     return {
         "status": "troubled" if errors else "ok",
         "troubles": errors if request.state.may_read else [],

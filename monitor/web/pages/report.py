@@ -8,16 +8,16 @@ from zoneinfo import ZoneInfo
 from monitor.config import Config
 from monitor.core.counts import Clock
 from monitor.core.times import DAY
+from monitor.query.database import Connection
 from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
-from monitor.query.periods import UTC, WIDTHS, Calendar, time_zone
-from monitor.query.points import Point
+from monitor.query.periods import UTC, Calendar, choose_width, time_zone
+from monitor.query.timeseries import Point
 from monitor.query.track import Scope, Track
 from monitor.query.trend import Segments, Trend
 from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
-from monitor.store.database import Connection
 from monitor.web.pages.charts.marking import alerts_during
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
@@ -31,7 +31,7 @@ _PERIODS = ("1h", "day", "week", "month", "quarter", "year")
 
 
 @dataclass(frozen=True)
-class Change:
+class PeriodChange:
     """A period, against the last one before it that had pairs."""
 
     period: Period
@@ -51,18 +51,18 @@ class Chapter:
     def span(self) -> tuple[int, int]:
         ends = self.periods or [self.total]
         start, end = epoch(ends[0]["start"]), epoch(ends[-1]["end"])
-        born, newest = self.track.extent() or (start, end)
-        return (max(start, born), min(end, newest)) if start < newest and born < end else (start, end)
+        oldest, newest = self.track.extent() or (start, end)
+        return (max(start, oldest), min(end, newest)) if start < newest and oldest < end else (start, end)
 
     @property
-    def changes(self) -> dict[str, Change]:
-        """By the start of the period. A provisional one is not judged."""
+    def changes(self) -> dict[str, PeriodChange]:
+        """Each settled period's change, by its start."""
         filled = pairwise(period for period in self.periods if period["n"] and not period["provisional"])
-        return {new["start"]: Change(new, old, compare(old, new)) for old, new in filled}
+        return {new["start"]: PeriodChange(new, old, compare(old, new)) for old, new in filled}
 
     @property
-    def verdicts(self) -> list[Change]:
-        """That of the last complete period, and of the newest if it is not complete."""
+    def verdicts(self) -> list[PeriodChange]:
+        """The change of the last complete period, and of the newest if that is not complete."""
         changes = list(self.changes.values())
         complete = [change for change in changes[:-1] if not change.period["partial"]]
         is_open = changes and changes[-1].period["partial"]
@@ -70,7 +70,7 @@ class Chapter:
 
     @property
     def lowest(self) -> Period | None:
-        """Of the complete periods that have an MCC."""
+        """The complete period with the lowest MCC."""
         judged = [p for p in self.periods if p["mcc"] is not None and not (p["partial"] or p["provisional"])]
         return min(judged, key=lambda period: period["mcc"] or 0, default=None)
 
@@ -101,14 +101,13 @@ def history_report(
 
 
 def replay_report(db: Connection, config: Config, now: float) -> str:
-    """Each model over all its time, in periods that suit that."""
+    """Returns a report of each model over all its time, in periods that suit its length."""
     view, chapters = View.of(db, config, now), []
     for model in sorted(view.catalog.models, key=natural_order):
         track, total = Track.named(view, model), overall(view, model, scores=False)
         periods = []
         if extent := track.extent():
-            fitting = (name for name in _PERIODS if extent[1] - extent[0] <= _MOST_PERIODS * WIDTHS[name])
-            periods = _periods(view, model, next(fitting, "year"))
+            periods = _periods(view, model, choose_width(*extent, most=_MOST_PERIODS, among=_PERIODS))
         if total["predictions"] or periods:
             chapters.append(Chapter(track, None, UTC, total, periods))
     return _report(view, chapters, incidents(view, limit=_MOST_INCIDENTS + 1), backtest=True)
@@ -118,9 +117,10 @@ def _periods(
     view: View, model: str, every: str, segment: str | None = None, **scope: Unpack[Scope]
 ) -> list[Period]:
     periods = history(view, model, every=every, segment=segment, scores=False, **scope)
-    # A week is named by its Monday, which a reader would take for a day.
-    for period in periods if Calendar.of(every, UTC).seconds > DAY else ():
-        period["period"] = f"Week of {period['period']}"
+    if Calendar.of(every, UTC).seconds > DAY:
+        # A week is named by its Monday, which a reader would take for a day.
+        for period in periods:
+            period["period"] = f"Week of {period['period']}"
     return periods
 
 

@@ -10,14 +10,13 @@ from fastapi.responses import HTMLResponse
 
 from monitor.core.counts import Clock
 from monitor.core.times import HOUR
-from monitor.query import feed, sparklines
+from monitor.query import feed
 from monitor.query.incidents import incidents
-from monitor.query.overview import STATES, add_details, overview
+from monitor.query.overview import SPARKLINE_SPAN, STATES, add_details, overview
 from monitor.query.rejects import rejects
 from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound
-from monitor.store import progress
 from monitor.web.pages import alert_routes, ranges
 from monitor.web.pages.charts.inflow import inflow_chart
 from monitor.web.pages.charts.marking import model_timeline
@@ -57,10 +56,10 @@ def all_models(
             pages=pages,
             models=len(glances),
             states={name: states[name] for name in STATES if states[name] or name == state},
-            rows=[(glance, Timeline(glance.sparkline, end - sparklines.SPAN, end)) for glance in shown],
+            rows=[(glance, Timeline(glance.sparkline, end - SPARKLINE_SPAN, end)) for glance in shown],
             firing=firing,
             range_showing=lambda alert: ranges.showing(alert, end, view.config.step),
-            counters=progress.counters(view.db),
+            counters=feed.counters(view),
         )
 
 
@@ -82,7 +81,7 @@ def one_model(
         trend, glances = Trend(track, span.start, span.end), overview(view, only=name)[0]
         add_details(view, glances)
         found = incidents(view, name, (span.start, span.end), limit=10)
-        # Rows that have no times lie in the first hour of all.
+        # Events that have no time are counted in hour 0.
         timeless = not track.extent()
         studied = Trend(Track.named(view, name, segment), 0, HOUR) if timeless else trend
         return page(
@@ -116,7 +115,7 @@ def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
             request,
             view,
             "feed",
-            counters=asdict(progress.counters(view.db)),
+            counters=asdict(feed.counters(view)),
             inflow=inflow,
             chart=inflow and inflow_chart(inflow),
             delays=feed.label_delays(view),

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from monitor.core.figures import counted, figure
 from monitor.core.times import DAY, HOUR, MINUTE, format_duration
 from monitor.query.periods import UTC, WIDTHS
-from monitor.query.points import Point
+from monitor.query.timeseries import Point
 
 WHY_UNDEFINED = {
     "no_data": "no pairs",
@@ -27,7 +27,7 @@ def duration(seconds: float) -> str:
 
 
 def period(width: str) -> str:
-    """`hour` or `5 minutes`, to follow the word `per`."""
+    """Returns `hour` or `5 minutes`, to follow the word `per`."""
     if WIDTHS[width] >= DAY:
         return width
     return counted(int(width[:-1]), _PERIODS[width[-1]]).removeprefix("1 ")
@@ -42,7 +42,7 @@ def time(at: float | str, zone: ZoneInfo = UTC) -> str:
 
 
 def stretch(start: float | str, end: float | str, zone: ZoneInfo = UTC) -> str:
-    """With no more digits than its ends need. Whole days are named by the first and the last."""
+    """Returns a span with no more digits than its ends need. Whole days show as the first and the last."""
     start, end = epoch(start), epoch(end)
     first, last, after = (datetime.fromtimestamp(at, zone) for at in (start, end - HOUR, end))
     if not (first.hour or after.hour or start % HOUR or end % HOUR):
@@ -61,12 +61,12 @@ def mcc(point: Point) -> str:
 
 
 def prose(message: str) -> Markup:
-    """A message as the terminal would get it, with what it puts in backticks set as code."""
+    """Returns a message as HTML, with what is in backticks set as code."""
     pieces = re.split("`([^`]+)`", message)
     return Markup().join(Markup("<code>%s</code>") % text if i % 2 else text for i, text in enumerate(pieces))
 
 
 def link(path: str, **parameters: object) -> str:
-    """Names travel as parameters, since a browser would tidy a path that held `..`."""
+    """Returns an address. Names travel as parameters, since a browser would shorten a path with `..`."""
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return f"{path}?{query}" if query else path

@@ -10,9 +10,9 @@ from sklearn.metrics import matthews_corrcoef
 
 from monitor.core.figures import percent
 from monitor.core.times import DAY, HOUR, MINUTE, YEAR
+from monitor.query.overview import sparklines
 from monitor.query.periods import UTC
-from monitor.query.points import Point
-from monitor.query.sparklines import sparklines
+from monitor.query.timeseries import Point
 from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.web.pages.charts.axes import Scale, time_ticks

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from monitor.core.times import DAY, HOUR, MINUTE, YEAR
-from monitor.query.periods import WIDTHS, edges_of
+from monitor.query.periods import WIDTHS, choose_width, edges_of
 
 _MOST_TICKS = 8
 
@@ -30,7 +30,7 @@ class Tip(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    """From the value at the left or top, to that at the right or bottom."""
+    """Maps values to percent. `first` lies at the left or top, and `last` at the right or bottom."""
 
     first: float
     last: float
@@ -41,17 +41,19 @@ class Scale:
 
 
 def round_values(low: float, high: float, most: int = 5) -> list[float]:
-    """Evenly spaced, and reaching to both ends or just past them."""
+    """Returns evenly spaced round values that reach to both ends or just past them."""
     least = (high - low or 1) / most
-    step = next(s for s in (10 ** floor(log10(least)) * m for m in (1, 2, 5, 10)) if s >= least * 0.999)
+    magnitude = 10 ** floor(log10(least))
+    # The small margins keep a rounding error from costing a whole step.
+    step = next(magnitude * m for m in (1, 2, 5, 10) if magnitude * m >= least * 0.999)
     first = floor(low / step + 1e-9)
-    return [round(i * step, 12) for i in range(first, max(ceil(high / step - 1e-9), first + 1) + 1)]
+    last = max(ceil(high / step - 1e-9), first + 1)
+    return [round(i * step, 12) for i in range(first, last + 1)]
 
 
 def time_ticks(x: Scale, zone: ZoneInfo) -> list[Tick]:
     start, end = int(x.first), int(x.last)
-    fitting = [name for name, seconds in WIDTHS.items() if (end - start) / seconds <= _MOST_TICKS]
-    width = fitting[0] if fitting else "year"
+    width = choose_width(start, end, most=_MOST_TICKS)
     if width in ("week", "month") and (end - start) / WIDTHS[width] < 3:
         width = "day" if width == "week" else "week"
     times = [at for at in edges_of(start, end, width, zone).tolist() if start <= at <= end]

@@ -1,9 +1,8 @@
-"""MCC over time. Where it is undefined there is no line, and no zero: there is a hatched stretch."""
+"""The chart of MCC over time. A stretch where MCC is undefined is hatched, and has no line."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,12 +12,13 @@ from monitor.alerts.alert import Alert
 from monitor.core.figures import counted, figure
 from monitor.query.estimates import Estimate
 from monitor.query.periods import UTC
-from monitor.query.points import TELLING_PAIRS, Point
-from monitor.query.trend import Release
+from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point
+from monitor.query.trend import NamedRelease
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
 
-_LEAST_RANGE = 0.4  # or noise would fill the chart
+# With a narrower range of MCC, noise would fill the chart.
+_LEAST_RANGE = 0.4
 _THINNEST = 0.5
 _ROOM_FOR_A_LABEL = 9
 
@@ -35,7 +35,7 @@ class Timeline:
     end: int
     baseline: float | None = None
     alerts: Sequence[Alert] = ()
-    releases: Sequence[Release] = ()
+    releases: Sequence[NamedRelease] = ()
     zone: ZoneInfo = UTC
 
     @cached_property
@@ -70,16 +70,16 @@ class Timeline:
 
     @property
     def provisional(self) -> Box | None:
-        """It has no line, which would sag for want of the labels that are still to come."""
+        """The provisional stretch. It has no line, since the labels still to come would make it sag."""
         young = [point for point in self.points if point.provisional]
         return self._box(young[0].start, young[-1].end) if young else None
 
     @cached_property
     def undefined(self) -> list[tuple[Box, bool]]:
-        """Each stretch, and whether it holds enough pairs to mean something."""
+        """Each undefined stretch, and whether it holds enough pairs to mean something."""
         stretches = _adjoining([point for point in self._settled if point.n and point.mcc is None])
         return [
-            (self._box(run[0].start, run[-1].end), sum(point.n for point in run) >= TELLING_PAIRS)
+            (self._box(run[0].start, run[-1].end), sum(point.n for point in run) >= SIGNIFICANT_PAIRS)
             for run in stretches
         ]
 
@@ -97,7 +97,7 @@ class Timeline:
 
     @property
     def marks(self) -> list[Tick]:
-        """Releases. Of those that crowd each other, the last is named."""
+        """The releases. Where several crowd each other, only the last is named."""
         places = [self.x(release.at) for release in self.releases]
         return [
             Tick(place, release.version if following - place >= _ROOM_FOR_A_LABEL else "")
@@ -119,7 +119,7 @@ class Timeline:
 
     @cached_property
     def _levels(self) -> list[float]:
-        """They take in every figure, and the interval where it is not unusually wide."""
+        """The levels of the axis. They cover every MCC, and every interval that is not unusually wide."""
         drawn = [*self._settled, *self._estimates]
         rows = np.array([(p.low, p.mcc, p.high) for p in drawn if p.mcc is not None], float)
         values = [] if self.baseline is None else [self.baseline]
@@ -150,7 +150,7 @@ class Timeline:
         return _adjoining([point for point in self._settled if point.mcc is not None])
 
     def _trace(self, run: list[Point], name: str) -> list[Place]:
-        """Through the middle of each period, and level out to the run's two ends."""
+        """Returns a line through the middle of each period, which runs level to the two ends."""
         times = [run[0].start, *((point.start + point.end) / 2 for point in run), run[-1].end]
         heights = [self.y(getattr(point, name)) for point in (run[0], *run, run[-1])]
         return list(zip(map(self.x, times), heights, strict=True))
@@ -161,7 +161,7 @@ class Timeline:
 
 
 def bars(each: list[tuple[float, float, float]]) -> str:
-    """From their left, right and top."""
+    """Returns the path of bars, each given by its left, right and top."""
     return "".join(
         f"M{left:g},100V{top:g}H{right - (right - left) / 6:.2f}V100Z" for left, right, top in each
     )
@@ -172,7 +172,11 @@ def _estimated(point: Point, estimate: Estimate) -> Point:
 
 
 def _adjoining(points: list[Point]) -> list[list[Point]]:
-    breaks = np.cumsum([i > 0 and point.start != points[i - 1].end for i, point in enumerate(points)])
-    return [
-        [point for _, point in run] for _, run in groupby(zip(breaks, points, strict=True), lambda r: r[0])
-    ]
+    """Splits points into runs that have no gap."""
+    runs: list[list[Point]] = []
+    for point in points:
+        if runs and runs[-1][-1].end == point.start:
+            runs[-1].append(point)
+        else:
+            runs.append([point])
+    return runs

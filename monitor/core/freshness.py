@@ -1,0 +1,28 @@
+"""Whether evaluation keeps up with the present, for the daemon, the pages and `status` alike."""
+
+import re
+
+from monitor.core.times import MINUTE, floor
+
+# Figures that are older than this are stale.
+STALE_AFTER = MINUTE
+
+# Models are still judged while these jobs fail: delivery, the watch on the monitor, and housekeeping.
+_SIDE_JOB_FAILED = re.compile(r"""The job ['"](send to .*|heartbeat|watch|tidy|sweep)['"] failed""")
+
+
+def is_step_due(watermark: float | None, evaluated_to: int | None, step: int) -> bool:
+    """Returns whether the counts are complete to the end of a step that is not evaluated yet."""
+    return watermark is not None and floor(watermark, step) > (evaluated_to or 0)
+
+
+def is_behind(now: float, watermark: float | None, evaluated_to: int | None, step: int) -> bool:
+    """Returns whether the counts, or a step that is due, have waited too long."""
+    is_due = is_step_due(watermark, evaluated_to, step)
+    current_to = (evaluated_to or 0) + step if is_due else watermark or 0
+    return now - current_to > STALE_AFTER
+
+
+def stops_evaluation(error: str) -> bool:
+    """Returns whether one of a worker's errors means that it cannot read, count or evaluate."""
+    return not _SIDE_JOB_FAILED.match(error)

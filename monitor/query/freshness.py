@@ -1,0 +1,58 @@
+"""Whether the stored figures describe the present."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+from monitor.core.freshness import is_behind, stops_evaluation
+from monitor.core.times import rfc3339
+from monitor.query.view import View
+from monitor.store import leases, progress
+
+
+class Daemon(TypedDict):
+    running: bool
+    worker: str | None
+    seen_at: str | None
+    troubles: list[str]
+    stale: bool  # it is not running, cannot read, count or evaluate, or is over a minute behind
+
+
+class Freshness(NamedTuple):
+    daemon: Daemon
+    watermark: int | None
+    lag: int | None  # None while the daemon cannot read, count or evaluate
+    behind: bool
+
+    @property
+    def is_fresh(self) -> bool:
+        return not self.daemon["stale"]
+
+
+def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
+    """Returns how current the figures are.
+
+    `own_errors` are this process's. It knows of them before its next heartbeat, and even if it cannot write.
+    """
+    held = {name: lease for name, lease in leases.look_at_all(view.db).items() if lease.is_alive(view.now)}
+    leader = held.get(leases.LEADER) or leases.look(view.db, leases.LEADER)
+    running = leases.LEADER in held
+    errors = [error for lease in held.values() for error in lease.errors or ()]
+    # A standby's errors say nothing of the worker that does the work.
+    if any(lease.holder == leases.this_worker() for lease in held.values()):
+        errors += own_errors
+    is_blocked = any(map(stops_evaluation, errors))
+    watermark = progress.watermark(view.db)
+    behind = is_behind(view.now, watermark, view.evaluated_to, view.config.step)
+    daemon = Daemon(
+        running=running,
+        worker=leader.holder,
+        seen_at=rfc3339(leader.seen_at) if leader.seen_at else None,
+        troubles=list(dict.fromkeys(errors)),
+        stale=not running or is_blocked or behind,
+    )
+    return Freshness(daemon, watermark, None if is_blocked else progress.lag(view.db), behind)
+
+
+def is_leader(view: View) -> bool:
+    """Returns whether this process is the worker that evaluates."""
+    return leases.look(view.db, leases.LEADER).holder == leases.this_worker()
