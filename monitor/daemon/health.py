@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 _DATABASE, _READING = "The database", "Reading"
 
 
-class _Trouble(NamedTuple):
+class _Failure(NamedTuple):
     subject: str  # the same for all the jobs that one outage fails
     text: str
     since: float
@@ -23,7 +23,7 @@ class _Trouble(NamedTuple):
 
 class Health:
     def __init__(self) -> None:
-        self._by_job: dict[str, _Trouble] = {}
+        self._by_job: dict[str, _Failure] = {}
         self._said: dict[str, set[str]] = {}  # by subject
         self._has_read = False
         self._lock = Lock()
@@ -31,7 +31,7 @@ class Health:
     @property
     def errors(self) -> list[str]:
         with self._lock:
-            return list({trouble.subject: trouble.text for trouble in self._by_job.values()}.values())
+            return list({failure.subject: failure.text for failure in self._by_job.values()}.values())
 
     @property
     def is_database_unavailable(self) -> bool:
@@ -56,9 +56,9 @@ class Health:
         with self._lock:
             before = self._by_job.get(job)
             since = before.since if before and before.text == text else time.monotonic()
-            self._by_job[job] = trouble = _Trouble(_subject(job, error), text, since)
-            said = self._said.setdefault(trouble.subject, set())
-            if is_news := text not in said and time.monotonic() - since >= self._wait(trouble, bool(said)):
+            self._by_job[job] = failure = _Failure(_subject(job, error), text, since)
+            said = self._said.setdefault(failure.subject, set())
+            if is_news := text not in said and time.monotonic() - since >= self._wait(failure, bool(said)):
                 said.add(text)
         if is_news and isinstance(error, Unavailable):
             log.warning("%s", text, extra={"action": "waiting", "job": job})
@@ -70,16 +70,16 @@ class Health:
             self._has_read |= job == "read"
             if not self._by_job.pop(job, None):
                 return
-            over = self._said.keys() - {trouble.subject for trouble in self._by_job.values()}
+            over = self._said.keys() - {failure.subject for failure in self._by_job.values()}
             told = [subject for subject in sorted(over) if self._said.pop(subject)]
         for subject in told:
             log.info("%s works again", subject, extra={"action": "recovered", "job": job})
 
-    def _wait(self, trouble: _Trouble, is_second: bool) -> float:
+    def _wait(self, failure: _Failure, is_second: bool) -> float:
         """How long a cause must last to be logged. A server that stops or starts fails in several ways."""
         if is_second:
-            return math.inf if trouble.subject == _DATABASE else 20
-        return 3 if trouble.subject == _READING and self._has_read else 0
+            return math.inf if failure.subject == _DATABASE else 20
+        return 3 if failure.subject == _READING and self._has_read else 0
 
 
 def _subject(job: str, error: Exception) -> str:

@@ -54,7 +54,7 @@ class Jobs:
         with suppress(JobLookupError):
             self._scheduler.modify_job(name, next_run_time=datetime.now(UTC) + timedelta(seconds=after))
 
-    def mind_the_clock(self) -> None:
+    def handle_clock_jump(self) -> None:
         """The scheduler goes by the wall clock, so when that is set back, it would idle for as long."""
         last, self._last_time = self._last_time, time.time()
         for job in self._scheduler.get_jobs() if self._last_time < last else ():

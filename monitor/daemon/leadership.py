@@ -35,7 +35,7 @@ class Holders:
         self._neighbours |= {lease.holder for lease in seen.values() if not _seems_gone(lease)}
         self.seen = seen
 
-    def excuse_silence(self) -> None:
+    def reset_silence(self) -> None:
         """While the database is away, no holder can beat."""
         self._still_since = dict.fromkeys(self._still_since, time.monotonic())
 
@@ -58,7 +58,7 @@ class Leadership:
         self._database, self._holders = database, Holders()
         self._wanted = {LEADER}
         self._said_to_lead: bool | None = True  # at the start, it goes without saying
-        self._turn = RLock()
+        self._lock = RLock()
         self._unanswered = 0
 
     @property
@@ -74,15 +74,15 @@ class Leadership:
             return False
         return not leader.is_abandoned and leader.process is not Process.FROZEN
 
-    def keep_up(self, errors: list[str]) -> None:
+    def renew(self, errors: list[str]) -> None:
         """Renews the leases that it holds, and takes those that it wants if they are free."""
-        with self._turn:
-            self._look()
+        with self._lock:
+            self._observe()
             if held := list(self.held.values()):
                 with self._database.write_briefly() as db:
                     leases.renew(db, held, int(time.time()), errors)
             for name in sorted(self._wanted - self.held.keys()):
-                self._contend(self._holders.seen.get(name) or Lease(name, 0, None, 0))
+                self._try_to_take(self._holders.seen.get(name) or Lease(name, 0, None, 0))
 
     def hang_up_if_unanswered(self) -> None:
         """For another thread, at each heartbeat. It counts calls, so a pause of this process is no cause."""
@@ -112,7 +112,7 @@ class Leadership:
             raise
 
     def lose(self, loss: LeaseLost) -> None:
-        with self._turn:
+        with self._lock:
             if loss.lease and self.held.get(name := loss.lease.name) is loss.lease:
                 del self.held[name]
                 self._said_to_lead = None if name == LEADER else self._said_to_lead
@@ -122,17 +122,17 @@ class Leadership:
         self._wanted = wanted
         if not self.held.keys() - wanted:
             return
-        with self._turn, self._database.write_briefly() as db:
+        with self._lock, self._database.write_briefly() as db:
             for name in self.held.keys() - wanted:
                 if lease := self.held.pop(name, None):
                     leases.release(db, lease)
 
-    def _look(self) -> None:
+    def _observe(self) -> None:
         try:
             with self._database.read() as db:
                 seen = leases.look_at_all(db)
         except Unavailable:
-            self._holders.excuse_silence()
+            self._holders.reset_silence()
             raise
         self._holders.observe(seen)
         self._unanswered = 0
@@ -140,7 +140,7 @@ class Leadership:
             if own.name not in seen or seen[own.name].epoch != own.epoch:
                 self.lose(LeaseLost(own))
 
-    def _contend(self, seen: Lease) -> None:
+    def _try_to_take(self, seen: Lease) -> None:
         if self._holders.is_free(seen):
             with self._database.write_briefly() as db:
                 # The wait for SQLite's lock may have been for the holder's own heartbeat.

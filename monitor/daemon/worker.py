@@ -91,7 +91,7 @@ class Worker:
             return self._stopping or self._caught_up or self.config is not config
 
         with closing(Jobs(self.health)) as heart:
-            heart.every(HEARTBEAT, "lead", self._keep_up)
+            heart.every(HEARTBEAT, "lead", self._renew_leases)
             heart.every(HEARTBEAT, "hang up", self._leadership.hang_up_if_unanswered)
             with closing(reader), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
@@ -105,8 +105,8 @@ class Worker:
                         self._caught_up = until_caught_up and self._has_caught_up(batch)
                         if batch and not self._caught_up and pipeline.is_due(batch.watermark):
                             jobs.wake("evaluate")
-                    heart.mind_the_clock()
-                    jobs.mind_the_clock()
+                    heart.handle_clock_jump()
+                    jobs.handle_clock_jump()
                     if not notifying.owes:
                         self._reload_if_asked()
             self._finish(evaluating, notifying)
@@ -136,15 +136,15 @@ class Worker:
     def _read(self, reader: ShardReader) -> Batch | None:
         if not self._prepared:
             self.database.prepare()
-            self._leadership.keep_up([])
+            self._leadership.renew([])
             self._prepared = True
         if batch := reader.read():
             self._on_batch(batch)
         return batch
 
-    def _keep_up(self) -> None:
+    def _renew_leases(self) -> None:
         if self._prepared:
-            self._leadership.keep_up(self.health.errors)
+            self._leadership.renew(self.health.errors)
 
     def _sweep(self) -> None:
         if self._prepared:

@@ -9,18 +9,18 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import KafkaError
 
 from monitor.demo.story import Story
-from monitor.demo.traffic import Sent
+from monitor.demo.traffic import Messages
 
 
 def send_for_ever(address: str) -> None:
     """To the topics `predictions` and `outcomes`: ten days of past if they are new, and then the present."""
     with closing(KafkaAdminClient(bootstrap_servers=address)) as admin:
-        if missing := sorted(set(Sent._fields) - set(admin.list_topics())):
+        if missing := sorted(set(Messages._fields) - set(admin.list_topics())):
             admin.create_topics({name: {"num_partitions": 2} for name in missing}, wait_for_metadata=True)
     story = Story(int(time.time()), first_id=time.time_ns() // 1000)  # so that a restart repeats no id
     with closing(KafkaProducer(bootstrap_servers=address, linger_ms=50)) as producer:
 
-        def send(sent: Sent) -> None:
+        def send(sent: Messages) -> None:
             for topic, events in sent._asdict().items():
                 for event in events:
                     producer.send(topic, event)

@@ -12,7 +12,7 @@ from monitor.core.errors import MonitorError
 from monitor.demo.broker import Broker
 from monitor.demo.server import free_ports
 from monitor.demo.story import MODELS, Story
-from monitor.demo.transport import InProcess, Topics, Transport, decoded
+from monitor.demo.transport import DemoTopics, InProcess, Transport, decoded
 
 
 def free_address(port: int) -> str:
@@ -54,7 +54,7 @@ def transport(kafka: str | None, tell: Callable[[str], None]) -> Iterator[Transp
             tell(f"{error}. This time the same daemon is fed in process.")
             address = None
         if address:
-            topics = cleanup.enter_context(closing(Topics(address)))
+            topics = cleanup.enter_context(closing(DemoTopics(address)))
             topics.create()
             tell(f"Kafka is at {address}, with the topics {' and '.join(topics.names)}.")
         yield topics if address else InProcess()

@@ -6,7 +6,7 @@ from math import cos, tau
 from typing import NamedTuple
 
 from monitor.core.times import DAY, HOUR, MINUTE, floor
-from monitor.demo.traffic import Condition, Model, Sent, Traffic
+from monitor.demo.traffic import Condition, Messages, SimulatedModel, Simulator
 
 PAST = 10 * DAY
 _MOMENT_OF_THE_PAST = 10 * MINUTE
@@ -14,7 +14,7 @@ _RUN_UP = MINUTE
 _ROUND = 6 * MINUTE
 _MISTAKE = b'{"id": "order-1", "actual": 0.73}'  # so that the feed's page has a reject to show
 
-FRAUD = Model(
+FRAUD = SimulatedModel(
     "fraud",
     {"0": 0.8, "1": 0.2},
     1.6,
@@ -23,7 +23,7 @@ FRAUD = Model(
     pace=200,
     settings={"costs": {"fp": 5, "fn": 40}, "tags": {"team": "risk"}},
 )
-SPAM = Model(
+SPAM = SimulatedModel(
     "spam",
     {"ham": 0.7, "spam": 0.3},
     2.0,
@@ -32,7 +32,7 @@ SPAM = Model(
     pace=120,
     settings={"positive": "spam", "tags": {"team": "trust"}},
 )
-CHURN = Model(
+CHURN = SimulatedModel(
     "churn",
     {"no": 0.75, "yes": 0.25},
     1.2,
@@ -41,7 +41,7 @@ CHURN = Model(
     pace=80,
     settings={"tags": {"team": "growth"}},
 )
-ROUTER = Model(
+ROUTER = SimulatedModel(
     "ticket-router",
     {"billing": 0.3, "delivery": 0.25, "account": 0.2, "returns": 0.15, "other": 0.1},
     2.4,
@@ -56,7 +56,7 @@ MODELS = FRAUD, SPAM, CHURN, ROUTER
 class Episode(NamedTuple):
     """Its times are in seconds from when the present begins."""
 
-    model: Model
+    model: SimulatedModel
     start: int
     end: int
     condition: Condition
@@ -113,17 +113,17 @@ def _lines(second: int) -> Iterator[str]:
 class Moment(NamedTuple):
     """A second of the present."""
 
-    sent: Sent
+    sent: Messages
     lines: list[str]
     worth_a_look: bool  # at the models' figures
 
 
 class Story:
     def __init__(self, now: int, first_id: int = 0) -> None:
-        self._traffic = Traffic(first_id=first_id)
+        self._traffic = Simulator(first_id=first_id)
         self._next, self._second = now, 0
 
-    def past(self) -> Iterator[Sent]:
+    def past(self) -> Iterator[Messages]:
         """A day at a time. Its traffic is thin, and busiest in the afternoon, until its last minutes."""
         end = floor(self._next - _RUN_UP, _MOMENT_OF_THE_PAST)
         for day in range(end - PAST, end, DAY):
@@ -131,7 +131,7 @@ class Story:
             for at in range(day + _MOMENT_OF_THE_PAST, day + DAY + 1, _MOMENT_OF_THE_PAST):
                 busy = 0.25 + 0.1 * cos(tau * (at - 15 * HOUR) / DAY)
                 predictions += self._predictions(at, at - end - 1, busy, _MOMENT_OF_THE_PAST)
-            yield Sent(predictions, self._traffic.outcomes(day + DAY))
+            yield Messages(predictions, self._traffic.outcomes(day + DAY))
         yield self._calm(self._next - _RUN_UP, self._next)
 
     @property
@@ -146,15 +146,15 @@ class Story:
         while self._next <= now:
             at, second = self._next, self._second
             self._next, self._second = at + 1, second + 1
-            sent = Sent(self._predictions(at, second), self._traffic.outcomes(at))
+            sent = Messages(self._predictions(at, second), self._traffic.outcomes(at))
             if second % 30 == 10:
                 sent.outcomes.append(_MISTAKE)
             every = 5 if second < MINUTE else MINUTE
             yield Moment(sent, list(_lines(second)), worth_a_look=second % every == 0)
 
-    def _calm(self, start: int, end: int) -> Sent:
+    def _calm(self, start: int, end: int) -> Messages:
         predictions = [event for at in range(start, end) for event in self._predictions(at, second=0)]
-        return Sent(predictions, self._traffic.outcomes(end - 1))
+        return Messages(predictions, self._traffic.outcomes(end - 1))
 
     def _predictions(self, at: int, second: int, busy: float = 1, delay: int = 1) -> list[bytes]:
         conditions = {e.model.name: e.condition for e in episodes(second) if e.start <= second < e.end}

@@ -14,7 +14,7 @@ _EVER_LABELLED = 0.94
 
 
 @dataclass(frozen=True)
-class Model:
+class SimulatedModel:
     name: str
     classes: dict[str, float]  # with their shares; of two, the second is the positive one
     skill: float  # how many standard deviations its signal sets the right class apart
@@ -33,12 +33,12 @@ class Condition:
     stuck: bool = False  # on its first class
 
 
-class Sent(NamedTuple):
+class Messages(NamedTuple):
     predictions: list[bytes]
     outcomes: list[bytes]
 
 
-class Traffic:
+class Simulator:
     """The same calls give the same events."""
 
     def __init__(self, seed: int = 1, first_id: int = 0) -> None:
@@ -46,7 +46,9 @@ class Traffic:
         self._made = first_id
         self._outcomes: defaultdict[int, list[bytes]] = defaultdict(list)
 
-    def predictions(self, model: Model, condition: Condition, at: int, n: int, delay: int) -> list[bytes]:
+    def predictions(
+        self, model: SimulatedModel, condition: Condition, at: int, n: int, delay: int
+    ) -> list[bytes]:
         """Their outcomes fall due a few times `delay` later."""
         events = []
         waits = (delay * self._random.geometric(0.6, n).clip(max=6)).tolist()
@@ -63,7 +65,9 @@ class Traffic:
         due = sorted(at for at in self._outcomes if at <= until)
         return [event for at in due for event in self._outcomes.pop(at)]
 
-    def _cases(self, model: Model, condition: Condition, n: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _cases(
+        self, model: SimulatedModel, condition: Condition, n: int
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each case's true class, and what the model says of it."""
         classes, shares = list(model.classes), np.array(list(model.classes.values()))
         segments = {name: self._draw(values, n) for name, values in model.segments.items()}

@@ -18,36 +18,36 @@ from monitor.core.times import HOUR
 from monitor.daemon.reading import BatchFeed
 from monitor.decode import Decoder
 from monitor.decode.records import Records
-from monitor.demo.traffic import Sent
+from monitor.demo.traffic import Messages
 from monitor.sources.feed import Feed
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_MS = 10_000
+_TIMEOUT_MS = 10_000
 
 
 class Transport(Protocol):
     settings: dict[str, Any]  # what the daemon's configuration needs to say
 
-    def send(self, sent: Sent) -> None: ...
+    def send(self, sent: Messages) -> None: ...
     def open_feed(self, config: Config, positions: Mapping[str, Position]) -> BatchFeed: ...
     def close(self) -> None: ...
 
 
-class Topics:
+class DemoTopics:
     """Two topics and a group, whose names are the demo's alone. Closing deletes them."""
 
     def __init__(self, address: str) -> None:
         self._group = f"mcc-monitor-demo-{secrets.token_hex(4)}"
-        self.names = [f"{self._group}-{side}" for side in Sent._fields]
-        self._options = {"bootstrap_servers": address, "bootstrap_timeout_ms": _PATIENCE_MS}
+        self.names = [f"{self._group}-{side}" for side in Messages._fields]
+        self._options = {"bootstrap_servers": address, "bootstrap_timeout_ms": _TIMEOUT_MS}
         self._producer: KafkaProducer | None = None
         self.settings: dict[str, Any] = {
             "kafka": {"bootstrap_servers": address, "group_id": self._group},
             "sources": [{"topic": name} for name in self.names],
         }
         try:
-            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=_PATIENCE_MS)
+            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=_TIMEOUT_MS)
         except (KafkaError, ValueError) as error:
             raise MonitorError(
                 f"No Kafka broker answers at {address}. "
@@ -58,11 +58,11 @@ class Topics:
         topic = {"num_partitions": 2, "configs": {"retention.ms": str(HOUR * 1000)}}
         try:
             self._admin.create_topics(dict.fromkeys(self.names, topic), wait_for_metadata=True)
-            self._producer = KafkaProducer(**self._options, max_block_ms=_PATIENCE_MS, linger_ms=50)
+            self._producer = KafkaProducer(**self._options, max_block_ms=_TIMEOUT_MS, linger_ms=50)
         except KafkaError as error:
             raise MonitorError(f"Kafka would not make the demo's topics: {error}") from error
 
-    def send(self, sent: Sent) -> None:
+    def send(self, sent: Messages) -> None:
         assert self._producer
         for name, events in zip(self.names, sent, strict=True):
             for event in events:
@@ -90,10 +90,10 @@ class InProcess:
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = {}
-        self._waiting: list[Sent] = []
+        self._waiting: list[Messages] = []
         self._read_at = 0
 
-    def send(self, sent: Sent) -> None:
+    def send(self, sent: Messages) -> None:
         self._waiting.append(sent)
 
     def open_feed(self, config: Config, positions: Mapping[str, Position]) -> BatchFeed:
@@ -114,6 +114,6 @@ class InProcess:
         """There is nothing to let go of."""
 
 
-def decoded(sent: Sent, config: Config) -> Events:
+def decoded(sent: Messages, config: Config) -> Events:
     records = Records.of([*sent.predictions, *sent.outcomes], source="demo")
     return Decoder(Source(), config).decode(records, time.time())

@@ -15,10 +15,10 @@ from monitor.store.schema import deltas, rejects, runs
 
 SAMPLES_KEPT = 20
 _MANY_SCORES = 100_000
-_FOLDED_AT_ONCE = 16 * 2**20  # bytes
+_PORTION_BYTES = 16 * 2**20  # bytes
 
 
-class Sample(NamedTuple):
+class RejectSample(NamedTuple):
     at: int
     reject: Reject
 
@@ -58,7 +58,7 @@ def waiting_deltas(db: Connection) -> list[list[int]]:
     portions: dict[int, list[int]] = {}
     total = 0
     for number, size in db.execute(select(deltas.c.id, func.length(deltas.c.counts)).order_by(deltas.c.id)):
-        portions.setdefault(total // _FOLDED_AT_ONCE, []).append(number)
+        portions.setdefault(total // _PORTION_BYTES, []).append(number)
         total += size
     return list(portions.values())
 
@@ -78,10 +78,10 @@ def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:
         db.execute(delete(rejects).where(rejects.c.reason == reason, older))
 
 
-def samples(db: Connection) -> list[Sample]:
+def samples(db: Connection) -> list[RejectSample]:
     """Newest first."""
     query = select(rejects.c.at, *(rejects.c[name] for name in Reject._fields)).order_by(rejects.c.id.desc())
-    return [Sample(at, Reject(*reject)) for at, *reject in db.execute(query)]
+    return [RejectSample(at, Reject(*reject)) for at, *reject in db.execute(query)]
 
 
 def remove_samples(db: Connection, since: int) -> None:

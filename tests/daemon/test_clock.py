@@ -20,11 +20,11 @@ def test_a_job_that_is_late_runs_once_and_a_clock_set_back_delays_none(monkeypat
         jobs.every(MINUTE, "job", lambda: runs.append(1))
         jobs.wake("job", after=-5 * MINUTE - 5)
         eventually(lambda: runs)
-        jobs.mind_the_clock()
+        jobs.handle_clock_jump()
         time.sleep(0.2)
         assert len(runs) == 1
         monkeypatch.setattr(time, "time", lambda real=time.time: real() - 2 * MINUTE)
-        jobs.mind_the_clock()
+        jobs.handle_clock_jump()
         eventually(lambda: len(runs) == 2)
 
 

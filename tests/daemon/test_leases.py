@@ -24,7 +24,7 @@ def beat(rig, lease):
 
 
 def leads(worker):
-    worker.keep_up([])
+    worker.renew([])
     return worker.lease is not None
 
 

@@ -71,12 +71,12 @@ def test_on_a_given_broker_it_pages_through_topics_of_its_own_and_deletes_them(k
 
 
 def test_a_broker_that_is_not_there_is_named(monkeypatch):
-    monkeypatch.setattr(transport, "_PATIENCE_MS", 300)
+    monkeypatch.setattr(transport, "_TIMEOUT_MS", 300)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(MonitorError, match=f"No Kafka broker answers at {address}"):
-            transport.Topics(address)
+            transport.DemoTopics(address)
 
 
 def test_without_java_and_with_its_port_taken_it_runs_all_the_same(tmp_path):
