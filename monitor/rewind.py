@@ -45,10 +45,11 @@ class Rewound(NamedTuple):
 
 
 def rewind(database: Database, config: Config, to: float, now: int, serves: Serves) -> Rewound:
+    """Takes back what was read since `to`, or as much of that as the sources can serve again."""
     with database.write() as db:
         _shut_out_workers(db)
         read = progress.counters(db).read
-        kept, savepoint, held_by = boundary(db, to, serves)
+        kept, savepoint, held_by = _find_boundary(db, to, serves)
         if moved := [each for each in kept if each.batch < progress.latest_batch(db, each.shard)]:
             catalog = names.load(db)
             if any(each.batch for each in kept):
@@ -61,8 +62,9 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
 
 
 def _shut_out_workers(db: Connection) -> None:
-    """Until this commits, they wait at their fences. Then they find the leases free, and start afresh."""
-    if not (lease := leases.take(db, leases.look(db, leases.LEADER), leases.this_worker())):
+    """Takes and releases every lease. Workers wait until this commits, and then start afresh."""
+    lease = leases.take(db, leases.look(db, leases.LEADER), leases.this_worker())
+    if not lease:
         raise MonitorError("A worker took over the database just now; try again")
     for taken in (lease, *sharding.shut_out(db, leases.this_worker())):
         leases.release(db, taken)
@@ -91,7 +93,7 @@ def _take_back_shard(
     indexes.sync(db, [kept.shard])
 
     batch = kept.batch
-    for deltas, carried in taken_back(runs, kept.batch, LabelResolver(catalog), config.step) if runs else ():
+    for deltas, carried in _reverse_join(runs, kept.batch, LabelResolver(catalog), config.step):
         add_to_counts(db, deltas, progress.evaluated_to(db))
         if len(carried):
             batch += 1
@@ -105,11 +107,13 @@ def _take_back_shard(
 
 
 def _cut_runs(db: Connection, shard: int, batch: int) -> None:
+    """Removes the rows of later batches from the stored runs."""
     for span in log.spans(db, shard):
         if span.last > batch:
             rows = log.rows(db, shard, span) if span.first <= batch else None
             log.remove_runs(db, shard, span.first, span.last)
-            if rows and (left := rows[rows.batch <= batch]):
+            left = rows[rows.batch <= batch] if rows else None
+            if left:
                 shorter = span._replace(last=batch, token=secrets.token_hex(8), newest=int(left.at.max()))
                 log.save_run(db, shard, Run(shorter, left))
 
@@ -117,7 +121,7 @@ def _cut_runs(db: Connection, shard: int, batch: int) -> None:
 def _restore_rules(
     db: Connection, config: Config, catalog: Catalog, savepoint: Savepoint, sizes: dict[str, int]
 ) -> None:
-    """Evaluation goes back too, so that what is read again is judged at its own time."""
+    """Moves evaluation back too, so that what is read again is evaluated at its own time."""
     Judge(db, config, catalog).rewind(db, savepoint.evaluated_to)
     erase.evaluation_since(db, savepoint.evaluated_to, sizes.get("series", 0))
     savepoints.restore(db, savepoint)
@@ -125,40 +129,62 @@ def _restore_rules(
 
 
 class Boundary(NamedTuple):
-    kept: list[Checkpoint]  # of every shard
-    savepoint: Savepoint  # if that is earlier still, the rules miss what came between
+    """How far back a rewind goes."""
+
+    kept: list[Checkpoint]  # the last that stays, of every shard
+    savepoint: Savepoint  # if this is earlier than those, the rules miss what came between
     held_by: str | None  # why it is later than was asked
 
 
-def boundary(db: Connection, to: float, serves: Serves) -> Boundary:
-    reach = [_reachable(db, shard, serves) for shard in progress.numbered(db) or [progress.shard(db, WHOLE)]]
-    kept = [next((each for each in history if each.at + 1 <= to), history[-1]) for history, _ in reach]
-    held_by = next(
-        (why for (_, why), each in zip(reach, kept, strict=True) if why and each.at + 1 > to), None
-    )
-    earlier = (s for s in savepoints.newest_first(db) if all(s.batch_of(k.shard) <= k.batch for k in kept))
-    savepoint = next(earlier, Savepoint(None, max(each.at for each in kept), {}))
-    if any(each is not history[0] for each, (history, _) in zip(kept, reach, strict=True)):
-        exact = [
-            each for history, _ in reach for each in history if each.batch == savepoint.batch_of(each.shard)
+def _find_boundary(db: Connection, to: float, serves: Serves) -> Boundary:
+    """Goes back to a savepoint before the time asked for, but not so far as to lose counts."""
+    histories, kept, held_by = [], [], None
+    for shard in progress.numbered(db) or [progress.shard(db, WHOLE)]:
+        history, limit = _reachable(db, shard, serves)
+        # A checkpoint's time is rounded down, so its batch may have been read up to a second later.
+        early_enough = [checkpoint for checkpoint in history if checkpoint.at + 1 <= to]
+        histories.append(history)
+        kept.append(early_enough[0] if early_enough else history[-1])
+        if not early_enough:
+            held_by = held_by or limit
+
+    savepoint = _last_savepoint_within(db, kept)
+    takes_anything_back = any(last is not history[0] for last, history in zip(kept, histories, strict=True))
+    if takes_anything_back:
+        # If every shard can go back to the savepoint itself, the rules miss nothing.
+        at_savepoint = [
+            checkpoint
+            for history in histories
+            for checkpoint in history
+            if checkpoint.batch == savepoint.batch_of(checkpoint.shard)
         ]
-        kept = exact if len(exact) == len(kept) else kept
+        if len(at_savepoint) == len(kept):
+            kept = at_savepoint
     return Boundary(kept, savepoint, held_by)
 
 
+def _last_savepoint_within(db: Connection, kept: list[Checkpoint]) -> Savepoint:
+    """Returns the newest savepoint that has seen only batches that stay, or else an empty one."""
+    for savepoint in savepoints.newest_first(db):
+        if all(savepoint.batch_of(checkpoint.shard) <= checkpoint.batch for checkpoint in kept):
+            return savepoint
+    return Savepoint(None, max(checkpoint.at for checkpoint in kept), {})
+
+
 def _reachable(db: Connection, shard: Shard, serves: Serves) -> tuple[list[Checkpoint], str | None]:
-    """The checkpoints whose sequel can be read again, newest first, and why there are no more."""
+    """Returns the checkpoints from which all can be read again, newest first, and why there are no more."""
     history, too_late = progress.history(db, shard.shard), _last_batch_too_late(db, shard)
     for count, (later, earlier) in enumerate(pairwise(history), 1):
         if earlier.batch < max(shard.forgotten_batch, too_late):
             return history[:count], _FORGOTTEN if earlier.batch < shard.forgotten_batch else _TOO_LATE
         for source, reached in later.positions.items() - earlier.positions.items():
-            if not serves(source, _began(earlier, shard, source, reached), reached):
+            if not serves(source, _first_offset(earlier, shard, source, reached), reached):
                 return history[:count], f"{source} no longer holds what was read from it before then"
     return history, None
 
 
-def _began(earlier: Checkpoint, shard: Shard, source: str, reached: Position) -> int:
+def _first_offset(earlier: Checkpoint, shard: Shard, source: str, reached: Position) -> int:
+    """Returns the offset from which the source was read after the earlier checkpoint."""
     if source not in earlier.positions:
         return shard.first_offsets.get(source, reached.offset)
     left = earlier.positions[source]
@@ -166,7 +192,9 @@ def _began(earlier: Checkpoint, shard: Shard, source: str, reached: Position) ->
 
 
 def _last_batch_too_late(db: Connection, shard: Shard) -> int:
-    if (newest := shard.newest_forgotten) is None:
+    """Returns the last batch with an event that would now be rejected as `too_late`, or 0."""
+    newest = shard.newest_forgotten
+    if newest is None:
         return 0
     runs = (log.rows(db, shard.shard, span) for span in log.spans(db, shard.shard))
     return max((int(rows.batch[rows.at <= newest].max(initial=0)) for rows in runs), default=0)
@@ -192,13 +220,16 @@ def sources_now(config: Config, now: float) -> Serves:
     return serves
 
 
-def taken_back(
+def _reverse_join(
     runs: Sequence[Run], batch: int, resolver: LabelResolver, step: int
 ) -> Iterator[tuple[Deltas, Rows]]:
-    """A range of ids at a time: the change to the counts, and the rows to remember anew.
+    """Runs the join backwards: the counts change by `resolve(kept) − resolve(all)`.
 
-    Those are of ids that a later batch carried into a newer generation, and may be nowhere else by now.
+    Yields that change for a range of ids at a time, with the rows that must be stored again. Those are rows
+    that a later batch carried into a newer generation, and whose first copy may have expired.
     """
+    if not runs:
+        return
     for parts in side_by_side([run.rows for run in runs], 1_000_000):
         undone = np.repeat([run.span.first > batch for run in runs], [*map(len, parts)])
         rows = Rows.concat(parts)

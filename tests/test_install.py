@@ -1,5 +1,6 @@
 """Installed outside the checkout, the command does its job."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,8 @@ OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
 def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, **options)
     assert done.returncode == 0, done.stderr
 
 
@@ -37,7 +39,7 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_it_runs(source, tmp_path, kafka):
     environment, topic = tmp_path / "environment", kafka.topic()
     venv.create(environment, symlinks=True)

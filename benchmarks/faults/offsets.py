@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from kafka import TopicPartition
 
 from benchmarks.faults.trial import Result
-from tests.support.daemon import Monitor
+from tests.support.daemon import Monitor, command_in_subprocess
 from tests.support.kafka import Kafka
 from tests.support.rig import B_COUNTS, b_outcomes, b_predictions
 
@@ -20,7 +20,9 @@ def broken_offsets(broker, how):
         kafka = cleanup.enter_context(Kafka(broker))
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="mcc-monitor-faults-")))
         topics = [kafka.topic(), kafka.topic()]
-        monitor = Monitor(folder, kafka=kafka.options, sources=[{"topic": topic} for topic in topics])
+        monitor = Monitor(
+            folder, command_in_subprocess, kafka=kafka.options, sources=[{"topic": topic} for topic in topics]
+        )
 
         def send(copies):
             for topic, events in zip(topics, (b_predictions, b_outcomes), strict=True):
@@ -53,7 +55,7 @@ def late_outcomes(broker, database):
         topics = [kafka.topic(4), kafka.topic(4)]
         sources = [{"topic": topic} for topic in topics]
         settings = {"database": database, "cache_dir": str(folder), "partitioned": True}
-        monitor = Monitor(folder, kafka=kafka.options, sources=sources, **settings)
+        monitor = Monitor(folder, command_in_subprocess, kafka=kafka.options, sources=sources, **settings)
         endings = signal.SIGKILL, signal.SIGTERM
         for topic, events in zip(topics, (b_predictions, b_outcomes), strict=True):
             with monitor.running(log="a.log") as first, monitor.running(log="b.log") as second:

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from benchmarks.faults.trial import PATIENCE, Trial
+from benchmarks.faults.trial import TIMEOUT, Trial
 from benchmarks.faults.workers import freeze
 
 
@@ -36,9 +36,9 @@ def restarts(broker, postgres, seed, *, events, behind):
     with Trial(broker, postgres.create_database(), seed, events=events, behind=behind) as trial:
         trial.start()
         trial.start()
-        away = [partial(_stopped, broker), partial(_stopped, postgres), partial(_frozen, postgres)]
+        outages = [partial(_stopped, broker), partial(_stopped, postgres), partial(_frozen, postgres)]
         trial.suffer(
-            [partial(outage, trial, broken) for broken in away] + [partial(_bounce, trial, postgres)]
+            [partial(outage, trial, broken) for broken in outages] + [partial(_bounce, trial, postgres)]
         )
         trial.expect(len(trial.alive()) == 2, "a worker has exited")
         return trial.judge("one `behind` page for each of three outages; none for a quick restart")
@@ -83,8 +83,8 @@ def full_disk(broker, seed, *, events, behind):
             trial.callback(subprocess.run, ["umount", data], check=True)
         worker = trial.start()
         full = partial(_filled, data) if own_disk else partial(_limited, worker)
-        faults = [partial(outage, trial, full), partial(_spoil, trial, data / "cache", _scribble)]
-        trial.suffer([*faults, partial(_spoil, trial, data / "cache", shutil.rmtree)])
+        faults = [partial(outage, trial, full), partial(_damage, trial, data / "cache", _scribble)]
+        trial.suffer([*faults, partial(_damage, trial, data / "cache", shutil.rmtree)])
         rebuilt = worker.log.count("making them again")
         return trial.judge(f"{'a full tmpfs' if own_disk else 'a file size limit'}; {rebuilt} cache rebuilds")
 
@@ -92,7 +92,7 @@ def full_disk(broker, seed, *, events, behind):
 @contextmanager
 def _filled(folder):
     # SQLite would go on for a while in the space that its log already has.
-    with closing(sqlite3.connect(folder / "monitor.db", timeout=PATIENCE)) as other:
+    with closing(sqlite3.connect(folder / "monitor.db", timeout=TIMEOUT)) as other:
         other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     with suppress(OSError), (folder / "ballast").open("wb", buffering=0) as ballast:
         while True:
@@ -113,7 +113,7 @@ def _limited(worker):
         resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, before)
 
 
-def _spoil(trial, folder, how):
+def _damage(trial, folder, how):
     trial.catch_up()
     if folder.exists():
         how(folder)
@@ -133,7 +133,7 @@ def locked(broker, seed, *, events, behind, seconds):
         def lock(restart):
             if restart:
                 trial.expect(trial.workers[-1].stop() == 0, "a worker did not stop cleanly")
-            with closing(sqlite3.connect(trial.folder / "data" / "monitor.db", timeout=PATIENCE)) as other:
+            with closing(sqlite3.connect(trial.folder / "data" / "monitor.db", timeout=TIMEOUT)) as other:
                 other.execute("BEGIN IMMEDIATE")
                 if restart:
                     trial.start()
@@ -150,7 +150,7 @@ def frozen_with_the_lock(broker, seed, *, events, behind):
 
         @contextmanager
         def frozen():
-            standby.wait_to_say("stands by", PATIENCE)
+            standby.wait_to_say("stands by", TIMEOUT)
             freeze(trial, leader, in_transaction=True)
             yield
             leader.send_signal(signal.SIGCONT)

@@ -1,5 +1,6 @@
 """One monitor with its topics, traffic and pager, on which a scenario inflicts its faults."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -18,7 +19,7 @@ from tests.support.daemon import COMMAND, Daemon, Monitor
 from tests.support.kafka import Kafka, eventually
 from tests.support.receiver import Receiver
 
-PATIENCE = 150  # seconds, for anything that should happen
+TIMEOUT = 150  # seconds, for anything that should happen
 _TICKS = 40  # at the least
 # They learn as they go, so no batch query can say when they should fire.
 _OFF = dict.fromkeys(["drop", "class_mix", "undefined", "prediction_shift", "estimated_drop"], "off")
@@ -27,7 +28,7 @@ _OFF = dict.fromkeys(["drop", "class_mix", "undefined", "prediction_shift", "est
 class Result(NamedTuple):
     events: int
     pages: int
-    repeats: int  # notices that came again under the same key, which a receiver drops
+    repeats: int  # notifications that came again under the same key, which a receiver drops
     note: str
     mistakes: list[str]
 
@@ -59,7 +60,8 @@ class Trial(ExitStack):
     def start(self, command=COMMAND):
         log = self.folder / f"worker-{next(self._numbers)}.log"
         worker = Daemon([*command, "run", "-c", str(self.monitor.path)], log)
-        self.callback(lambda: worker.kill() or worker.wait())
+        self.callback(worker.wait)
+        self.callback(worker.kill)
         self.workers.append(worker)
         return worker
 
@@ -68,7 +70,7 @@ class Trial(ExitStack):
 
     def suffer(self, faults):
         """Inflicts the faults in turn, each while its part of the traffic flows."""
-        ticks = -(-_TICKS // len(faults))
+        ticks = math.ceil(_TICKS / len(faults))
         ids = int(self._events / EVENTS_AN_ID / ticks / len(faults)) + 1
         with ThreadPoolExecutor(1) as sender:
             for number, fault in enumerate(faults):
@@ -89,7 +91,7 @@ class Trial(ExitStack):
 
     def wait(self, condition):
         try:
-            return eventually(lambda: condition() or time.sleep(0.1), PATIENCE)
+            return eventually(lambda: condition() or time.sleep(0.1), TIMEOUT)
         except AssertionError:
             logs = "\n".join(worker.log for worker in self.workers[-4:])
             raise AssertionError(f"It never happened. The last workers said:\n{logs}") from None

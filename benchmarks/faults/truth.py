@@ -44,7 +44,10 @@ def episodes(pairs):
             mcc = _latest_mcc(buckets)
             if mcc is not None and (mcc >= FLOOR["clear"] if below else mcc < FLOOR["mcc"]):
                 below = not below
-                found[len(found) - (not below) :] = [(model, "firing" if below else "resolved")]
+                if below:
+                    found.append((model, "firing"))
+                else:
+                    found[-1] = (model, "resolved")
     return sorted(found)
 
 

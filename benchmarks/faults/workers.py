@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 from statistics import median_high
 
-from benchmarks.faults.trial import PATIENCE, Trial
+from benchmarks.faults.trial import TIMEOUT, Trial
 from monitor.core.errors import MonitorError
 
 _TAKEOVER = 15  # seconds
@@ -20,7 +20,7 @@ def kills(broker, database, seed, *, events, times):
 
         def kill_and_restart():
             worker = trial.workers[-1]
-            worker.wait_to_say("Started", PATIENCE)
+            worker.wait_to_say("Started", TIMEOUT)
             if trial.chance.random() < 0.9:  # the others die while they set up or take the lease
                 started = time.monotonic()
                 trial.wait(lambda: _leader(trial) == worker.pid)
@@ -44,7 +44,7 @@ def freezes(broker, database, seed, *, events, times):
         def freeze_and_wake():
             trial.catch_up()
             leader, standby = sorted(trial.workers, key=lambda worker: worker.pid != _leader(trial))
-            standby.wait_to_say("stands by", PATIENCE)
+            standby.wait_to_say("stands by", TIMEOUT)
             freeze(trial, leader, in_transaction=bool(database))
             frozen = time.time()
             trial.wait(lambda: _leader(trial) == standby.pid)
@@ -89,7 +89,7 @@ def partitioned(broker, database, seed, *, events, times):
             trial.monitor.configure(partitioned=on)
             new = [trial.start() for _ in range(workers)]
             for worker in new:
-                worker.wait_to_say("stands by", PATIENCE)
+                worker.wait_to_say("stands by", TIMEOUT)
             for worker in old:
                 worker.kill()
             trial.wait(lambda: len(_readers(trial)) == (workers if on else 0))
@@ -104,7 +104,7 @@ def partitioned(broker, database, seed, *, events, times):
                 worker.send_signal(signal.SIGCONT)
                 trial.wait(lambda: worker.pid in _readers(trial))
                 worker.send_signal(signal.SIGTERM)
-            worker.wait(PATIENCE)
+            worker.wait(TIMEOUT)
             trial.wait(lambda: _readers(trial) == {worker.pid for worker in trial.alive()})
 
         endings = ([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP] * times)[:times]

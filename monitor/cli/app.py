@@ -75,5 +75,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str, code: int) -> None:
-    print(*map(printable, f"Error: {message}".split("\n")), sep="\n", file=sys.stderr)
+    for line in f"Error: {message}".split("\n"):
+        print(printable(line), file=sys.stderr)
     sys.exit(code)

@@ -1,9 +1,11 @@
-"""`demo`: the daemon on simulated traffic that goes wrong."""
+"""`demo`: the daemon on simulated traffic that goes wrong, with a running commentary."""
 
+import logging
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.narrator import paging, tell, tell_mcc
+from monitor.cli.output import say
 from monitor.cli.run import on_stop
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from monitor.core.events import Batch
     from monitor.demo.story import Story
     from monitor.demo.transport import Transport
+    from monitor.query.status import ModelStatus
 
 _SERVER_START = 10  # seconds
 
@@ -37,19 +40,19 @@ def demo(
 
     listen = stage.free_address(port)
     with (
-        paging(f"http://{listen}"),
+        _printing_pages(f"http://{listen}"),
         TemporaryDirectory(prefix="mcc-monitor-demo-") as folder,
-        stage.transport(kafka, partial(tell, "demo")) as transport,
+        stage.transport(kafka, partial(_tell, "demo")) as transport,
     ):
         config = stage.configure(Path(folder), http={"listen": listen}, **transport.settings)
         story = Story(int(time.time()))
-        tell(
+        _tell(
             "demo",
             "Replaying ten days of four simulated models, from which the monitor learns what is usual.",
         )
         stage.replay_past(story, config)
         _play(story, transport, config)
-    tell("demo", "Stopped. Its broker, topics and database are gone.")
+    _tell("demo", "Stopped. Its broker, topics and database are gone.")
 
 
 def _play(story: "Story", transport: "Transport", config: "Config") -> None:
@@ -57,26 +60,28 @@ def _play(story: "Story", transport: "Transport", config: "Config") -> None:
     from monitor.query.status import models
     from monitor.query.view import View
 
-    def go_on(_: "Batch") -> None:
+    def on_batch(_: "Batch") -> None:
         if not story.has_begun:
             if worker.http:
                 worker.http.listening.wait(_SERVER_START)
-            tell("demo", f"The dashboard is at http://{config.http.listen}/ and Ctrl-C stops it all.", "bold")
+            _tell(
+                "demo", f"The dashboard is at http://{config.http.listen}/ and Ctrl-C stops it all.", "bold"
+            )
         for moment in story.until(int(time.time())):
             transport.send(moment.sent)
             for line in moment.lines:
-                tell("story", line, "cyan")
-            if moment.worth_a_look:
+                _tell("story", line, "cyan")
+            if moment.shows_mcc:
                 with worker.database.read() as db:
-                    tell_mcc(models(View.of(db, config, time.time())))
+                    _tell_mcc(models(View.of(db, config, time.time())))
 
-    worker = Worker(config, open_feed=transport.open_feed, on_batch=go_on)
+    worker = Worker(config, open_feed=transport.open_feed, on_batch=on_batch)
     _stop_by(worker.stop)
     worker.run()
 
 
 def _stop_by(action: Callable[[], object]) -> None:
-    """Only the first signal counts, so that a second cannot cut the cleaning up short."""
+    """Runs the action on the first signal. Later ones are ignored, so that they cannot cut the cleanup."""
 
     def stop() -> None:
         _on_any_stop(lambda: None)
@@ -88,3 +93,51 @@ def _stop_by(action: Callable[[], object]) -> None:
 def _on_any_stop(action: Callable[[], object]) -> None:
     on_stop(action)
     signal.signal(signal.SIGHUP, lambda *_: action())  # its terminal was closed
+
+
+def _tell(speaker: str, text: str, style: str | None = None) -> None:
+    say(f"{time.strftime('%H:%M:%S', time.gmtime())}  {speaker:<8}  {text}", style)
+
+
+def _tell_mcc(models: list["ModelStatus"]) -> None:
+    """Prints the MCC of each model's first window."""
+    figures = {model["model"]: next(iter(model["windows"].values()))["mcc"] for model in models}
+    said = (f"{name} undefined" if mcc is None else f"{name} {mcc:.2f}" for name, mcc in figures.items())
+    _tell("MCC", "   ".join(said), "dim")
+
+
+class _Pager(logging.Handler):
+    """Prints what a pager would get, from the log, which is one of the channels that alerts go to."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = url
+        self._told: dict[int, str] = {}  # the last text printed for each open alert
+
+    def emit(self, record: logging.LogRecord) -> None:
+        action, text = getattr(record, "action", ""), record.getMessage()
+        alert = getattr(record, "alert", 0)
+        if action == "alert_fired":
+            self._told[alert] = text
+            _tell("ALERT", text, "bold red")
+            _tell("", f"{self._url}/alerts/{alert}")
+        elif action == "alert_updated" and self._told.get(alert) != text:
+            self._told[alert] = text
+            _tell("update", text, "red")
+        elif action == "alert_resolved":
+            self._told.pop(alert, None)
+            _tell("RESOLVED", text.removeprefix("[RESOLVED] "), "bold green")
+        elif record.levelno >= logging.WARNING or action == "kafka_download":
+            _tell("monitor", self.format(record), "yellow")
+
+
+@contextmanager
+def _printing_pages(url: str) -> Iterator[None]:
+    logger, handler = logging.getLogger("monitor"), _Pager(url)
+    logging.getLogger().addHandler(logging.NullHandler())  # or libraries' warnings would be printed
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

@@ -9,24 +9,23 @@ from monitor.cli.output import console
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_PATIENCE = 0.7  # seconds
-
 
 class Bar:
-    """It shows only on a terminal, and leaves no trace."""
+    """Shows only on a terminal, once the work has taken `delay` seconds, and is erased at the end."""
 
-    def __init__(self, title: str) -> None:
-        self._title = title
+    def __init__(self, title: str, delay: float = 0.7) -> None:
+        self._title, self._delay = title, delay
         self._done = 0
         self._began: float | None = None
         self._shown: Progress | None = None
 
     def advance(self, more: int, left: int) -> None:
         if not left:
-            return self.close()
+            self.close()
+            return
         self._done += more
         self._began = self._began or time.monotonic()
-        if not self._shown and sys.stderr.isatty() and time.monotonic() - self._began > _PATIENCE:
+        if not self._shown and sys.stderr.isatty() and time.monotonic() - self._began > self._delay:
             from rich.progress import Progress
 
             self._shown = Progress(console=console(stderr=True), transient=True, redirect_stdout=False)
@@ -34,7 +33,6 @@ class Bar:
             self._shown.start()
         if self._shown:
             self._shown.update(self._shown.task_ids[0], completed=self._done, total=self._done + left)
-        return None
 
     def close(self) -> None:
         if self._shown:

@@ -32,12 +32,12 @@ def rewind(
         done = rewinding.rewind(database, settings, since, int(now), serves)
     reached = None if done.to is None else rfc3339(done.to)
     if as_json:
-        return print_json(done._asdict() | {"to": reached})
+        print_json(done._asdict() | {"to": reached})
+        return
     if done.held_by:
         say(f"Cannot go back beyond {reached}: {done.held_by}. Those counts stay as they are.", "yellow")
     if not done.events:
-        return say("Nothing was taken back.")
+        say("Nothing was taken back.")
+        return
     say(f"Took back {done.events:,} events, to {reached or 'the start'}.")
-    return say(
-        "The daemon reads them again: at once if it is running, with the configuration that it has loaded."
-    )
+    say("The daemon reads them again: at once if it is running, with the configuration that it has loaded.")

@@ -40,9 +40,9 @@ def run(
     with closing(Bar("Catching up")) as bar:
 
         def show(batch: "Batch") -> None:
-            bar.advance(
-                sum(piece.counters.read for piece in batch.pieces), 0 if batch.watermark else batch.lag
-            )
+            read = sum(piece.counters.read for piece in batch.pieces)
+            has_caught_up = batch.watermark is not None
+            bar.advance(read, left=0 if has_caught_up else batch.lag)
 
         worker = Worker(configured(config, db), on_batch=show)
         on_stop(worker.stop)

@@ -15,16 +15,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 2
-
 
 class HttpServer:
     """Starts at once. `make_app` is called on the server's thread, since its imports are slow."""
 
-    def __init__(self, http: Http, make_app: Callable[[], "ASGIApp"]) -> None:
+    def __init__(self, http: Http, make_app: Callable[[], "ASGIApp"], retry_seconds: float = 2) -> None:
         self.url: str | None = None
         self.listening = Event()
-        self._http, self._make_app = http, make_app
+        self._http, self._make_app, self._retry_seconds = http, make_app, retry_seconds
         self._closing = Event()
         self._server: uvicorn.Server | None = None
         self._thread = Thread(target=self._run, name="http", daemon=True)
@@ -46,29 +44,28 @@ class HttpServer:
 
     def _listen(self) -> socket.socket | None:
         """Waits for the address: its holder may be a worker that this one is to replace."""
-        family, said = socket.AF_INET6 if ":" in self._http.address[0] else socket.AF_INET, False
+        family = socket.AF_INET6 if ":" in self._http.address[0] else socket.AF_INET
+        has_logged = False
         while True:
             try:
                 return socket.create_server(self._http.address, family=family)
             except OSError as error:
-                if not said:
+                if not has_logged:
                     log.warning(
                         "Cannot listen on %s: %s. Monitoring goes on, and the dashboard and API start "
                         "once it is free; `http.listen` names another address",
                         self._http.listen,
-                        os.strerror(error.errno)
-                        if error.errno and error.errno > 0
-                        else "the host is unknown",
+                        _reason(error),
                         extra={"action": "http_waiting"},
                     )
-                said = True
-            if self._closing.wait(_RETRY_SECONDS):
+                has_logged = True
+            if self._closing.wait(self._retry_seconds):
                 return None
 
     def _serve(self, listener: socket.socket) -> None:
         import uvicorn
 
-        # Or each small answer would wait 40 ms for the client's acknowledgement of its headers.
+        # Without this, each small answer would wait 40 ms for the client's acknowledgement of its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         settings = uvicorn.Config(
             self._make_app(),
@@ -87,3 +84,10 @@ class HttpServer:
             log.info("The dashboard is at %s", self.url, extra={"action": "http_listening", "url": self.url})
             self.listening.set()
             self._server.run([listener])
+
+
+def _reason(error: OSError) -> str:
+    # The errors of a name lookup have negative numbers.
+    if error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return "the host is unknown"

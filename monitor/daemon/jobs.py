@@ -14,16 +14,16 @@ from monitor.daemon.health import Health
 
 # Threads start only as needed. There must be one for every channel, since each may hang.
 _MOST_THREADS = 200
-# After a failure, whatever its usual pace. Well within a lease's silence, so a leader outlives an outage.
+# A failed job runs again this soon. That is well within a lease's timeout, so a leader outlives an outage.
 _RETRY_SECONDS = 3
 
 
 class Jobs:
     """A job that is late still runs, once. One that fails shows in the daemon's health until it succeeds."""
 
-    def __init__(self, health: Health) -> None:
-        self._health = health
-        self._last_time = time.time()
+    def __init__(self, health: Health, wall_clock: Callable[[], float] = time.time) -> None:
+        self._health, self._wall_clock = health, wall_clock
+        self._last_time = wall_clock()
         self._executor = ThreadPoolExecutor(_MOST_THREADS)
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -33,7 +33,7 @@ class Jobs:
         self._scheduler.start()
 
     def every(self, seconds: float, name: str, work: Callable[[], object], *, at_once: bool = False) -> None:
-        """Replaces any job of that name."""
+        """Schedules the work, in place of any job of that name."""
 
         def run() -> None:
             with self._health.watching(name):
@@ -55,15 +55,17 @@ class Jobs:
             self._scheduler.modify_job(name, next_run_time=datetime.now(UTC) + timedelta(seconds=after))
 
     def handle_clock_jump(self) -> None:
-        """The scheduler goes by the wall clock, so when that is set back, it would idle for as long."""
-        last, self._last_time = self._last_time, time.time()
-        for job in self._scheduler.get_jobs() if self._last_time < last else ():
-            self.wake(job.id)
+        """Runs every job now if the wall clock was set back, since the scheduler would idle for as long."""
+        now = self._wall_clock()
+        if now < self._last_time:
+            for job in self._scheduler.get_jobs():
+                self.wake(job.id)
+        self._last_time = now
 
     def close(self) -> None:
         """Waits for the jobs under way, and starts no more."""
         if self._scheduler.running:
             self._scheduler.pause()
-            # Not through the scheduler, which would hold a lock that these jobs need to wake others.
+            # The scheduler's own shutdown would hold a lock that these jobs need to wake others.
             self._executor.shutdown()
             self._scheduler.shutdown(wait=False)

@@ -2,74 +2,80 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from threading import RLock
 
 from monitor.core.errors import Unavailable
 from monitor.store import leases
 from monitor.store.database import Connection, Database
-from monitor.store.leases import LEADER, SILENCE, Lease, LeaseLost, Process, this_worker
+from monitor.store.leases import LEADER, LEASE_TIMEOUT, Lease, LeaseLost, Process, this_worker
 
 log = logging.getLogger(__name__)
 
-HEARTBEAT = 2  # seconds
-_MOST_UNANSWERED = 8  # heartbeats; no wait for a lock lasts that long, but one for a frozen server would
+# No wait for a lock lasts this many heartbeats, but a wait for a frozen server would.
+_MOST_UNANSWERED = 8
 
 
-class Holders:
-    """Tells from repeated looks which leases are free. No two machines' clocks are compared."""
+class FailureDetector:
+    """Tells which leases are free by watching their heartbeats. No two machines' clocks are compared."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.seen: dict[str, Lease] = {}
-        self._first: Collection[Lease] | None = None  # as this worker found them
-        self._still_since: dict[str, float] = {}
-        self._neighbours: set[str | None] = set()  # holders once seen to be processes of this machine
+        self._clock = clock
+        self._seen_at_start: list[Lease] | None = None
+        self._unchanged_since: dict[str, float] = {}
+        self._local_holders: set[str | None] = set()  # not known to be gone when first seen
 
     def observe(self, seen: dict[str, Lease]) -> None:
         for name, lease in seen.items():
             if lease != self.seen.get(name):
-                self._still_since[name] = time.monotonic()
-        self._first = list(seen.values()) if self._first is None else self._first
-        self._neighbours &= {lease.holder for lease in seen.values()}
-        self._neighbours |= {lease.holder for lease in seen.values() if not _seems_gone(lease)}
+                self._unchanged_since[name] = self._clock()
+        if self._seen_at_start is None:
+            self._seen_at_start = list(seen.values())
+        self._local_holders &= {lease.holder for lease in seen.values()}
+        self._local_holders |= {lease.holder for lease in seen.values() if not _seems_gone(lease)}
         self.seen = seen
 
-    def reset_silence(self) -> None:
-        """While the database is away, no holder can beat."""
-        self._still_since = dict.fromkeys(self._still_since, time.monotonic())
+    def restart_timeouts(self) -> None:
+        """Gives every holder its full timeout again, since none can renew while the database is down."""
+        self._unchanged_since = dict.fromkeys(self._unchanged_since, self._clock())
 
     def is_free(self, lease: Lease) -> bool:
-        if not lease.holder or time.monotonic() - self._still_since[lease.name] > SILENCE:
+        if not lease.holder or self._clock() - self._unchanged_since[lease.name] > LEASE_TIMEOUT:
             return True
-        # Containers can share a host name and not their processes. A holder that beat while gone is such.
-        return _seems_gone(lease) and (lease.holder in self._neighbours or lease in (self._first or ()))
+        if not _seems_gone(lease):
+            return False
+        # Containers can share a host name without seeing each other's processes. So a missing process
+        # counts only if it was seen before, or if its lease has not been renewed since this worker started.
+        return lease.holder in self._local_holders or lease in (self._seen_at_start or ())
 
 
 def _seems_gone(lease: Lease) -> bool:
-    """In a container, a restarted worker has the very name of the one that died."""
+    # In a container, a restarted worker has the same host name and process id as the one that died.
     return lease.is_abandoned or lease.holder == this_worker()
 
 
 class Leadership:
-    def __init__(self, database: Database) -> None:
-        self.heartbeat = HEARTBEAT
+    def __init__(self, database: Database, clock: Callable[[], float] = time.monotonic) -> None:
         self.held: dict[str, Lease] = {}
-        self._database, self._holders = database, Holders()
+        self._database = database
+        self._detector = FailureDetector(clock)
         self._wanted = {LEADER}
-        self._said_to_lead: bool | None = True  # at the start, it goes without saying
+        # What the log last said, or None if it must say again. A worker that leads at once logs nothing.
+        self._logged_as_leader: bool | None = True
         self._lock = RLock()
         self._unanswered = 0
 
     @property
     def lease(self) -> Lease | None:
-        """The leader's, if this worker leads."""
+        """The leader's lease, if this worker leads."""
         return self.held.get(LEADER)
 
     @property
     def standing_by(self) -> bool:
         """Whether another worker leads, and is not known to be dead or frozen."""
-        leader = self._holders.seen.get(LEADER)
+        leader = self._detector.seen.get(LEADER)
         if self.lease or not leader:
             return False
         return not leader.is_abandoned and leader.process is not Process.FROZEN
@@ -82,17 +88,26 @@ class Leadership:
                 with self._database.write_briefly() as db:
                     leases.renew(db, held, int(time.time()), errors)
             for name in sorted(self._wanted - self.held.keys()):
-                self._try_to_take(self._holders.seen.get(name) or Lease(name, 0, None, 0))
+                seen = self._detector.seen.get(name) or Lease(name, 0, None, 0)
+                if self._detector.is_free(seen):
+                    self._try_to_take(seen)
+                if name == LEADER:
+                    self._log_role(seen)
 
     def hang_up_if_unanswered(self) -> None:
-        """For another thread, at each heartbeat. It counts calls, so a pause of this process is no cause."""
-        self._unanswered += bool(self._holders.seen)
+        """Breaks the connections once `renew` has had no answer for too long.
+
+        Call it at each heartbeat, from another thread. It counts calls and not seconds, so that a pause of
+        this process is not blamed on the database.
+        """
+        if self._detector.seen:
+            self._unanswered += 1
         if self._unanswered > _MOST_UNANSWERED:
             self._unanswered = 0
             self._database.hang_up()
 
     def want(self, shards: Collection[int]) -> None:
-        """Releases the leases of all other shards, which the caller no longer reads."""
+        """Asks for these shards' leases at the next renewal, and releases those of all other shards."""
         self._keep_only({LEADER, *map(leases.of_shard, shards)})
 
     def resign(self) -> None:
@@ -101,8 +116,9 @@ class Leadership:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction that only the leader can commit."""
-        if not (lease := self.lease):
+        """Opens a transaction that only the leader can commit."""
+        lease = self.lease
+        if not lease:
             raise Unavailable("This worker does not lead")
         try:
             with self._database.write(lease) as db:
@@ -112,11 +128,15 @@ class Leadership:
             raise
 
     def lose(self, loss: LeaseLost) -> None:
+        """Forgets the lost lease, unless it has been taken again since."""
         with self._lock:
-            if loss.lease and self.held.get(name := loss.lease.name) is loss.lease:
-                del self.held[name]
-                self._said_to_lead = None if name == LEADER else self._said_to_lead
-                log.warning("%s (lease: %s)", loss, name, extra={"action": "lease_lost"})
+            lease = loss.lease
+            if not lease or self.held.get(lease.name) is not lease:
+                return
+            del self.held[lease.name]
+            if lease.name == LEADER:
+                self._logged_as_leader = None
+            log.warning("%s (lease: %s)", loss, lease.name, extra={"action": "lease_lost"})
 
     def _keep_only(self, wanted: set[str]) -> None:
         self._wanted = wanted
@@ -132,27 +152,33 @@ class Leadership:
             with self._database.read() as db:
                 seen = leases.look_at_all(db)
         except Unavailable:
-            self._holders.reset_silence()
+            self._detector.restart_timeouts()
             raise
-        self._holders.observe(seen)
+        self._detector.observe(seen)
         self._unanswered = 0
         for own in list(self.held.values()):
             if own.name not in seen or seen[own.name].epoch != own.epoch:
                 self.lose(LeaseLost(own))
 
     def _try_to_take(self, seen: Lease) -> None:
-        if self._holders.is_free(seen):
-            with self._database.write_briefly() as db:
-                # The wait for SQLite's lock may have been for the holder's own heartbeat.
-                if taken := leases.look(db, seen.name) == seen and leases.take(db, seen, this_worker()):
-                    leases.renew(db, [taken], int(time.time()), [])
-            if taken:
-                self.held[taken.name] = taken
-        if seen.name == LEADER and bool(self.lease) != self._said_to_lead:
-            self._said_to_lead = bool(self.lease)
-            if self.lease:
-                log.info("This worker now leads", extra={"action": "lease_taken"})
-            else:
-                leader = seen.holder or "that started with this one"
-                said = "The worker %s leads; this one stands by to take its place"
-                log.info(said, leader, extra={"action": "standing_by"})
+        with self._database.write_briefly() as db:
+            # The wait for SQLite's lock may have been for the holder's own heartbeat.
+            if leases.look(db, seen.name) != seen:
+                return
+            taken = leases.take(db, seen, this_worker())
+            if not taken:
+                return
+            leases.renew(db, [taken], int(time.time()), [])
+        self.held[taken.name] = taken
+
+    def _log_role(self, seen: Lease) -> None:
+        leads = self.lease is not None
+        if leads == self._logged_as_leader:
+            return
+        self._logged_as_leader = leads
+        if leads:
+            log.info("This worker now leads", extra={"action": "lease_taken"})
+        else:
+            leader = seen.holder or "that started with this one"
+            said = "The worker %s leads; this one stands by to take its place"
+            log.info(said, leader, extra={"action": "standing_by"})

@@ -25,6 +25,7 @@ from monitor.store.progress import WHOLE
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 0.5  # seconds for a batch, which is also how long a signal may go unheeded
+_WARM_UP_INTERVAL = 2  # seconds between a standby's reads of the leader's new runs
 
 
 class BatchFeed(Protocol):
@@ -127,7 +128,7 @@ class ShardReader:
         self._health.succeeded("read")
         if not self._config.partitioned and time.monotonic() >= self._warm_up_at:
             self._pipeline.warm_up()
-            self._warm_up_at = time.monotonic() + self._leadership.heartbeat
+            self._warm_up_at = time.monotonic() + _WARM_UP_INTERVAL
         time.sleep(_LONGEST_WAIT / 2)
 
 
@@ -215,7 +216,7 @@ class _GroupAssignment:
         self._group.close()
 
     def _attend(self) -> None:
-        # A worker that is cut off from the database stays away, so that its shards go to the others.
+        # A worker that is cut off from the database stops attending, so that its shards go to the others.
         if self._health.is_database_unavailable:
             return
         try:

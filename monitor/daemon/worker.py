@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from monitor.config import Config
 from monitor.core.errors import Unavailable, UsageError
@@ -14,15 +14,15 @@ from monitor.daemon.evaluating import Evaluating
 from monitor.daemon.health import Health
 from monitor.daemon.http import HttpServer
 from monitor.daemon.jobs import Jobs
-from monitor.daemon.leadership import HEARTBEAT, Leadership
+from monitor.daemon.leadership import Leadership
 from monitor.daemon.notifying import Notifying
 from monitor.daemon.reading import OpenFeed, ShardReader
 from monitor.notify import channels
 from monitor.pipeline import Pipeline
 from monitor.sources.feed import Feed
 from monitor.store import intake, progress
-from monitor.store import log as stored
 from monitor.store.database import Database
+from monitor.store.log import waiting_deltas
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -30,7 +30,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NEED_A_RESTART = ("database", "cache_dir", "partitioned", "http")
-_LONGEST_BACK_OFF = 5.0
+_SHORTEST_BACKOFF, _LONGEST_BACKOFF = 0.5, 5.0  # seconds
+
+
+class Intervals(NamedTuple):
+    """How often a worker does its recurring work, in seconds."""
+
+    heartbeat: float = 2  # must be well under the lease's timeout
+    listen_retry: float = 2  # while the HTTP address is taken
 
 
 class Worker:
@@ -40,27 +47,29 @@ class Worker:
         *,
         open_feed: OpenFeed = Feed,
         on_batch: Callable[[Batch], None] = lambda _: None,
+        intervals: Intervals | None = None,
     ) -> None:
         self.config = config
-        # Its jobs queue for a locked file, and the one that pages must not wait long behind them.
+        self._intervals = intervals or Intervals()
+        # Jobs queue for a locked SQLite file, and the one that pages must not wait long behind the others.
         self.database = Database(config.database, lock_wait=1.5)
-        _check(config)
+        _validate(config)
         self.health = Health()
         self.http: HttpServer | None = None
         self._leadership = Leadership(self.database)
         self._open_feed, self._on_batch = open_feed, on_batch
         self._started = time.time()
         self._prepared = self._stopping = self._caught_up = False
-        self._back_off = 0.0
+        self._backoff = 0.0
         self._unapplied: set[int] | None = None
         self._load: Callable[[], Config] | None = None
 
     def stop(self) -> None:
-        """Safe in a signal handler. The batch under way is finished."""
+        """Asks it to stop after the batch under way. Safe in a signal handler."""
         self._stopping = True
 
     def reload(self, load: Callable[[], Config]) -> None:
-        """Safe in a signal handler."""
+        """Asks it to change to the configuration that `load` returns. Safe in a signal handler."""
         self._load = load
 
     def run(self, *, until_caught_up: bool = False) -> None:
@@ -68,7 +77,8 @@ class Worker:
             cleanup.callback(self.database.close)
             cleanup.callback(self._leadership.resign)
             if not until_caught_up:
-                self.http = cleanup.enter_context(closing(HttpServer(self.config.http, self._app)))
+                self.http = HttpServer(self.config.http, self._app, self._intervals.listen_retry)
+                cleanup.callback(self.http.close)
             while not (self._stopping or self._caught_up):
                 self._serve(until_caught_up)
 
@@ -79,41 +89,44 @@ class Worker:
         return create_app(Site(lambda: self.config, self.database, lambda: self.health.errors))
 
     def _serve(self, until_caught_up: bool) -> None:
-        """Until it is time to stop, or the configuration changes."""
+        """Runs until it is time to stop, or the configuration changes."""
         config, database, leadership = self.config, self.database, self._leadership
         pipeline = Pipeline(database, config)
         reader = ShardReader(config, database, pipeline, leadership, self.health, self._open_feed)
         evaluating = Evaluating(config, database, pipeline, leadership)
         notifying = Notifying(config, database, leadership, self.health)
-        tidy_every = min(5 * MINUTE, max(config.horizon / 10, 1))
+        retention_interval = min(5 * MINUTE, max(config.horizon / 10, 1))
 
         def interrupted() -> bool:
             return self._stopping or self._caught_up or self.config is not config
 
-        with closing(Jobs(self.health)) as heart:
-            heart.every(HEARTBEAT, "lead", self._renew_leases)
-            heart.every(HEARTBEAT, "hang up", self._leadership.hang_up_if_unanswered)
+        # The leases have a scheduler of their own, so that they are renewed until the other work has ended.
+        with closing(Jobs(self.health)) as lease_jobs:
+            lease_jobs.every(self._intervals.heartbeat, "lead", self._renew_leases)
+            lease_jobs.every(self._intervals.heartbeat, "hang up", self._leadership.hang_up_if_unanswered)
             with closing(reader), closing(Jobs(self.health)) as jobs:
                 jobs.every(1, "evaluate", lambda: evaluating.run(interrupted, lambda: notifying.wake(jobs)))
-                jobs.every(tidy_every, "tidy", evaluating.apply_retention)
-                jobs.every(tidy_every, "sweep", self._sweep)
+                jobs.every(retention_interval, "tidy", evaluating.apply_retention)
+                jobs.every(retention_interval, "sweep", self._sweep)
                 notifying.schedule(jobs)
                 reader.schedule(jobs)
                 while not interrupted():
-                    with self._patience():
+                    with self._backing_off():
                         batch = self._read(reader)
                         self._caught_up = until_caught_up and self._has_caught_up(batch)
                         if batch and not self._caught_up and pipeline.is_due(batch.watermark):
                             jobs.wake("evaluate")
-                    heart.handle_clock_jump()
+                    lease_jobs.handle_clock_jump()
                     jobs.handle_clock_jump()
+                    # A reload would forget the notifications that are not stored yet.
                     if not notifying.owes:
                         self._reload_if_asked()
             self._finish(evaluating, notifying)
 
     def _finish(self, evaluating: Evaluating, notifying: Notifying) -> None:
+        # A run that has caught up must end evaluated, so it tries until the database takes that.
         while self._caught_up and not self._stopping:
-            with self._patience():
+            with self._backing_off():
                 evaluating.finish(caught_up=True)
                 evaluating.apply_retention()
                 notifying.finish()
@@ -122,14 +135,15 @@ class Worker:
             evaluating.finish(caught_up=False)
 
     @contextmanager
-    def _patience(self) -> Iterator[None]:
-        """Rests, a little longer each time, when the work inside finds the database or the disk away."""
+    def _backing_off(self) -> Iterator[None]:
+        """Sleeps, twice as long each time, when the work inside finds the database or disk unavailable."""
         with self.health.watching("count", Unavailable):
             yield
-        self._back_off = min(max(2 * self._back_off, 0.5), _LONGEST_BACK_OFF) * self.health.is_failing(
-            "count"
-        )
-        until = time.monotonic() + self._back_off
+        if not self.health.is_failing("count"):
+            self._backoff = 0
+            return
+        self._backoff = min(max(2 * self._backoff, _SHORTEST_BACKOFF), _LONGEST_BACKOFF)
+        until = time.monotonic() + self._backoff
         while not self._stopping and time.monotonic() < until:
             time.sleep(0.1)
 
@@ -156,8 +170,9 @@ class Worker:
         with self.database.read() as db:
             if (progress.watermark(db) or 0) < self._started:
                 return False
-            waiting = {number for portion in stored.waiting_deltas(db) for number in portion}
-        # Others have read some of it, and unless this worker leads, another has yet to fold it.
+            waiting = {number for portion in waiting_deltas(db) for number in portion}
+        # The leader applies the deltas as it finishes. Any other worker waits until those that were
+        # waiting when the shards caught up have been applied.
         self._unapplied = waiting if self._unapplied is None else self._unapplied & waiting
         return bool(self._leadership.lease) or not self._unapplied
 
@@ -168,7 +183,7 @@ class Worker:
         kept = {key: getattr(self.config, key) for key in _NEED_A_RESTART}
         try:
             config = load()
-            _check(config.model_copy(update=kept))
+            _validate(config.model_copy(update=kept))
         except UsageError as error:
             log.error("Keeping the last good configuration. %s", error, extra={"action": "reload_refused"})
             return
@@ -180,8 +195,8 @@ class Worker:
         log.info("The configuration has been reloaded", extra={"action": "reloaded"})
 
 
-def _check(config: Config) -> None:
-    """Refuses what would otherwise stop a running worker."""
+def _validate(config: Config) -> None:
+    """Raises UsageError for settings that would otherwise stop a running worker."""
     channels.build(config.channels)
     if config.kafka.tls:
         from monitor.sources.kafka.security import tls_context

@@ -39,7 +39,7 @@ def find_java() -> Path:
 
 
 def fetch_jars(listing: Path = _LIST) -> list[Path]:
-    """The path of each listed jar, downloading those that are missing or damaged."""
+    """Returns the path of each listed jar, and downloads those that are missing or damaged."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mcc-monitor" / "jars"
     lines = [line.split() for line in listing.read_text().splitlines() if not line.startswith("#")]
     jars = {_location(coordinates): digest for coordinates, digest in lines}
@@ -78,7 +78,7 @@ def _download(client: httpx.Client, jar: str, digest: str) -> bytes:
 
 
 def _save(content: bytes, path: Path) -> None:
-    # Renamed into place, so that another process that does the same never sees half a file.
+    # It is renamed into place, so that another process never sees half a file.
     path.parent.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=path.parent, delete=False) as part:
         part.write(content)

@@ -13,7 +13,7 @@ from monitor.demo.traffic import Messages
 
 
 def send_for_ever(address: str) -> None:
-    """To the topics `predictions` and `outcomes`: ten days of past if they are new, and then the present."""
+    """Sends live traffic to `predictions` and `outcomes`. New topics get ten days of past first."""
     with closing(KafkaAdminClient(bootstrap_servers=address)) as admin:
         if missing := sorted(set(Messages._fields) - set(admin.list_topics())):
             admin.create_topics({name: {"num_partitions": 2} for name in missing}, wait_for_metadata=True)
@@ -25,8 +25,9 @@ def send_for_ever(address: str) -> None:
                 for event in events:
                     producer.send(topic, event)
 
-        for day in story.past() if missing else ():
-            send(day)
+        if missing:
+            for day in story.past():
+                send(day)
         while True:
             for moment in story.until(int(time.time())):
                 send(moment.sent)

@@ -36,7 +36,10 @@ class Server:
 
     def wait_for(self, logged: str, seconds: float = 120) -> None:
         deadline = time.monotonic() + seconds
-        while logged not in (said := self._log.read_text(errors="replace")):
+        while True:
+            said = self._log.read_text(errors="replace")
+            if logged in said:
+                return
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise MonitorError(f"The server did not start. Its log ends:\n{said[-2000:]}")

@@ -16,7 +16,7 @@ from monitor.demo.transport import DemoTopics, InProcess, Transport, decoded
 
 
 def free_address(port: int) -> str:
-    """On loopback: that port or, if it is taken, any other."""
+    """Returns a loopback address with that port or, if it is taken, any other."""
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:
@@ -46,7 +46,7 @@ def replay_past(story: Story, config: Config) -> None:
 
 @contextmanager
 def transport(kafka: str | None, tell: Callable[[str], None]) -> Iterator[Transport]:
-    """Through the broker at that address, or else one of the demo's own if that can run here."""
+    """Sends through the broker at that address, or else one of the demo's own, or else in process."""
     with ExitStack() as cleanup:
         try:
             address = kafka or _start_broker(cleanup, tell)

@@ -54,7 +54,7 @@ MODELS = FRAUD, SPAM, CHURN, ROUTER
 
 
 class Episode(NamedTuple):
-    """Its times are in seconds from when the present begins."""
+    """A time during which a model is not as usual, in seconds from the start of the live traffic."""
 
     model: SimulatedModel
     start: int
@@ -78,10 +78,13 @@ _ASIDES = {
 
 
 def episodes(until: int) -> Iterator[Episode]:
-    """Those that have begun by then. The first round is brisk, and later ones leave time to look around."""
+    """Yields the episodes that have begun by then. Later rounds are longer, to give time to look around."""
     yield from _EARLIER
     for number in count():
-        start, length = (number * _ROUND - 4 * MINUTE, 90) if number else (4, 15)
+        if number == 0:
+            start, length = 4, 15
+        else:
+            start, length = number * _ROUND - 4 * MINUTE, 90
         if start > until:
             return
         version = str(int(FRAUD.version) + 1 + number)
@@ -111,11 +114,11 @@ def _lines(second: int) -> Iterator[str]:
 
 
 class Moment(NamedTuple):
-    """A second of the present."""
+    """One second of the live traffic."""
 
     sent: Messages
     lines: list[str]
-    worth_a_look: bool  # at the models' figures
+    shows_mcc: bool
 
 
 class Story:
@@ -124,7 +127,7 @@ class Story:
         self._next, self._second = now, 0
 
     def past(self) -> Iterator[Messages]:
-        """A day at a time. Its traffic is thin, and busiest in the afternoon, until its last minutes."""
+        """Yields the past a day at a time. Its traffic is thin, and busiest in the afternoon."""
         end = floor(self._next - _RUN_UP, _MOMENT_OF_THE_PAST)
         for day in range(end - PAST, end, DAY):
             predictions = []
@@ -132,16 +135,16 @@ class Story:
                 busy = 0.25 + 0.1 * cos(tau * (at - 15 * HOUR) / DAY)
                 predictions += self._predictions(at, at - end - 1, busy, _MOMENT_OF_THE_PAST)
             yield Messages(predictions, self._traffic.outcomes(day + DAY))
-        yield self._calm(self._next - _RUN_UP, self._next)
+        yield self._healthy_traffic(self._next - _RUN_UP, self._next)
 
     @property
     def has_begun(self) -> bool:
         return self._second > 0
 
     def until(self, now: int) -> Iterator[Moment]:
-        """The seconds not yet told. After a long pause, such as a laptop's sleep, it goes on from now."""
+        """Yields the seconds up to now. After a long pause, such as a laptop's sleep, it skips ahead."""
         if not self.has_begun or now - self._next > MINUTE:
-            yield Moment(self._calm(max(self._next, now - MINUTE), now), [], worth_a_look=False)
+            yield Moment(self._healthy_traffic(max(self._next, now - MINUTE), now), [], shows_mcc=False)
             self._next = now
         while self._next <= now:
             at, second = self._next, self._second
@@ -150,9 +153,9 @@ class Story:
             if second % 30 == 10:
                 sent.outcomes.append(_MISTAKE)
             every = 5 if second < MINUTE else MINUTE
-            yield Moment(sent, list(_lines(second)), worth_a_look=second % every == 0)
+            yield Moment(sent, list(_lines(second)), shows_mcc=second % every == 0)
 
-    def _calm(self, start: int, end: int) -> Messages:
+    def _healthy_traffic(self, start: int, end: int) -> Messages:
         predictions = [event for at in range(start, end) for event in self._predictions(at, second=0)]
         return Messages(predictions, self._traffic.outcomes(end - 1))
 

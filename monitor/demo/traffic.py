@@ -26,7 +26,7 @@ class SimulatedModel:
 
 @dataclass(frozen=True)
 class Condition:
-    """How a model differs from its usual self."""
+    """How a model differs from usual."""
 
     version: str | None = None
     blind_in: tuple[str, str] | None = None  # a segment in which its signal says nothing of the class
@@ -39,7 +39,7 @@ class Messages(NamedTuple):
 
 
 class Simulator:
-    """The same calls give the same events."""
+    """Makes predictions and their outcomes. The same calls give the same events."""
 
     def __init__(self, seed: int = 1, first_id: int = 0) -> None:
         self._random = np.random.default_rng(seed)
@@ -49,7 +49,7 @@ class Simulator:
     def predictions(
         self, model: SimulatedModel, condition: Condition, at: int, n: int, delay: int
     ) -> list[bytes]:
-        """Their outcomes fall due a few times `delay` later."""
+        """Returns n predictions. Their outcomes fall due one to six times `delay` later."""
         events = []
         waits = (delay * self._random.geometric(0.6, n).clip(max=6)).tolist()
         cases = zip(self._cases(model, condition, n), waits, self._random.random(n).tolist(), strict=True)
@@ -68,7 +68,7 @@ class Simulator:
     def _cases(
         self, model: SimulatedModel, condition: Condition, n: int
     ) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each case's true class, and what the model says of it."""
+        """Yields each case's true class, and what the model says of it."""
         classes, shares = list(model.classes), np.array(list(model.classes.values()))
         segments = {name: self._draw(values, n) for name, values in model.segments.items()}
         actual = self._random.choice(len(classes), n, p=shares)
@@ -83,7 +83,7 @@ class Simulator:
             yield classes[true], said | {"score": score} if len(classes) == 2 else said
 
     def _beliefs(self, skill: float, shares: Column, actual: Column, blind: Mask) -> Column:
-        """The chance of each class given a noisy signal, so a model that is well is also calibrated."""
+        """Returns each class's probability given a noisy signal, so a healthy model is calibrated."""
         signal = self._random.normal(size=(len(actual), len(shares)))
         signal[np.arange(len(actual)), np.where(blind, 0, actual)] += skill
         odds = shares * np.exp(skill * signal)

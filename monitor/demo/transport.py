@@ -23,8 +23,6 @@ from monitor.sources.feed import Feed
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT_MS = 10_000
-
 
 class Transport(Protocol):
     settings: dict[str, Any]  # what the daemon's configuration needs to say
@@ -37,17 +35,18 @@ class Transport(Protocol):
 class DemoTopics:
     """Two topics and a group, whose names are the demo's alone. Closing deletes them."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, timeout_ms: int = 10_000) -> None:
+        self._timeout_ms = timeout_ms
         self._group = f"mcc-monitor-demo-{secrets.token_hex(4)}"
         self.names = [f"{self._group}-{side}" for side in Messages._fields]
-        self._options = {"bootstrap_servers": address, "bootstrap_timeout_ms": _TIMEOUT_MS}
+        self._options = {"bootstrap_servers": address, "bootstrap_timeout_ms": timeout_ms}
         self._producer: KafkaProducer | None = None
         self.settings: dict[str, Any] = {
             "kafka": {"bootstrap_servers": address, "group_id": self._group},
             "sources": [{"topic": name} for name in self.names],
         }
         try:
-            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=_TIMEOUT_MS)
+            self._admin = KafkaAdminClient(**self._options, request_timeout_ms=timeout_ms)
         except (KafkaError, ValueError) as error:
             raise MonitorError(
                 f"No Kafka broker answers at {address}. "
@@ -58,7 +57,7 @@ class DemoTopics:
         topic = {"num_partitions": 2, "configs": {"retention.ms": str(HOUR * 1000)}}
         try:
             self._admin.create_topics(dict.fromkeys(self.names, topic), wait_for_metadata=True)
-            self._producer = KafkaProducer(**self._options, max_block_ms=_TIMEOUT_MS, linger_ms=50)
+            self._producer = KafkaProducer(**self._options, max_block_ms=self._timeout_ms, linger_ms=50)
         except KafkaError as error:
             raise MonitorError(f"Kafka would not make the demo's topics: {error}") from error
 
@@ -72,7 +71,7 @@ class DemoTopics:
         return Feed(config, positions)
 
     def close(self) -> None:
-        # First, or a late event could have the broker make its topic again.
+        # The producer closes first, or a late event could make the broker create its topic again.
         with suppress(KafkaError):
             if self._producer:
                 self._producer.close(timeout=2)
@@ -86,7 +85,7 @@ class DemoTopics:
 
 
 class InProcess:
-    """It is its own feed, and like the real one gives a batch as each second begins."""
+    """A transport that is also the daemon's feed. Like the real feed, it gives a batch each second."""
 
     def __init__(self) -> None:
         self.settings: dict[str, Any] = {}
@@ -102,9 +101,11 @@ class InProcess:
 
     def next(self, timeout: float) -> Batch | None:
         time.sleep(min(max(self._read_at + 1 - time.time(), 0), timeout))
-        if int(now := time.time()) == self._read_at:
+        now = time.time()
+        if int(now) == self._read_at:
             return None
-        waiting, self._waiting, self._read_at = self._waiting, [], int(now)
+        self._read_at = int(now)
+        waiting, self._waiting = self._waiting, []
         return Batch([decoded(sent, self._config) for sent in waiting], {}, watermark=now)
 
     def committed(self, batch: Batch) -> None:

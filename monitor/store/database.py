@@ -16,7 +16,7 @@ from monitor.store.leases import Lease
 
 __all__ = ["Connection", "Database"]
 
-_BRIEFLY = text(
+_SHORT_TIMEOUTS = text(
     "SELECT set_config('lock_timeout', '5s', true), "
     "set_config('idle_in_transaction_session_timeout', '5s', true)"
 )
@@ -24,7 +24,7 @@ _BRIEFLY = text(
 
 class Database:
     def __init__(self, url: str, lock_wait: float = 5) -> None:
-        """Connects to nothing yet. A write waits so many seconds for another process's lock on SQLite."""
+        """Connects to nothing yet. On SQLite, a write waits `lock_wait` seconds for another's lock."""
         self._url = _parse(url)
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.name = self._url.set(self._url.get_backend_name(), query={}).render_as_string(hide_password=True)
@@ -35,7 +35,7 @@ class Database:
 
     @classmethod
     def existing(cls, url: str) -> Self:
-        """A database that a daemon or a replay has filled. It is never made here, only brought up to date."""
+        """Opens a database that a daemon or a replay has filled. It may migrate one, but makes none."""
         database = cls(url)
         if database.state() == migrate.State.EMPTY:
             raise MonitorError(
@@ -45,7 +45,7 @@ class Database:
         return database
 
     def state(self) -> migrate.State:
-        """Looks, and changes nothing. A database of a newer release is refused."""
+        """Returns the state of the schema, and changes nothing. Refuses that of a newer release."""
         if self.file and not self.file.exists():
             return migrate.State.EMPTY
         with self.read() as db:
@@ -65,24 +65,24 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view."""
-        with self._explained(), self._reader.begin() as db:
+        """Opens a transaction that sees one consistent snapshot."""
+        with self._translating_errors(), self._reader.begin() as db:
             yield db
 
     @contextmanager
     def write(self, lease: Lease | None = None) -> Iterator[Connection]:
-        """One transaction. A worker passes its lease, so that it commits nothing once that is lost."""
-        with self._explained(), self._writer.begin() as db:
+        """Opens a transaction. A worker passes its lease, so that it commits nothing once that is lost."""
+        with self._translating_errors(), self._writer.begin() as db:
             if lease:
                 leases.fence(db, lease)
             yield db
 
     @contextmanager
     def write_briefly(self) -> Iterator[Connection]:
-        """For work that no lease covers. Should the process freeze inside, PostgreSQL frees its locks."""
+        """Opens a transaction under no lease. If the process freezes inside, PostgreSQL frees its locks."""
         with self.write() as db:
             if not self.file:
-                db.execute(_BRIEFLY)
+                db.execute(_SHORT_TIMEOUTS)
             yield db
 
     def hang_up(self) -> None:
@@ -96,7 +96,7 @@ class Database:
         self._writer.dispose()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except exc.TimeoutError as error:
@@ -113,8 +113,10 @@ class Database:
 
 def _parse(stated: str) -> URL:
     advice = "Give sqlite:///monitor.db or postgresql://USER:PASSWORD@HOST/NAME"
+    # A connection string with a mistake in it must not be taken for the name of a file.
+    is_path = not any(mark in stated for mark in ("://", "@", "="))
     try:
-        url = make_url(stated if "://" in stated or "@" in stated or "=" in stated else f"sqlite:///{stated}")
+        url = make_url(f"sqlite:///{stated}" if is_path else stated)
     except (exc.ArgumentError, ValueError):
         raise UsageError(f"The database is not a URL. {advice}") from None
     if "@" in (url.host or "") or (url.host and "@" in (url.database or "")):

@@ -16,8 +16,8 @@ from monitor.store.schema import leases
 
 # Its holder evaluates and sends, and unless the work is partitioned, reads.
 LEADER = "leader"
-# A holder whose beat stands still for this many seconds is taken for dead.
-SILENCE = 8
+# A holder that does not renew its lease for this many seconds is taken for dead.
+LEASE_TIMEOUT = 8
 
 
 class LeaseLost(MonitorError):
@@ -43,7 +43,7 @@ class Lease(NamedTuple):
     name: str
     epoch: int
     holder: str | None
-    beat: int  # rises while the holder lives
+    beat: int  # rises at each renewal
     seen_at: int | None = None  # by the holder's clock, so no takeover depends on it
     errors: list[str] | None = None
 
@@ -58,8 +58,8 @@ class Lease(NamedTuple):
         return not self.holder or self.process is Process.GONE
 
     def is_alive(self, now: float) -> bool:
-        """A guess for commands, which cannot wait to see the beat."""
-        return not self.is_abandoned and now - (self.seen_at or 0) < 3 * SILENCE
+        """Guesses from the time of the last renewal, for commands, which cannot wait for the next."""
+        return not self.is_abandoned and now - (self.seen_at or 0) < 3 * LEASE_TIMEOUT
 
 
 def this_worker() -> str:
@@ -77,7 +77,9 @@ def _process(pid: int) -> Process:
         return Process.GONE if isinstance(error, ProcessLookupError) else Process.RUNNING
     # A killed process still takes signals until its parent reaps it.
     with suppress(OSError):
-        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+        # The state is the letter after the command's name, which is in brackets.
+        _, _, after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
+        state = after_name[:1]
         return {b"Z": Process.GONE, b"T": Process.FROZEN}.get(state, Process.RUNNING)
     return Process.RUNNING
 
@@ -92,8 +94,10 @@ _RENEW = (
     .where(tuple_(leases.c.name, leases.c.epoch).in_(bindparam("held", expanding=True)))
     .values(beat=leases.c.beat + 1)
 )
-# With the time limit, a worker that waits on a frozen one goes back to taking its leases.
-_SIGN = text("SELECT set_config('application_name', :name, true), set_config('lock_timeout', '10s', true)")
+# The name lets a successor find this session. The lock timeout keeps a frozen worker from blocking this one.
+_NAME_SESSION = text(
+    "SELECT set_config('application_name', :name, true), set_config('lock_timeout', '10s', true)"
+)
 # A writer that froze inside a transaction holds its lock for ever, so its session is ended.
 _END_WRITERS = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -102,9 +106,9 @@ _END_WRITERS = text(
 
 
 def fence(db: Connection, lease: Lease) -> None:
-    """Holds the epoch still until this transaction ends."""
+    """Raises LeaseLost if the epoch has moved on. Otherwise it cannot move until this transaction ends."""
     if db.dialect.name == "postgresql":
-        db.execute(_SIGN, {"name": _session_name(lease)})
+        db.execute(_NAME_SESSION, {"name": _session_name(lease)})
     if db.scalar(_FENCE, {"name": lease.name}) != lease.epoch:
         raise LeaseLost(lease)
 
@@ -129,8 +133,9 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
 
 
 def renew(db: Connection, held: Collection[Lease], now: int, errors: list[str]) -> None:
-    """Those that have been taken over stay as they are."""
-    db.execute(_RENEW, {"held": [lease[:2] for lease in held], "seen_at": now, "errors": errors})
+    """Renews the leases, except those that have been taken over."""
+    keys = [(lease.name, lease.epoch) for lease in held]
+    db.execute(_RENEW, {"held": keys, "seen_at": now, "errors": errors})
 
 
 def release(db: Connection, lease: Lease) -> None:

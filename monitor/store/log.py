@@ -1,4 +1,4 @@
-"""What a batch appends: the join's runs, the deltas that wait to be folded, and samples of rejects."""
+"""What a batch appends: the join's runs, the deltas that wait to be applied, and samples of rejects."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,7 +43,8 @@ def remove_runs(db: Connection, shard: int, first: int, last: int) -> None:
 
 
 def add_deltas(db: Connection, counts: Deltas) -> None:
-    if len(counts.scores) > _MANY_SCORES:  # a fold would only copy them there
+    # Applying the deltas would only copy the scores to this table, so many are written there at once.
+    if len(counts.scores) > _MANY_SCORES:
         chunks.UNFILED_SCORES.append(db, counts.scores)
         counts = replace(counts, scores=Scores.empty())
     db.execute(insert(deltas), {"counts": counts.pack()})
@@ -54,7 +55,7 @@ def add_gaps(db: Connection, gaps: Sequence[Gap]) -> None:
 
 
 def waiting_deltas(db: Connection) -> list[list[int]]:
-    """The ids of the deltas that wait, in order, in portions that are safe to hold in memory."""
+    """Returns the ids of the waiting deltas, in order, in portions that are safe to hold in memory."""
     portions: dict[int, list[int]] = {}
     total = 0
     for number, size in db.execute(select(deltas.c.id, func.length(deltas.c.counts)).order_by(deltas.c.id)):
@@ -70,7 +71,8 @@ def take_deltas(db: Connection, ids: Sequence[int]) -> Deltas:
 
 def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:
     """Keeps the newest few of each reason."""
-    for reason in sorted({sample.reason for sample in samples}):  # in order, or two shards could deadlock
+    # Every shard takes the reasons in the same order, or two could deadlock.
+    for reason in sorted({sample.reason for sample in samples}):
         own = [sample for sample in samples if sample.reason == reason][-SAMPLES_KEPT:]
         db.execute(insert(rejects), [{"at": at, **sample._asdict()} for sample in own])
         newest = select(rejects.c.id).where(rejects.c.reason == reason).order_by(rejects.c.id.desc())
@@ -79,7 +81,7 @@ def add_samples(db: Connection, samples: Sequence[Reject], at: int) -> None:
 
 
 def samples(db: Connection) -> list[RejectSample]:
-    """Newest first."""
+    """Returns the samples of rejects, newest first."""
     query = select(rejects.c.at, *(rejects.c[name] for name in Reject._fields)).order_by(rejects.c.id.desc())
     return [RejectSample(at, Reject(*reject)) for at, *reject in db.execute(query)]
 

@@ -10,7 +10,7 @@ from monitor.core.errors import MonitorError
 # The wheel holds the migrations here. A checkout has them at its top.
 _INSTALLED = Path(__file__).with_name("migrations")
 FOLDER = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "migrations"
-# Not Alembic's usual name, which another program in the same database may be using.
+# Another program in the same database may be using Alembic's usual name.
 VERSION_TABLE = "mcc_monitor_version"
 _LOCK = int.from_bytes(b"mcc-mon")
 
@@ -39,7 +39,7 @@ def upgrade(db: Connection, name: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    # Alembic takes no lock. On SQLite, the transaction is one.
+    # Alembic takes no lock of its own. On SQLite, this transaction already holds the file's.
     if db.dialect.name == "postgresql":
         db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK})
     if state(db, name) != State.CURRENT:

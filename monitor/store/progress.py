@@ -11,7 +11,7 @@ from monitor.core.times import HOUR, MINUTE, floor
 from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
 
-# The one shard of a worker that reads every partition. Beside numbered shards, it is their common past.
+# The one shard of a worker that reads every partition. Numbered shards inherit what it read before them.
 WHOLE = -1
 _CHECKPOINT_EVERY = 10 * MINUTE
 
@@ -44,7 +44,7 @@ def all_shards(db: Connection) -> list[Shard]:
 
 
 def numbered(db: Connection) -> list[Shard]:
-    """None, unless the work is partitioned."""
+    """Returns the shards of partitioned work, or an empty list."""
     return [each for each in all_shards(db) if each.shard != WHOLE]
 
 
@@ -59,10 +59,14 @@ def save_shard(db: Connection, state: Shard) -> None:
 
 
 def watermark(db: Connection) -> int | None:
-    """The time up to which everything that the sources held has been counted."""
-    by_shard = {number: at for number, at in db.execute(select(shards.c.shard, shards.c.watermark))}  # noqa: C416
-    times = [at for number, at in by_shard.items() if number != WHOLE or len(by_shard) == 1]
-    return None if not times or None in times else min(times)
+    """Returns the time up to which everything that the sources held has been counted."""
+    rows = db.execute(select(shards.c.shard, shards.c.watermark)).all()
+    # Once the work is partitioned, the watermark of WHOLE no longer moves.
+    current = [row for row in rows if row.shard != WHOLE] or rows
+    times: list[int] = [row.watermark for row in current if row.watermark is not None]
+    if not current or len(times) < len(current):
+        return None
+    return min(times)
 
 
 def lag(db: Connection) -> int:
@@ -83,12 +87,12 @@ def latest_batches(db: Connection) -> dict[int, int]:
 
 
 def history(db: Connection, number: int) -> list[Checkpoint]:
-    """The boundaries to which a shard could be rewound, newest first, and last its very start."""
+    """Returns a shard's checkpoints, newest first, and then an empty one for its start."""
     return [*map(_checkpoint, db.execute(_newest_first(number))), Checkpoint(number)]
 
 
 def catalog_sizes(of: Iterable[Checkpoint]) -> dict[str, int]:
-    """Enough of the catalog for all of them."""
+    """Returns the largest size that each table of the catalog has in these checkpoints."""
     sizes: Counter[str] = Counter()
     for checkpoint in of:
         sizes |= Counter(checkpoint.catalog_sizes)
@@ -100,7 +104,7 @@ def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
 
 
 def downsample_checkpoints(db: Connection, now: int, spared: Collection[int]) -> None:
-    """After an hour, the last of each ten minutes stands in for the others."""
+    """After an hour, keeps only the last of each ten minutes, and the `spared` batches."""
     for each in all_shards(db):
         old = (
             checkpoints.c.shard == each.shard,

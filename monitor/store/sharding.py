@@ -1,4 +1,4 @@
-"""Turning `partitioned` on and off. Either is one transaction of the leader's, and moves no row of a run."""
+"""Turning `partitioned` on and off. Each is one transaction of the leader, and rewrites no run."""
 
 from dataclasses import replace
 
@@ -12,13 +12,13 @@ from monitor.store.schema import checkpoints, runs, shards
 
 
 def number_of(source: str) -> int | None:
-    """The shard of `topic/partition`."""
+    """Returns the shard of the source `topic/partition`, or None for another kind of source."""
     number = source.rpartition("/")[2]
     return int(number) if number.isdecimal() else None
 
 
 def split(db: Connection, count: int, now: int) -> None:
-    """Each shard goes on from where the whole stood, with the whole's runs as its oldest."""
+    """Makes the numbered shards. Each reads on from the positions of WHOLE, and inherits its runs."""
     whole, last = progress.shard(db, WHOLE), progress.latest(db, WHOLE)
     progress.save_shard(db, replace(whole, lag=0))
     for number in range(count):
@@ -35,31 +35,34 @@ def shut_out(db: Connection, holder: str) -> list[leases.Lease]:
     """Takes every shard's lease by force."""
     taken = []
     for each in progress.numbered(db):
-        while not (lease := leases.take(db, leases.look(db, leases.of_shard(each.shard)), holder)):
-            pass
+        lease = None
+        while not lease:  # A worker may take the lease between the look and the take.
+            lease = leases.take(db, leases.look(db, leases.of_shard(each.shard)), holder)
         taken.append(lease)
     return taken
 
 
 def unite(db: Connection, now: int) -> None:
-    """The shards' runs become the whole's. No id is in two shards, so their order does not matter."""
+    """Merges the numbered shards into WHOLE. No id is in two shards, so their order does not matter."""
     for lease in shut_out(db, leases.this_worker()):
         leases.release(db, lease)
     parts, past = progress.numbered(db), progress.latest(db, WHOLE)
     ends = [progress.latest(db, each.shard) for each in parts]
-    if (stray := sightings.first_stray(db)) and any(end.counters.read for end in ends):
+    stray = sightings.first_stray(db)
+    if stray and any(end.counters.read for end in ends):
         raise UsageError(
             "Some ids were read by two shards, so their pairs have been missed. To count them, run "
             f"`mcc-monitor rewind --to {rfc3339(stray.first_seen - 1)}`, or to an earlier time if the "
             "producers changed before that, and start again"
         )
-    # What one shard has forgotten must not come back from their common past.
+    # An id that one shard has expired must not come back from the runs that they all inherited.
     log.remove_runs(db, WHOLE, 0, max(each.inherits_after for each in parts))
     batch = _renumber_runs(db, max(end.batch for end in ends)) + 1
     whole = progress.shard(db, WHOLE)
     whole.watermark, whole.lag = progress.watermark(db), progress.lag(db)
     whole.newest_forgotten = max(each.newest_forgotten or 0 for each in parts) or None
-    whole.forgotten_batch = batch  # the rows' own batch numbers mean nothing to a rewind any more
+    # The rows keep their shards' batch numbers, which no longer fit, so no rewind may go back past here.
+    whole.forgotten_batch = batch
     united = Checkpoint(
         WHOLE, batch, now, dict(past.positions), progress.counters(db), progress.catalog_sizes(ends)
     )
@@ -74,12 +77,13 @@ def unite(db: Connection, now: int) -> None:
 
 
 def drop_forgotten_past(db: Connection) -> None:
+    """Removes the inherited runs that every shard has expired."""
     if parts := progress.numbered(db):
         log.remove_runs(db, WHOLE, 0, min(each.inherits_after for each in parts))
 
 
 def _renumber_runs(db: Connection, after: int) -> int:
-    """Gives the shards' runs to the whole, a batch number each. Returns the last."""
+    """Moves the shards' runs to WHOLE, each under a new batch number. Returns the last number."""
     query = select(runs.c.shard, runs.c.first, runs.c.written_at).where(runs.c.shard != WHOLE)
     moves, written_at = [], 0
     for number, run in enumerate(db.execute(query.order_by(runs.c.generation, runs.c.first)), after + 1):

@@ -21,7 +21,7 @@ class Stray(NamedTuple):
 
 
 def record(db: Connection, shard: int, hashes: list[int], now: int) -> None:
-    """The hashes are distinct."""
+    """Records that this shard has read these ids, whose hashes must be distinct."""
     rows: list[Mapping[str, int]] = [{"hash": each, "shard": shard, "at": now} for each in hashes]
     statement = bulk.insert(db, sightings).values(rows)
     db.execute(
@@ -38,11 +38,15 @@ def first_stray(db: Connection) -> Stray | None:
 
 
 def downsample(db: Connection, before: int) -> None:
-    """Keeps the newest, and for labels that come late the least hashes, which every sample favours."""
+    """Keeps the newest sightings, those with the least hashes, and every stray.
+
+    Every sample favours the least hashes, so those are the likeliest to meet a label that comes late.
+    """
     harmless = _row.also_in.is_(None)
     db.execute(delete(sightings).where(harmless, _row.at < before))
-    kept = (select(_row.hash).order_by(by).limit(_KEPT).correlate(None) for by in (_row.at.desc(), _row.hash))
-    db.execute(delete(sightings).where(harmless, *map(_row.hash.not_in, kept)))
+    newest = select(_row.hash).order_by(_row.at.desc()).limit(_KEPT).correlate(None)
+    least = select(_row.hash).order_by(_row.hash).limit(_KEPT).correlate(None)
+    db.execute(delete(sightings).where(harmless, _row.hash.not_in(newest), _row.hash.not_in(least)))
 
 
 def clear(db: Connection) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import pty
 import re
 import subprocess
@@ -115,7 +116,12 @@ def test_names_cannot_steer_the_terminal(tmp_path):
 
 def test_a_long_replay_shows_its_progress_on_a_terminal(tmp_path):
     ours, theirs = pty.openpty()
-    script = "from monitor.cli import main, progress; progress._PATIENCE = -1; main()"
+    script = """if True:
+        from functools import partial
+        from monitor.cli import main, replay
+        replay.Bar = partial(replay.Bar, delay=-1)
+        main()
+    """
     replay = [COMMAND[0], "-c", script, "replay", lines(tmp_path, base_set()), "--json"]
     done = subprocess.run(replay, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
     os.close(theirs)
@@ -141,6 +147,11 @@ def test_a_mistyped_filter_does_not_say_that_all_is_well(tmp_path):
     assert command("alerts", "--model", "m", *kept).stdout == "No open alerts.\n"
     done = command("alerts", "--model", "mm", *kept)
     assert (done.returncode, done.stderr) == (2, "Error: There is no model 'mm'; the nearest is 'm'\n")
+
+
+def test_no_module_hides_a_function_of_the_package():
+    modules = {module.name for module in pkgutil.iter_modules(monitor.__path__)}
+    assert not modules & set(monitor.__all__)
 
 
 def test_help_has_a_short_form():

@@ -4,6 +4,8 @@ import signal
 import time
 from contextlib import closing
 
+import pytest
+
 from monitor.core.events import Batch
 from monitor.core.times import DAY, MINUTE
 from monitor.daemon.health import Health
@@ -14,20 +16,21 @@ from tests.support.kafka import eventually
 from tests.support.rig import B_COUNTS, base_set, pairs
 
 
-def test_a_job_that_is_late_runs_once_and_a_clock_set_back_delays_none(monkeypatch):
-    runs = []
-    with closing(Jobs(Health())) as jobs:
+def test_a_job_that_is_late_runs_once_and_a_clock_set_back_delays_none():
+    runs, now = [], time.time()
+    with closing(Jobs(Health(), wall_clock=lambda: now)) as jobs:
         jobs.every(MINUTE, "job", lambda: runs.append(1))
         jobs.wake("job", after=-5 * MINUTE - 5)
         eventually(lambda: runs)
         jobs.handle_clock_jump()
         time.sleep(0.2)
         assert len(runs) == 1
-        monkeypatch.setattr(time, "time", lambda real=time.time: real() - 2 * MINUTE)
+        now -= 2 * MINUTE
         jobs.handle_clock_jump()
         eventually(lambda: len(runs) == 2)
 
 
+@pytest.mark.slow
 def test_a_paused_daemon_evaluates_the_steps_that_it_missed(monitor, kafka, topics, host_in_new_york):
     def steps():
         with closing(Database(monitor.settings["database"])) as database, database.read() as db:

@@ -57,6 +57,7 @@ def test_it_has_no_secret_of_its_own_no_open_port_and_no_root(compose):
     assert int(re.search(r"^USER (\d+)$", DOCKERFILE, re.MULTILINE)[1]) > 0
 
 
+@pytest.mark.slow
 def test_its_broker_monitor_and_traffic_work_together(compose, java, postgres_server, tmp_path):
     server = make_url(postgres_server.url("postgres"))
     with psycopg.connect(postgres_server.url("postgres"), autocommit=True) as db:

@@ -6,6 +6,8 @@ import pytest
 
 from benchmarks.faults import offsets, outages, workers
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"seed": 1, "events": 60_000}
 SCENARIOS = {
     "partitioned workers": lambda broker, url: workers.partitioned(broker, url, **SHORT, times=1),

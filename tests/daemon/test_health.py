@@ -1,6 +1,5 @@
 """An outage is one line in the log, and no wait for a server is endless."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -19,12 +18,13 @@ STORIES = {
 
 
 @pytest.mark.parametrize(("causes", "logged"), STORIES.values(), ids=STORIES)
-def test_only_a_cause_that_lasts_is_logged(causes, logged, caplog, monkeypatch):
+def test_only_a_cause_that_lasts_is_logged(causes, logged, caplog):
     caplog.set_level("INFO")
-    health = Health()
+    second = 0
+    health = Health(clock=lambda: second)
     health.succeeded("read")
-    for second, cause in enumerate(causes):
-        monkeypatch.setattr(time, "monotonic", lambda second=second: second)
+    for cause in causes:
+        second += 1
         health.failed("read", Unavailable(cause))
         assert health.errors == [cause]
     health.succeeded("read")

@@ -2,14 +2,12 @@
 
 import socket
 import subprocess
-import time
 
 import pytest
 
-from monitor.daemon import leadership
 from monitor.daemon.leadership import Leadership
 from monitor.store import leases
-from monitor.store.leases import LEADER, SILENCE, LeaseLost, Process
+from monitor.store.leases import LEADER, LEASE_TIMEOUT, LeaseLost, Process
 from tests.support.kafka import eventually
 
 
@@ -28,19 +26,13 @@ def leads(worker):
     return worker.lease is not None
 
 
-@pytest.fixture
-def pass_time(monkeypatch):
-    passed = []
-    monkeypatch.setattr(leadership.time, "monotonic", lambda real=time.monotonic: real() + sum(passed))
-    return passed.append
-
-
-def test_a_standby_waits_while_the_leader_beats_and_then_fences_it(any_rig, pass_time):
-    lease, standby = held_by(any_rig, "elsewhere:1"), Leadership(any_rig.database)
+def test_a_standby_waits_while_the_leader_beats_and_then_fences_it(any_rig):
+    lease = held_by(any_rig, "elsewhere:1")
+    standby = Leadership(any_rig.database, clock=lambda: any_rig.now)
     for _ in range(3):
         beat(any_rig, lease)
         assert not leads(standby) and standby.standing_by
-        pass_time(SILENCE + 1)
+        any_rig.now += LEASE_TIMEOUT + 1
     assert leads(standby)
     with pytest.raises(LeaseLost):
         beat(any_rig, lease)

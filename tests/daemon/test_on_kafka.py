@@ -1,10 +1,12 @@
-"""The daemon as a process, on a real broker."""
+"""The daemon on a real broker."""
 
 import random
 import signal
 import time
 from itertools import cycle
 from zlib import crc32
+
+import pytest
 
 from monitor.core.times import HOUR, MINUTE, floor
 from monitor.demo.server import free_ports
@@ -73,6 +75,7 @@ def test_poison_is_passed_once(monitor, kafka, topics):
     assert monitor.catch_up()["events"] == events
 
 
+@pytest.mark.slow
 def test_kills_and_stops_lose_nothing_and_count_nothing_twice(monitor, kafka, topics, database):
     monitor.configure(database=database)
     chance = random.Random(1)
@@ -94,6 +97,7 @@ def test_kills_and_stops_lose_nothing_and_count_nothing_twice(monitor, kafka, to
     assert (monitor.catch_up()["events"]["read"], monitor.counts()) == (20_000, times(1000))
 
 
+@pytest.mark.slow
 def test_a_collapse_reaches_the_webhook_and_so_does_the_recovery(monitor, kafka, topics):
     def send_until(counts, done):
         eventually(lambda: kafka.send(topics[0], pairs(counts, time.time())) or time.sleep(0.1) or done(), 40)

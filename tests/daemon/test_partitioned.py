@@ -4,6 +4,7 @@ import pytest
 
 from monitor.demo.server import free_ports
 from tests.support.daemon import Monitor, command
+from tests.support.kafka import eventually
 from tests.support.rig import B_COUNTS, b_outcomes, b_predictions
 
 
@@ -18,7 +19,7 @@ def refusal(monitor):
     [
         ({}, "needs PostgreSQL"),
         (
-            {"database": "postgresql://127.0.0.1:1/none", "sources": [{"file": "*.csv"}]},
+            {"database": f"postgresql://127.0.0.1:{free_ports(1)[0]}/none", "sources": [{"file": "*.csv"}]},
             "cannot read the files",
         ),
     ],
@@ -27,6 +28,20 @@ def test_what_cannot_be_shared_is_refused(tmp_path, settings, said):
     assert said in refusal(Monitor(tmp_path, partitioned=True, **settings))
 
 
+def test_a_lone_worker_reads_every_shard_and_can_go_back_to_one(tmp_path, kafka, postgres):
+    topic = kafka.topic(2)
+    settings = {"database": postgres, "kafka": kafka.options, "sources": [{"topic": topic}]}
+    monitor = Monitor(tmp_path, partitioned=True, **settings)
+    kafka.send(topic, b_predictions(), key=lambda event: event["id"])
+    with monitor.working():
+        eventually(lambda: monitor.status()["events"]["read"] == 10)
+    kafka.send(topic, b_outcomes(), key=lambda event: event["id"])
+    monitor.configure(partitioned=False)
+    assert "no longer partitioned" in monitor.call("run", "--until-caught-up").stderr
+    assert monitor.counts() == B_COUNTS
+
+
+@pytest.mark.slow
 def test_partition_counts_must_match_and_stay(monitor, kafka, topics, postgres):
     monitor.configure(database=postgres, partitioned=True)
     assert "has 3" in (said := refusal(monitor)) and "has 4" in said
@@ -51,6 +66,7 @@ def test_partition_counts_must_match_and_stay(monitor, kafka, topics, postgres):
     assert monitor.counts() == B_COUNTS
 
 
+@pytest.mark.slow
 def test_a_worker_cut_off_from_the_database_leaves_its_shards_to_the_other(tmp_path, kafka, postgres):
     """It has the same group and topics, and a database address at which nothing listens."""
     sources = [{"topic": kafka.topic(2)}]

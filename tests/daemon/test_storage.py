@@ -1,4 +1,4 @@
-"""Failed commits, a spoilt cache, growth and restores, with no broker and on a clock that the test moves."""
+"""Failed commits, a damaged cache, growth and restores, with no broker and on a clock that the test moves."""
 
 import shutil
 import sqlite3
@@ -73,7 +73,7 @@ def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, data
             assert broken.sql(query) == unbroken.sql(query)
 
 
-SPOILINGS = {
+DAMAGE = {
     "deleted": lambda path: shutil.rmtree(path.parent.parent, ignore_errors=True),
     "cut short": lambda path: path.write_bytes(b""),
     "overwritten": lambda path: path.write_bytes(bytes(path.stat().st_size)),
@@ -82,12 +82,12 @@ SPOILINGS = {
 
 
 @pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("spoil", SPOILINGS.values(), ids=SPOILINGS)
-def test_a_spoilt_cache_is_made_again(small_runs, rig, spoil, restart):
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_cache_is_made_again(small_runs, rig, damage, restart):
     rig.send(b_predictions())
     (file,) = cache_of(rig).rglob("*.run")
     whole = file.read_bytes()
-    spoil(file)
+    damage(file)
     if restart:
         rig.restart()
     assert rig.send(b_outcomes()).counts() == B_COUNTS

@@ -58,6 +58,7 @@ def test_the_story_gives_a_drop_a_collapse_and_their_recoveries_in_a_minute(tmp_
     assert all(alert.resolved_at for alert in pages.values())
 
 
+@pytest.mark.slow
 def test_on_a_given_broker_it_pages_through_topics_of_its_own_and_deletes_them(kafka, tmp_path):
     def topics():
         return {name for name in kafka.admin.list_topics() if name.startswith("mcc-monitor-demo-")}
@@ -70,13 +71,12 @@ def test_on_a_given_broker_it_pages_through_topics_of_its_own_and_deletes_them(k
     eventually(lambda: not topics())
 
 
-def test_a_broker_that_is_not_there_is_named(monkeypatch):
-    monkeypatch.setattr(transport, "_TIMEOUT_MS", 300)
+def test_a_broker_that_is_not_there_is_named():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(MonitorError, match=f"No Kafka broker answers at {address}"):
-            transport.DemoTopics(address)
+            transport.DemoTopics(address, timeout_ms=300)
 
 
 def test_without_java_and_with_its_port_taken_it_runs_all_the_same(tmp_path):

@@ -1,4 +1,4 @@
-"""A wrong mapping, then a mended one and a rewind, ends as a right first run does."""
+"""A wrong mapping, then a corrected one and a rewind, ends as a right first run does."""
 
 import time
 from contextlib import closing
@@ -79,7 +79,7 @@ WRONG = {
 
 
 @pytest.mark.parametrize("mistake", WRONG)
-def test_a_mended_mapping_ends_as_a_right_first_run(tmp_path, kafka, mistake):
+def test_a_corrected_mapping_ends_as_a_right_first_run(tmp_path, kafka, mistake):
     topic, start = kafka.topic(2), floor(time.time(), HOUR) - 5 * HOUR
     events = [
         event for copy in range(100) for event in base_set(f"{copy}-", start + copy * MINUTE, release="r1")
@@ -103,9 +103,9 @@ def test_a_mended_mapping_ends_as_a_right_first_run(tmp_path, kafka, mistake):
             monitor.json("baseline", "m"),
         )
 
-    monitor("mended", **WRONG[mistake]).catch_up()
-    assert monitor("mended").json("rewind", "--to", "start")["events"] == 2000
-    assert result(monitor("mended")) == result(monitor("right"))
+    monitor("corrected", **WRONG[mistake]).catch_up()
+    assert monitor("corrected").json("rewind", "--to", "start")["events"] == 2000
+    assert result(monitor("corrected")) == result(monitor("right"))
 
 
 def test_a_rewind_past_what_kafka_holds_loses_nothing(tmp_path, kafka):
@@ -121,15 +121,16 @@ def test_a_rewind_past_what_kafka_holds_loses_nothing(tmp_path, kafka):
     assert (monitor.catch_up()["events"]["read"], monitor.counts()) == (40, [8, 2, 4, 6])
 
 
-def test_a_running_daemon_reads_a_rewound_file_again_unless_it_was_overwritten(tmp_path):
+def test_a_running_daemon_reads_a_rewound_file_again_unless_it_was_overwritten(tmp_path, caplog):
+    caplog.set_level("INFO", "monitor")
     monitor, export = Monitor(tmp_path, sources=[{"file": "*.csv"}]), tmp_path / "export.csv"
     export.write_text("id,model,prediction,actual\na,m,1,1\n")
-    with monitor.running() as daemon:
+    with monitor.working():
         eventually(lambda: monitor.counts() == [1, 0, 0, 0])
         export.write_text("id,model,prediction,actual\nb,m,0,0\n")
         eventually(lambda: monitor.counts() == [1, 0, 0, 1])
         assert "export.csv no longer holds" in monitor.json("rewind", "--to", "start")["held_by"]
-        daemon.wait_to_say("now leads")
+        eventually(lambda: "now leads" in caplog.text)
         eventually(lambda: monitor.counts() == [1, 0, 0, 1])
 
 

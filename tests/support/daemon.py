@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 from tempfile import TemporaryFile
 from time import time
@@ -16,6 +17,7 @@ import yaml
 from monitor.cli import main
 from monitor.cli.output import console
 from monitor.config.load import load
+from monitor.daemon.worker import Intervals, Worker
 from monitor.query.status import status
 from monitor.store.database import Database
 from monitor.store.migrate import State
@@ -99,9 +101,10 @@ def _standard_input(text):
 
 
 class Monitor:
-    """A configuration file in a folder, and the commands on it."""
+    """A configuration file in a folder, and the commands on it, which `run` runs."""
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, run=command, **settings):
+        self._run = run
         self.folder, self.path = folder, folder / "monitor.yaml"
         self.settings = {"database": f"sqlite:///{folder / 'monitor.db'}", "http": {"listen": "127.0.0.1:0"}}
         self.configure(**settings)
@@ -111,7 +114,7 @@ class Monitor:
         self.path.write_text(yaml.safe_dump(self.settings))
 
     def call(self, *arguments):
-        done = command(*arguments, "-c", self.path, cwd=self.folder)
+        done = self._run(*arguments, "-c", self.path, cwd=self.folder)
         assert done.returncode == 0, done.stderr
         return done
 
@@ -123,7 +126,7 @@ class Monitor:
         return self.status()
 
     def status(self):
-        """Read in this process, which is quicker. Before there is a database, it is None."""
+        """Returns the status with all alerts, or None before there is a database."""
         config = load(self.path)
         with closing(Database(config.database)) as database:
             if database.state() != State.CURRENT:
@@ -136,7 +139,20 @@ class Monitor:
         return next((four(model["total"]) for model in models if model["model"] == name), None)
 
     @contextmanager
+    def working(self):
+        """Runs a worker with a quick heartbeat on a thread, for tests that need no signals."""
+        worker = Worker(load(self.path), intervals=Intervals(heartbeat=0.1))
+        with chdir(self.folder), ThreadPoolExecutor(1) as thread:
+            run = thread.submit(worker.run)
+            try:
+                yield worker
+            finally:
+                worker.stop()
+            run.result()
+
+    @contextmanager
     def running(self, *arguments, log="daemon.log"):
+        """Runs the daemon as a process."""
         daemon = Daemon([*COMMAND, "run", "-c", str(self.path), *arguments], self.folder / log)
         try:
             yield daemon
@@ -160,6 +176,6 @@ class Daemon(subprocess.Popen):
         assert words in self.log, self.log
 
     def stop(self):
-        """Its exit code after SIGTERM."""
+        """Sends SIGTERM, and returns the exit code."""
         self.send_signal(signal.SIGTERM)
         return self.wait(30)

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from monitor.config import Config
-from monitor.daemon.worker import Worker
+from monitor.daemon.worker import Intervals, Worker
 from tests.support.kafka import eventually
 from tests.support.rig import base_set
 
@@ -19,7 +19,12 @@ def worker_on(tmp_path):
     (tmp_path / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in base_set()))
     url = f"sqlite:///{tmp_path}/monitor.db"
     settings = {"database": url, "sources": [{"file": str(tmp_path / "events.jsonl")}], "step": "1s"}
-    return lambda port: Worker(Config.model_validate({**settings, "http": {"listen": f"127.0.0.1:{port}"}}))
+
+    def make(port):
+        config = Config.model_validate({**settings, "http": {"listen": f"127.0.0.1:{port}"}})
+        return Worker(config, intervals=Intervals(listen_retry=0.02))
+
+    return make
 
 
 @contextmanager
@@ -38,8 +43,7 @@ def actions(caplog):
     return [getattr(record, "action", None) for record in caplog.records]
 
 
-def test_a_busy_port_is_said_once_and_waited_for(worker_on, caplog, monkeypatch):
-    monkeypatch.setattr("monitor.daemon.http._RETRY_SECONDS", 0.02)
+def test_a_busy_port_is_said_once_and_waited_for(worker_on, caplog):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         worker = worker_on(port := holder.getsockname()[1])
         with running(worker) as server:
