@@ -2,6 +2,8 @@
 
 import os
 import socket
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -132,7 +134,7 @@ def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
     def engine(begin: str, pragmas: str, **pool: int) -> Engine:
         options = {"timeout": lock_wait, "isolation_level": None}
         made = create_engine(url, connect_args=options, hide_parameters=True, **pool)
-        event.listen(made, "connect", lambda driver, _: driver.executescript(pragmas))
+        event.listen(made, "connect", lambda driver, _: _set_pragmas(driver, pragmas, lock_wait))
         event.listen(made, "begin", lambda db: db.exec_driver_sql(begin))
         return made
 
@@ -143,6 +145,19 @@ def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
     # With one writing connection, this process's writers queue instead of polling for the file's lock.
     writer = engine("BEGIN IMMEDIATE", f"{quick}; {durable}", pool_size=1, max_overflow=0)
     return engine("BEGIN", "PRAGMA query_only=ON"), writer
+
+
+def _set_pragmas(driver: sqlite3.Connection, pragmas: str, lock_wait: float) -> None:
+    # When two connections turn on a new file's write-ahead log at once, SQLite fails one without waiting.
+    deadline = time.monotonic() + lock_wait
+    while True:
+        try:
+            driver.executescript(pragmas)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.01)
 
 
 def _postgresql(url: URL) -> tuple[Engine, Engine]:

@@ -3,8 +3,10 @@
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
+from threading import Barrier
 
 import pytest
 from sqlalchemy import event, exc
@@ -15,6 +17,7 @@ from monitor.evaluate.retention import apply_retention
 from monitor.join import index
 from monitor.join.cache import Cache
 from monitor.store import intake, outbox
+from monitor.store.database import Database
 from monitor.store.leases import LeaseLost
 from monitor.store.progress import WHOLE
 from monitor.store.schema import metadata
@@ -134,6 +137,20 @@ def test_ten_horizons_grow_nothing_but_hourly_history(small_runs, rig):
     # A week of notices and of label delays is kept.
     peaks = {name: max(size[name] for size in sizes[:8]) for name in sizes[0]}
     assert {name: size for name, size in sizes[9].items() if size > peaks[name]} == {}, sizes
+
+
+def test_two_workers_can_make_one_sqlite_file_at_the_same_moment(tmp_path):
+    together = Barrier(2)
+
+    def first_write(path):
+        with closing(Database(str(path))) as database:
+            together.wait()
+            with database.write() as db:
+                return db.exec_driver_sql("PRAGMA journal_mode").scalar()
+
+    with ThreadPoolExecutor(2) as pool:
+        for attempt in range(20):
+            assert list(pool.map(first_write, [tmp_path / f"{attempt}.db"] * 2)) == ["wal", "wal"]
 
 
 def backup(rig, folder):
