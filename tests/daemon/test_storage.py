@@ -3,10 +3,9 @@
 import shutil
 import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
-from threading import Barrier
+from threading import Timer
 
 import pytest
 from sqlalchemy import event, exc
@@ -139,18 +138,17 @@ def test_ten_horizons_grow_nothing_but_hourly_history(small_runs, rig):
     assert {name: size for name, size in sizes[9].items() if size > peaks[name]} == {}, sizes
 
 
-def test_two_workers_can_make_one_sqlite_file_at_the_same_moment(tmp_path):
-    together = Barrier(2)
-
-    def first_write(path):
-        with closing(Database(str(path))) as database:
-            together.wait()
-            with database.write() as db:
-                return db.exec_driver_sql("PRAGMA journal_mode").scalar()
-
-    with ThreadPoolExecutor(2) as pool:
-        for attempt in range(20):
-            assert list(pool.map(first_write, [tmp_path / f"{attempt}.db"] * 2)) == ["wal", "wal"]
+def test_a_worker_waits_for_another_that_is_making_the_same_sqlite_file(tmp_path):
+    path = tmp_path / "new.db"
+    with closing(sqlite3.connect(path, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        release = Timer(0.2, other.rollback)
+        release.start()
+        try:
+            with closing(Database(str(path))) as database, database.write() as db:
+                assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        finally:
+            release.join()
 
 
 def backup(rig, folder):
