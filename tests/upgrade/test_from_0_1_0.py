@@ -1,0 +1,172 @@
+"""An upgrade loses nothing, pages nobody again, and resolves every page that was open. See `story.py`."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from monitor.core.times import rfc3339
+from tests.support.rig import four, outcome
+from tests.upgrade import story
+from tests.upgrade.story import AFTERWARDS, RECOVERY, SAVEPOINT, at
+
+# Incidents are named after their latest alert. These were sent before the upgrade, and stay open after it.
+ONGOING = ["collapsed", "overdue", "pinned", "rejects", "scored", "settling", "shifted", "unmatched"]
+PAGED_TWICE = ["doubled", "pruned", "relapsed"]
+# These end at the first step after the upgrade.
+ENDING = ["accepted", "behind", "unsent-end"]
+
+
+def delivered(names):
+    """Leaves out the incidents whose notifications are lost, before the upgrade or after it."""
+    lost = ("pruned", "relapsed", "refused")
+    return [name for name in names if not name.startswith(lost)]
+
+
+def second_keys(names):
+    return [f"{name}-2" for name in names]
+
+
+def assert_holds(now, before, path):
+    """Today's output may have more fields than the release's, but has all of those with the same values."""
+    if isinstance(before, dict):
+        assert now.keys() >= before.keys(), path
+        for key, value in before.items():
+            assert_holds(now[key], value, f"{path}.{key}")
+    elif isinstance(before, list):
+        assert len(now) == len(before), path
+        for index, value in enumerate(before):
+            assert_holds(now[index], value, f"{path}[{index}]")
+    else:
+        assert now == (pytest.approx(before) if isinstance(before, float) else before), path
+
+
+def timeline(alerts, but=()):
+    """Returns what the rules decided. The pipeline does not decide on `behind`."""
+    fields = "model", "segment", "rule", "severity", "began_at", "fired_at", "resolved_at", "reason"
+    chosen = [alert for alert in alerts if alert["rule"] != "behind" and alert["model"] not in but]
+    return Counter(tuple(alert[name] for name in fields) for alert in chosen)
+
+
+@pytest.fixture
+def without_upgrade(written):
+    """The status at the end of the story, where the release has played all of it."""
+    return json.loads((written / "afterwards.json").read_text())
+
+
+def test_the_release_left_what_the_story_says(upgraded):
+    expected = [*ONGOING, *ENDING, *second_keys(PAGED_TWICE), "refused-end"]
+    assert upgraded.open_in_pagerduty() == sorted(expected)
+    assert upgraded.open_in_alertmanager() == sorted([*ONGOING, *ENDING, "doubled"])
+    assert upgraded.expired_in_alertmanager() == ["pruned", "refused-end", "relapsed"]
+
+    def in_outbox(*states):
+        return upgraded.names({incident for _, incident, state in upgraded.outbox_before if state in states})
+
+    assert in_outbox("waiting") == ["unsent", "unsent-end"]
+    assert in_outbox("parked") == ["refused", "refused-end"]
+    assert "pruned" not in in_outbox("sent")
+
+    baselines = {entry["model"]: entry for entry in upgraded.printed_before["baseline"]}
+    states = [baselines[model]["state"] for model in ("doubled", "pinned", "steady", "retired")]
+    assert states == ["armed", "pinned", "pinned", "retired"]
+    assert baselines["accepted"]["pending"]
+    assert len(upgraded.printed_before["silence"]) == 2
+    still_open = [alert for alert in upgraded.printed_before["alerts --all"] if not alert["resolved_at"]]
+    assert [alert["model"] for alert in still_open if alert["acknowledged_by"] == "ben"] == ["doubled"]
+    assert {alert["rule"] for alert in still_open} == {
+        *("drop", "undefined", "floor", "prediction_shift", "estimated_drop"),
+        *("no_predictions", "rejects", "unmatched", "behind"),
+    }
+
+
+def test_the_commands_print_what_they_did_before(upgraded):
+    # The channels' health is that of notifications, which the upgrade may queue again.
+    del upgraded.printed_before["status"]["channels"]
+    for command, before in upgraded.printed_before.items():
+        assert_holds(upgraded.commands.json(*command.split()), before, command)
+
+
+def test_late_outcomes_join_the_predictions_that_were_waiting(upgraded):
+    rig = upgraded.rig
+    (tp, *others), unmatched = rig.counts("steady"), rig.status()["events"]["unmatched_outcomes"]
+    assert rig.model("steady")["unlabelled"] == len(story.LATE_IDS)
+
+    rig.send([outcome(id, 1, at(0)) for id in story.LATE_IDS]).advance(at(0.5))
+    steady = rig.model("steady")
+    assert (four(steady["total"]), steady["unlabelled"]) == ([tp + len(story.LATE_IDS), *others], 0)
+    assert rig.status()["events"]["unmatched_outcomes"] == unmatched
+
+
+def test_troubles_go_on_without_a_second_page_and_every_page_gets_its_resolve(upgraded, without_upgrade):
+    ids = {alert["id"] for alert in upgraded.printed_before["alerts --all"]}
+    for hour in (0.5, RECOVERY):
+        upgraded.run(hour)
+        assert {alert["id"] for alert in upgraded.alerts()} == ids
+        assert delivered(upgraded.new_in_pagerduty()) == ["unsent"]
+        assert delivered(upgraded.new_in_alertmanager()) == ["unsent"]
+        assert {"pruned-2", "relapsed-2"} <= set(upgraded.open_in_pagerduty())
+        assert not {"pruned", "relapsed"} & set(upgraded.new_in_pagerduty() + upgraded.new_in_alertmanager())
+        assert delivered(upgraded.open_in_pagerduty()) == sorted([*ONGOING, "doubled-2", "unsent"])
+        assert delivered(upgraded.open_in_alertmanager()) == sorted([*ONGOING, "doubled", "unsent"])
+    (doubled,) = upgraded.commands.json("alerts", "--model", "doubled")
+    assert doubled["acknowledged_by"] == "ben"
+
+    upgraded.run(*AFTERWARDS[1:])
+    assert upgraded.commands.json("alerts") == []
+    assert delivered(upgraded.open_in_pagerduty()) == []
+    assert "relapsed-2" not in upgraded.open_in_pagerduty()
+    assert upgraded.open_in_alertmanager() == []
+    assert delivered(upgraded.expired_in_alertmanager()) == []
+    assert delivered(upgraded.new_in_pagerduty()) == ["awaited", "sinking", "unsent"]
+
+    # Each rule went on from its state, so it fired and resolved just when the release would have.
+    status = upgraded.rig.status()
+    assert timeline(status["alerts"]) == timeline(without_upgrade["alerts"])
+    assert_holds(status["models"], without_upgrade["models"], "models")
+    assert upgraded.rig.model("awaited")["baseline"]["state"] == "pinned"
+
+
+def test_alertmanager_goes_on_holding_its_alerts_without_a_break(upgraded):
+    pages_before = len(upgraded.alertmanager.pages(upgraded.rig.now))
+    for minutes in (0, 10, 20, 30):
+        upgraded.rig.advance(at(0) + 60 * minutes)
+        upgraded.drain()
+    began = upgraded.alertmanager.pages(upgraded.now)[pages_before:]
+    assert delivered(upgraded.names(labels["incident"] for labels in began)) == ["unsent"]
+    assert delivered(upgraded.expired_in_alertmanager()) == []
+
+
+def test_a_rule_that_is_switched_on_reports_the_trouble_that_began_before_the_upgrade(upgraded):
+    del upgraded.settings["models"]["unwatched"]
+    upgraded.rig.restart(**upgraded.settings)
+    story.play(upgraded.rig, 0.5)
+    (alert,) = upgraded.commands.json("alerts", "--model", "unwatched")
+    assert (alert["rule"], alert["began_at"]) == ("drop", rfc3339(at(-15)))
+
+
+def test_the_rules_go_on_from_a_savepoint_that_the_release_left(upgraded, without_upgrade):
+    rig = upgraded.rig
+    rewound = upgraded.commands.json("rewind", "--to", rfc3339(at(SAVEPOINT) + 60), "--discard")
+    assert (rewound["to"], rewound["held_by"]) == (rfc3339(at(SAVEPOINT)), None)
+    rig.now = at(SAVEPOINT)
+    rig.restart()
+    story.play(rig, 0)
+    upgraded.drain()
+
+    # The request for a new baseline is carried out at the first step, which is now earlier.
+    for now, before in zip(
+        upgraded.commands.json("baseline"), upgraded.printed_before["baseline"], strict=True
+    ):
+        if now["model"] != "accepted":
+            assert_holds(now, {name: before[name] for name in ("model", "state", "mcc", "pairs")}, "baseline")
+    # Only `unsent` fired after the savepoint, so only it is taken back and fires again.
+    assert set(delivered(upgraded.new_in_pagerduty())) == {"unsent"}
+    assert set(delivered(upgraded.new_in_alertmanager())) == {"unsent"}
+
+    upgraded.run(*AFTERWARDS)
+    changed = ("accepted", "unsent")
+    assert timeline(upgraded.alerts(), but=changed) == timeline(without_upgrade["alerts"], but=changed)
+    assert delivered(upgraded.open_in_pagerduty()) == []
+    assert upgraded.open_in_alertmanager() == []
+    assert delivered(upgraded.expired_in_alertmanager()) == []
