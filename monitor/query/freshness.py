@@ -33,9 +33,9 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
 
     `own_errors` are this process's. It knows of them before its next heartbeat, and even if it cannot write.
     """
-    held = {name: lease for name, lease in leases.look_at_all(view.db).items() if lease.is_alive(view.now)}
-    leader = held.get(leases.LEADER) or leases.look(view.db, leases.LEADER)
-    running = leases.LEADER in held
+    every = leases.look_at_all(view.db)
+    held = {name: lease for name, lease in every.items() if lease.is_alive(view.now)}
+    leader, running = every.get(leases.LEADER), leases.LEADER in held
     errors = [error for lease in held.values() for error in lease.errors or ()]
     # A standby's errors say nothing of the worker that does the work.
     if any(lease.holder == leases.this_worker() for lease in held.values()):
@@ -45,8 +45,8 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
     behind = is_behind(view.now, watermark, view.evaluated_to, view.config.step)
     daemon = Daemon(
         running=running,
-        worker=leader.holder,
-        seen_at=rfc3339(leader.seen_at) if leader.seen_at else None,
+        worker=leader.holder if leader else None,
+        seen_at=rfc3339(leader.seen_at) if leader and leader.seen_at else None,
         troubles=list(dict.fromkeys(errors)),
         stale=not running or is_blocked or behind,
     )
