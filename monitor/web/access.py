@@ -1,16 +1,39 @@
-"""Who may read and who may change things. A request is judged by its headers alone."""
+"""Who may read and who may change things: the gate in front of every route, and signing in and out."""
 
 import hmac
+import re
 from enum import IntEnum
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
-from starlette.requests import Request
+from fastapi import APIRouter, Request
+from starlette.datastructures import MutableHeaders
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.config.http import Http, is_loopback
 from monitor.core.times import DAY
+from monitor.web.failures import failure, is_page
+from monitor.web.site import CurrentSite, FormFields, Site
 
 COOKIE = "mcc_monitor_session"
 SESSION_SECONDS = 30 * DAY
+MAX_BODY = 16_384
+
+_OPEN = ("/healthz", "/readyz", "/login", "/logout")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+router = APIRouter(include_in_schema=False)
 
 
 class Access(IntEnum):
@@ -19,29 +42,106 @@ class Access(IntEnum):
     WRITE = 2
 
 
-def granted(request: Request, http: Http, now: float) -> Access:
+class Guard:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app, self._site = app, site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        http, path = self._site.config.http, request.scope["path"]
+        granted = _access_of(request, http, self._site.now())
+        request.state.may_read = granted >= Access.READ
+        request.state.may_write = granted == Access.WRITE
+        request.state.signed_in = http.needs_a_token and granted > Access.NONE
+        changes = request.method not in ("GET", "HEAD")
+        if not _is_own_host(request, http):
+            advice = "Use localhost, or set http.public_url to the address that you use"
+            return failure(request, 403, f"The monitor does not know itself by this name. {advice}")
+        if changes and not _is_own_origin(request, http):
+            return failure(request, 403, "Nothing can be changed from another site's page")
+        if changes and _may_be_long(request):
+            return failure(request, 413, f"A request must state its length, of {MAX_BODY:,} bytes at most")
+        if path in _OPEN or (path.startswith("/static/") and not changes):
+            return None
+        if granted == Access.NONE:
+            return _ask_for_token(request)
+        if changes and granted < Access.WRITE:
+            return failure(request, 403, "The read token changes nothing; use http.token")
+        return None
+
+
+def _may_be_long(request: Request) -> bool:
+    return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MAX_BODY
+
+
+def _ask_for_token(request: Request) -> Response:
+    if is_page(request) and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        wanted = b"?".join(filter(None, [request.scope["raw_path"], request.scope["query_string"]]))
+        return RedirectResponse(f"/login?{urlencode({'next': wanted})}", 303)
+    response = failure(request, 401, "This needs a token: send the header `Authorization: Bearer TOKEN`")
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@router.post("/login")
+async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> RedirectResponse:
+    http, token, wanted = site.config.http, fields.get("token", ""), fields.get("next", "")
+    # A browser takes `//host` and `/\host` for another site.
+    wanted = wanted if re.fullmatch(r"/(?![/\\])[ -~]*", wanted) else "/"
+    if not _of_token(token, http):
+        return RedirectResponse(f"/login?{urlencode({'next': wanted, 'failed': 1})}", 303)
+    response = RedirectResponse(wanted, 303)
+    response.set_cookie(
+        COOKIE,
+        _session(token, int(site.now()) + SESSION_SECONDS),
+        max_age=SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",  # the link in a page must work from a chat
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+    return response
+
+
+@router.post("/logout")
+async def sign_out() -> RedirectResponse:
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _access_of(request: Request, http: Http, now: float) -> Access:
     if not http.needs_a_token:
         return Access.WRITE
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return of_token(token, http)
+        return _of_token(token, http)
     cookie = request.cookies.get(COOKIE, "")
     until = cookie.partition(".")[0]
     if not (until.isdecimal() and len(until) < 12 and now < int(until)):
         return Access.NONE
-    return _best(cookie, {session(token, int(until)): access for token, access in _tokens(http).items()})
+    return _best(cookie, {_session(token, int(until)): access for token, access in _tokens(http).items()})
 
 
-def of_token(token: str, http: Http) -> Access:
+def _of_token(token: str, http: Http) -> Access:
     return _best(token.strip(), _tokens(http))
 
 
-def session(token: str, until: int) -> str:
+def _session(token: str, until: int) -> str:
     """A cookie that any worker can check, that ends with its token, and that does not hold the token."""
     return f"{until}.{hmac.new(token.strip().encode(), f'session {until}'.encode(), 'sha256').hexdigest()}"
 
 
-def is_own_host(request: Request, http: Http) -> bool:
+def _is_own_host(request: Request, http: Http) -> bool:
     """With no token, another site could point a name of its own at this machine, and be let in."""
     if http.needs_a_token:
         return True
@@ -52,7 +152,7 @@ def is_own_host(request: Request, http: Http) -> bool:
     return is_loopback(host) or host == urlsplit(http.public_url or "").hostname
 
 
-def is_own_origin(request: Request, http: Http) -> bool:
+def _is_own_origin(request: Request, http: Http) -> bool:
     """A browser says which page a request comes from. A program that says nothing has no page."""
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")

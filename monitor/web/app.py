@@ -6,10 +6,9 @@ from fastapi import FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 
 from monitor.config.http import is_loopback
-from monitor.web import alerts_api, api, metrics, probes, sessions
+from monitor.web import access, alerts_api, api, metrics, probes
 from monitor.web.answers import describe
 from monitor.web.failures import handle_failures
-from monitor.web.guard import Guard
 from monitor.web.pages import routes as pages
 from monitor.web.site import Site
 
@@ -18,11 +17,11 @@ def create_app(site: Site) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="mcc-monitor", version=version("mcc-monitor"), docs_url=None, redoc_url=None)
     app.state.site = site
-    for routes in (api, alerts_api, metrics, probes, sessions, pages):
+    for routes in (api, alerts_api, metrics, probes, access, pages):
         app.include_router(routes.router)
     describe(app)
     handle_failures(app)
     if not is_loopback(site.config.http.address[0]):  # where compressing would take longer than sending
         app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(Guard, site=site)
+    app.add_middleware(access.Guard, site=site)
     return app

@@ -19,9 +19,9 @@ from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
 from monitor.stats.measure import natural_order
 from monitor.web.pages.charts.marking import alerts_during
+from monitor.web.pages.charts.scores import ScoreCharts, score_charts
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
-from monitor.web.pages.scores import ScoreCharts, score_charts
 from monitor.web.pages.words import epoch
 
 _MOST_IN_FULL = 12

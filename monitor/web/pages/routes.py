@@ -20,10 +20,10 @@ from monitor.query.view import NotFound
 from monitor.web.pages import alert_routes, ranges
 from monitor.web.pages.charts.inflow import inflow_chart
 from monitor.web.pages.charts.marking import model_timeline
+from monitor.web.pages.charts.scores import score_charts
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.frame import page
 from monitor.web.pages.rendering import render, static
-from monitor.web.pages.scores import score_charts
 from monitor.web.site import CurrentSite
 
 router = APIRouter(include_in_schema=False)

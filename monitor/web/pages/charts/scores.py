@@ -6,7 +6,12 @@ import numpy as np
 
 from monitor.core.columns import Floats
 from monitor.core.figures import counted, figure, number, percent
-from monitor.stats.curves import Reliability, Thresholds
+from monitor.core.times import HOUR, ceil, floor
+from monitor.query.curves import thresholds
+from monitor.query.track import Track
+from monitor.stats.curves import Reliability, Thresholds, calibration_curve
+from monitor.stats.measure import Measure, records
+from monitor.stats.score_metrics import score_metrics
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values
 
 _ACROSS, _UP = Scale(0, 1), Scale(1, 0)
@@ -31,6 +36,36 @@ class Choice:
     threshold: float
     mcc: float | None
     cost: float | None
+
+
+@dataclass(frozen=True)
+class ScoreCharts:
+    span: tuple[int, int]  # scores are filed by the hour
+    metrics: dict[str, float | None]
+    precision_recall: Curve
+    calibration: Curve
+    by_threshold: Curve
+    best: Choice | None
+    cheapest: Choice | None
+
+
+def score_charts(track: Track, start: int, end: int, total: Measure) -> ScoreCharts | None:
+    """None without labelled scores that are probabilities."""
+    if not track.may_have_scores:
+        return None
+    span = track.settled(floor(start, HOUR), ceil(end, HOUR))
+    bins, rows = thresholds(track, *span)
+    if not len(rows):
+        return None
+    return ScoreCharts(
+        span,
+        records(score_metrics(bins))[0],
+        precision_recall(rows, total["metrics"].get("recall"), total["metrics"].get("precision")),
+        calibration(calibration_curve(bins)),
+        by_threshold(rows),
+        choice(rows, "mcc"),
+        choice(rows, "cost"),
+    )
 
 
 def choice(rows: Thresholds, by: str) -> Choice | None:
