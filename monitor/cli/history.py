@@ -99,7 +99,7 @@ def _print(periods: Sequence["Period"], overall: "Period") -> None:
 
 
 def print_periods(title: str, periods: Sequence[tuple[str, "Period"]]) -> None:
-    """A row for each, without the columns that none of them fills."""
+    """Prints a row for each period, without the columns that none of them fills."""
     headers = [title, *measures.HEADERS, "ROC-AUC", "labelled", "estimated MCC", "note"]
     rows = [[name, *_measured_cells(period), *_more_cells(period)] for name, period in periods]
     used = [i for i in range(len(headers)) if any(row[i] not in ("", "-", ("", "dim")) for row in rows)]
@@ -139,7 +139,8 @@ def _print_sparkline(periods: Sequence["Period"]) -> None:
             return "~"
         if period["mcc"] is None:
             return "?" if period["n"] else "·"
-        return _BARS[round((0.5 + (period["mcc"] - (low + high) / 2) / span) * (len(_BARS) - 1))]
+        height = 0.5 + (period["mcc"] - (low + high) / 2) / span
+        return _BARS[round(height * (len(_BARS) - 1))]
 
     bars = "".join(map(bar, periods))
     for first in range(0, len(bars), _BARS_A_LINE):

@@ -30,7 +30,7 @@ HEADERS = "MCC", "95% interval", "pairs", "precision", "recall"
 
 
 def cells(measure: "Measure") -> list[Cell]:
-    """A row under HEADERS."""
+    """Returns a row to go under HEADERS."""
     rates = [figure(measure["metrics"].get(name)) if measure["n"] else "" for name in ("precision", "recall")]
     return [mcc(measure), (interval(measure), "dim"), f"{measure['n']:,}", *rates]
 

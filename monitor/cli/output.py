@@ -39,7 +39,7 @@ def say(text: str = "", style: str | None = None) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, left: int = 1, indent: int = 0) -> None:
-    """Columns after the first `left` are aligned right. No figure is ever cut to fit the terminal."""
+    """Prints a table, aligned right after the first `left` columns. No figure is cut to fit."""
     from rich.cells import cell_len
 
     lines = [[(printable(header), "bold") for header in headers]] if any(headers) else []

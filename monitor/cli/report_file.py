@@ -11,7 +11,7 @@ from monitor.core.errors import MonitorError, UsageError
 
 
 def _checked(path: Path | None) -> Path | None:
-    """Before the work, and so that a slip of the arguments cannot write over a file of data."""
+    """Refuses a bad path before the work starts, so that a mistyped argument overwrites no data."""
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--report {path} is no name for a web page; give one such as report.html")
     if path and not path.parent.is_dir():

@@ -46,4 +46,4 @@ def rejects(
             say(f"  {sample['source']} at {sample['offset']}: {sample['detail']}")
             if sample["excerpt"]:
                 say(f"    {sample['excerpt']}", "dim")
-    return say("Mend the configuration, restart the daemon, and `rewind` to read them again.")
+    return say("Fix the configuration, restart the daemon, and `rewind` to read them again.")

@@ -1,4 +1,4 @@
-"""Housekeeping that keeps the database level under steady traffic."""
+"""Housekeeping that keeps the database from growing under steady traffic."""
 
 from monitor.config import Config
 from monitor.evaluate.snapshots import kept_by_the_step

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from monitor.core.labels import composed
 from monitor.query.history import Period, overall
-from monitor.query.track import Scope
+from monitor.query.track import RangeOptions
 from monitor.query.view import View
 from monitor.stats import compare as stats
 
@@ -23,8 +23,8 @@ class Compared(stats.Comparison):
     b: Side
 
 
-def compare(view: View, a: str, b: str, **scope: Unpack[Scope]) -> Compared:
-    """Each is `MODEL`, `MODEL@VERSION` or `MODEL@NAME=VALUE`."""
+def compare(view: View, a: str, b: str, **scope: Unpack[RangeOptions]) -> Compared:
+    """Compares b with a. Each is `MODEL`, `MODEL@VERSION` or `MODEL@NAME=VALUE`."""
 
     def side(name: str) -> Side:
         model, segment = _meant(view, composed(name))
@@ -40,13 +40,14 @@ def compare(view: View, a: str, b: str, **scope: Unpack[Scope]) -> Compared:
 
 
 def _meant(view: View, name: str) -> tuple[str, str | None]:
-    """A model's name may hold an @ too, so the longest that exists is the one meant."""
-    cuts = [len(name), *(i for i in reversed(range(len(name))) if name[i] == "@")]
-    cut = next((i for i in cuts if name[:i] in view.catalog.models), cuts[:2][-1])
+    """Returns the model and segment that a name means. A model's name may hold an @, so the longest wins."""
+    marks = [i for i in reversed(range(len(name))) if name[i] == "@"]
+    if name in view.catalog.models or not marks:
+        return name, None
+    cut = next((i for i in marks if name[:i] in view.catalog.models), marks[0])
     model, rest = name[:cut], name[cut + 1 :]
-    if cut == len(name):
-        return model, None
-    return model, rest if "=" in rest and f"version={rest}" not in view.segments(model) else f"version={rest}"
+    is_version = "=" not in rest or f"version={rest}" in view.segments(model)
+    return model, f"version={rest}" if is_version else rest
 
 
 def _verdict(a: Side, b: Side, found: stats.Comparison) -> str:

@@ -4,7 +4,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
-from monitor.query.track import Scope, Track
+from monitor.query.track import RangeOptions, Track
 from monitor.query.view import View
 from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
 from monitor.stats.measure import records
@@ -41,12 +41,12 @@ class Curves(TypedDict):
 
 
 def thresholds(track: Track, start: int, end: int) -> tuple[Histograms, Thresholds]:
-    """The labelled scores between these hours, and what each threshold would have made of them."""
+    """Returns the labelled scores between these hours, and what each threshold would have made of them."""
     bins = track.histograms(track.scores(np.array(track.settled(start, end))))
     return bins, threshold_curve(bins, track.profile.costs)
 
 
-def curves(view: View, model: str, **scope: Unpack[Scope]) -> Curves:
+def curves(view: View, model: str, **scope: Unpack[RangeOptions]) -> Curves:
     track = Track.named(view, model, None, scope.get("clock", "prediction"))
     bins, curve = thresholds(track, *track.span(scope))
     rows = records(vars(curve))

@@ -13,7 +13,7 @@ from monitor.query.estimates import Estimate
 from monitor.query.measuring import BoundedMeasure
 from monitor.query.periods import Calendar, When, hours_between, time_zone
 from monitor.query.timeseries import TimeSeries
-from monitor.query.track import Scope, Track
+from monitor.query.track import RangeOptions, Track
 from monitor.query.view import View
 
 
@@ -64,7 +64,7 @@ def history(
 
 
 def overall(
-    view: View, model: str, *, segment: str | None = None, scores: bool = True, **scope: Unpack[Scope]
+    view: View, model: str, *, segment: str | None = None, scores: bool = True, **scope: Unpack[RangeOptions]
 ) -> Period:
     """Returns a range as one period. Like a total in `status`, it leaves out what has not settled."""
     track = Track.named(view, model, segment, scope.get("clock", "prediction"))

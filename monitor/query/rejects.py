@@ -1,4 +1,4 @@
-"""What was set aside."""
+"""The events that were rejected."""
 
 from typing import TypedDict, cast
 
@@ -24,7 +24,7 @@ class Rejects(TypedDict):
 
 
 def rejects(db: Connection) -> list[Rejects]:
-    """Each reason with its count and its newest samples, the commonest first."""
+    """Returns each reason with its count and its newest samples, the commonest first."""
     counters, samples = progress.counters(db), log.samples(db)
     counted = counters.rejected | {"segment_overflow": counters.segment_overflow}
     return [

@@ -18,14 +18,14 @@ _FORMULA = re.compile(r"(^|;)(?=[=+\-@＝＋－＠])")
 
 
 def as_csv(periods: Sequence[Period], model: str, segment: str | None) -> bytes:
-    """An undefined figure is an empty cell, and a name that would pass for a formula gets an apostrophe."""
+    """Returns CSV. An undefined figure is empty, and a name that looks like a formula gets an apostrophe."""
     names = {"model": _FORMULA.sub(r"\1'", model), "segment": _FORMULA.sub(r"\1'", segment or "")}
     metrics = dict.fromkeys(name for period in periods for name in period["metrics"])
     text = io.StringIO()
     writer = csv.DictWriter(text, [*_COLUMNS, *metrics], extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows({**period, **names, **_flattened(period)} for period in periods)
-    # Without the mark, Excel reads the file in the machine's own code page.
+    # Without the byte order mark, Excel reads the file in the machine's own code page.
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
 
 

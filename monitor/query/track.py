@@ -17,7 +17,7 @@ from monitor.stats.score_metrics import Histograms
 _CLOCKS = {"prediction": Clock.PREDICTION, "label": Clock.LABEL}
 
 
-class Scope(TypedDict, total=False):
+class RangeOptions(TypedDict, total=False):
     """The range that a question is about."""
 
     start: When
@@ -72,7 +72,7 @@ class Track:
         """Returns the settled part of a span. In the rest, labels still to come would look like a drop."""
         return start, max(start, min(end, self.settled_to))
 
-    def span(self, scope: Scope) -> tuple[int, int]:
+    def span(self, scope: RangeOptions) -> tuple[int, int]:
         """Returns a range in whole hours. If left open, it covers all counts, even those with no time."""
         zone = time_zone(scope.get("tz", "UTC"))
         first, last = hours_between(scope.get("start"), scope.get("end"), self.view.now, zone)

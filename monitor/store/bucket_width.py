@@ -26,23 +26,24 @@ class BucketWidth(NamedTuple):
 
     def applied_to(self, cells: Cells) -> Cells:
         wide = cells.at < self.wide_before
-        return (
-            cells.replace(at=np.where(wide, cells.at // self.width * self.width, cells.at))
-            if wide.any()
-            else cells
-        )
+        if not wide.any():
+            return cells
+        return cells.replace(at=np.where(wide, cells.at // self.width * self.width, cells.at))
 
 
 def current(db: Connection) -> BucketWidth:
-    return BucketWidth(*db.execute(select(*list(bucket_width.c)[1:])).first() or ())
+    row = db.execute(select(*(bucket_width.c[name] for name in BucketWidth._fields))).first()
+    return BucketWidth(*row) if row else BucketWidth()
 
 
 def fitting(db: Connection, cells: Cells, steps: Sequence[int]) -> BucketWidth:
-    """The width, once it fits these cells too, which were counted with these steps in turn."""
+    """Returns the width, widened if need be to fit cells that were counted with these steps in turn."""
     stored = current(db)
     if not steps or {*steps} == {stored.step}:
         return stored
-    if len(used := {stored.step, *steps} - {0}) > 1:
+    # The stored step is 0 until the first batch.
+    used = {stored.step, *steps} - {0}
+    if len(used) > 1:
         newest = max(int(cells.at.max(initial=0)), 0, *(last for _, last, _ in _STEPS.outline(db)))
         stored = widen(db, newest + 1, math.lcm(*used))
     return _save(db, stored._replace(step=steps[-1]))

@@ -17,7 +17,7 @@ _ROWS_A_STATEMENT = 500
 
 
 def insert(db: Connection, table: Table) -> sqlite.Insert:
-    """An INSERT that takes ON CONFLICT, which the two databases spell alike."""
+    """Returns an INSERT that takes ON CONFLICT, which the two databases spell alike."""
     if db.dialect.name == "sqlite":
         return sqlite.insert(table)
     from sqlalchemy.dialects import postgresql
@@ -26,7 +26,7 @@ def insert(db: Connection, table: Table) -> sqlite.Insert:
 
 
 def upsert(db: Connection, table: Table, columns: Sequence[list[Any]], *, add: bool = False) -> None:
-    """Writes rows, given as a list for each column. One that is there is replaced, or added to."""
+    """Writes rows, given as a list for each column. An existing row is replaced, or added to."""
     if not columns[0]:
         return
     keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
@@ -43,7 +43,7 @@ def upsert(db: Connection, table: Table, columns: Sequence[list[Any]], *, add: b
 
 
 def _as_values(columns: Sequence[list[Any]]) -> _Statements:
-    """Many rows a statement take half the time of one each."""
+    """Yields many rows a statement, which takes half the time of a statement for each row."""
     row, size = f"({','.join('?' * len(columns))})", _ROWS_A_STATEMENT * len(columns)
     values = tuple(chain.from_iterable(zip(*columns, strict=True)))
     for first in range(0, len(values), size):
@@ -57,14 +57,14 @@ def _as_arrays(db: Connection, table: Table, columns: Sequence[list[Any]]) -> _S
 
 
 def _array(column: list[Any]) -> list[Any] | str:
-    """Numbers as an array's text, which a JSON encoder writes far quicker than the driver."""
+    """Returns numbers as an array's text, which a JSON encoder writes far quicker than the driver."""
     if isinstance(next((value for value in column if value is not None), None), str | bytes):
         return column
     return "{" + msgspec.json.encode(column).decode()[1:-1] + "}"
 
 
 def among(db: Connection, column: ColumnElement[Any], numbers: Iterable[int] | Ints) -> Condition:
-    """`column IN (…)` with one parameter, since drivers limit how many a statement may have."""
+    """Returns `column IN (…)` with one parameter, since drivers limit how many a statement may have."""
     listed = np.fromiter(numbers, np.int64).tolist()
     if db.dialect.name == "sqlite":
         values = func.json_each(msgspec.json.encode(listed).decode()).table_valued("value")

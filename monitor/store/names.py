@@ -16,7 +16,7 @@ def load(db: Connection) -> Catalog:
     def rows(table: Table) -> Any:
         return db.execute(select(*list(table.c)[1:]).order_by(table.c.id)).all()
 
-    # Names refer to those of the tables read later, so what is added meanwhile leaves none dangling.
+    # Each table refers only to those read after it, so a concurrent insert leaves no dangling number.
     return Catalog(
         labellers=map(Labeller._make, rows(schema.labellers)),
         predictors=map(Predictor._make, rows(schema.predictors)),
@@ -27,7 +27,7 @@ def load(db: Connection) -> Catalog:
 
 
 def refresh(db: Connection, catalog: Catalog) -> Catalog:
-    """The same catalog, or a new one if names have been added since."""
+    """Returns the same catalog, or a new one if names have been added since."""
     parts = _parts(catalog)
     newest = db.execute(select(*(select(func.max(table.c.id)).scalar_subquery() for table in parts))).one()
     stored = [0 if number is None else number + 1 for number in newest]
@@ -36,10 +36,7 @@ def refresh(db: Connection, catalog: Catalog) -> Catalog:
 
 def save(db: Connection, catalog: Catalog) -> None:
     for table, names in _parts(catalog).items():
-        rows = [
-            dict(zip(table.c.keys(), (number, *(name if isinstance(name, tuple) else [name])), strict=True))
-            for number, name in enumerate(names[names.stored :], names.stored)
-        ]
+        rows = [_row(table, number, names[number]) for number in range(names.stored, len(names))]
         if rows:
             try:
                 db.execute(insert(table), rows)
@@ -56,6 +53,11 @@ def truncate(db: Connection, kept: dict[str, int]) -> None:
     """Takes back the names given out since the catalog had these sizes."""
     for table in _parts(Catalog()):
         db.execute(delete(table).where(table.c.id >= kept.get(table.name, 0)))
+
+
+def _row(table: Table, number: int, name: str | tuple[Any, ...]) -> dict[str, Any]:
+    values = name if isinstance(name, tuple) else (name,)
+    return dict(zip(table.c.keys(), (number, *values), strict=True))
 
 
 def _parts(catalog: Catalog) -> dict[Table, Names[Any]]:

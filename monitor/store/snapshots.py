@@ -13,7 +13,7 @@ from monitor.store.schema import evaluation, snapshots
 
 @dataclass(frozen=True)
 class Snapshots(Table):
-    """In the order of the table's columns. A count of -1 or a NaN is stored as NULL."""
+    """Rows in the order of the table's columns. A count of -1 or a NaN is stored as NULL."""
 
     at: Ints
     series: Ints
@@ -44,7 +44,7 @@ def _nullable(column: Column) -> Column:
 def hourly(
     db: Connection, series: int, window: str, start: int, end: int
 ) -> list[tuple[int, int, float | None]]:
-    """The time, pairs and MCC of those on the hour, from `start`, which is on one too."""
+    """Returns the time, pairs and MCC of each snapshot on the hour. `start` must be on the hour too."""
     query = select(snapshots.c.at, snapshots.c.n, snapshots.c.mcc).where(
         bulk.among(db, snapshots.c.at, range(start, end + 1, HOUR)),
         snapshots.c.series == series,
@@ -54,7 +54,7 @@ def hourly(
 
 
 def downsample(db: Connection, before: int) -> None:
-    """Leaves one an hour."""
+    """Deletes the snapshots before a time that are not on the hour."""
     done = db.scalar(select(evaluation.c.downsampled_to)) or 0
     db.execute(
         delete(snapshots).where(snapshots.c.at >= done, snapshots.c.at < before, snapshots.c.at % HOUR != 0)

@@ -43,6 +43,8 @@ class Access(IntEnum):
 
 
 class Guard:
+    """Judges every request by its headers alone, so that no route can forget to."""
+
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site = app, site
 
@@ -95,6 +97,7 @@ def _ask_for_token(request: Request) -> Response:
 
 @router.post("/login")
 async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> RedirectResponse:
+    """Sets the cookie. The token travels in the form's body, so it is in no address or history."""
     http, token, wanted = site.config.http, fields.get("token", ""), fields.get("next", "")
     # A browser takes `//host` and `/\host` for another site.
     wanted = wanted if re.fullmatch(r"/(?![/\\])[ -~]*", wanted) else "/"
@@ -137,12 +140,14 @@ def _of_token(token: str, http: Http) -> Access:
 
 
 def _session(token: str, until: int) -> str:
-    """A cookie that any worker can check, that ends with its token, and that does not hold the token."""
-    return f"{until}.{hmac.new(token.strip().encode(), f'session {until}'.encode(), 'sha256').hexdigest()}"
+    """Returns a cookie that any worker can check. It does not hold the token, and is void once that is."""
+    signature = hmac.new(token.strip().encode(), f"session {until}".encode(), "sha256").hexdigest()
+    return f"{until}.{signature}"
 
 
 def _is_own_host(request: Request, http: Http) -> bool:
-    """With no token, another site could point a name of its own at this machine, and be let in."""
+    """Returns whether the request names this monitor as its host."""
+    # With no token, another site could point a name of its own at this machine, and be let in.
     if http.needs_a_token:
         return True
     try:
@@ -153,7 +158,7 @@ def _is_own_host(request: Request, http: Http) -> bool:
 
 
 def _is_own_origin(request: Request, http: Http) -> bool:
-    """A browser says which page a request comes from. A program that says nothing has no page."""
+    """Returns whether the request comes from one of the monitor's pages, or from no page at all."""
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")
     if (origin := request.headers.get("origin")) is None:

@@ -1,4 +1,4 @@
-"""JSON answers and their OpenAPI schemas, both by msgspec: a year of measures is encoded in milliseconds."""
+"""JSON answers and their OpenAPI schemas. msgspec makes both, since it encodes a year in milliseconds."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def answer(value: object, status: int = 200) -> Response:
 
 
 def answers(shape: object, *also: str) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`. It may also answer in other media types."""
+    """Returns a route's `responses`. `also` names its other media types."""
     (good, bad), named = msgspec.json.schema_components(
         [shape, Error], ref_template="#/components/schemas/{name}"
     )

@@ -9,7 +9,7 @@ from starlette.routing import Match
 
 from monitor.query import compare, curves, history, rejects, status
 from monitor.query.spreadsheet import as_csv
-from monitor.query.track import Scope, Track
+from monitor.query.track import RangeOptions, Track
 from monitor.query.view import NotFound
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
@@ -17,8 +17,8 @@ from monitor.web.parameters import only_known
 from monitor.web.site import CurrentSite
 
 
-class _AsSent(APIRoute):
-    """Routes see the path decoded, but `a%2Fhistory` is a model and `a/history` is the history of `a`."""
+class _RawPathRoute(APIRoute):
+    """Matches the raw path, in which `a%2Fhistory` is a model and `a/history` is the history of `a`."""
 
     def matches(self, scope: asgi.Scope) -> tuple[Match, asgi.Scope]:
         if scope["raw_path"].endswith(self.path.rpartition("}")[2].encode()):
@@ -26,7 +26,7 @@ class _AsSent(APIRoute):
         return Match.NONE, {}
 
 
-router = APIRouter(prefix="/api/v1", route_class=_AsSent, dependencies=[Depends(only_known)])
+router = APIRouter(prefix="/api/v1", route_class=_RawPathRoute, dependencies=[Depends(only_known)])
 
 
 async def _range(
@@ -34,11 +34,11 @@ async def _range(
     end: Annotated[str | None, Query(alias="to", description="Up to, and not including, this time")] = None,
     tz: Annotated[str, Query(description="The time zone of days and dates")] = "UTC",
     clock: Literal["prediction", "label"] = "prediction",
-) -> Scope:
+) -> RangeOptions:
     return {"start": start, "end": end, "tz": tz, "clock": clock}
 
 
-Range = Annotated[Scope, Depends(_range)]
+Range = Annotated[RangeOptions, Depends(_range)]
 
 
 @router.get("/status", responses=answers(shapes.Status))

@@ -21,7 +21,8 @@ def create_app(site: Site) -> FastAPI:
         app.include_router(routes.router)
     describe(app)
     handle_failures(app)
-    if not is_loopback(site.config.http.address[0]):  # where compressing would take longer than sending
+    # On loopback, compressing would take longer than sending.
+    if not is_loopback(site.config.http.address[0]):
         app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(access.Guard, site=site)
     return app

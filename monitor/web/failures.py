@@ -34,9 +34,8 @@ def handle_failures(app: FastAPI) -> None:
 
 def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, MonitorError):
-        return failure(
-            request, next(s for kind, s in _STATUSES.items() if isinstance(error, kind)), str(error)
-        )
+        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
+        return failure(request, status, str(error))
     if isinstance(error, HTTPException):
         response = failure(request, error.status_code, _explained(request, error))
         response.headers.update(error.headers or {})

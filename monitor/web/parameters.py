@@ -1,4 +1,4 @@
-"""FastAPI ignores a parameter that it does not know, so a typo would get the answer to another question."""
+"""Refuses unknown parameters. FastAPI ignores them, so a typo would get another question's answer."""
 
 from collections.abc import Iterator
 

@@ -12,7 +12,7 @@ from monitor.stats.measure import ClassMeasure, Measure
 
 _MOST_CLASSES = 10
 _SHADES = 5
-_TELLING_PAIRS = 10
+_ENOUGH_PAIRS = 10
 
 
 class Cell(NamedTuple):
@@ -35,7 +35,7 @@ class Matrix:
 
     @property
     def others(self) -> int:
-        """The classes that share the last row and column."""
+        """How many classes share the last row and column."""
         return len(self.measure["labels"]) - len(self._shown)
 
     @property
@@ -51,19 +51,16 @@ class Matrix:
             joined = np.eye(size + 1, dtype=np.int64)[group]
             square = joined.T @ square @ joined
         return [
-            [
-                _cell(n, sum(row), "wrong" if i != j else "right" if i < size else "mixed")
-                for j, n in enumerate(row)
-            ]
+            [_cell(n, sum(row), _kind(i, j, size)) for j, n in enumerate(row)]
             for i, row in enumerate(square.tolist())
         ]
 
     @property
     def classes(self) -> list[tuple[str, ClassMeasure]]:
-        """All of them or, of many, the weakest that have pairs enough to tell."""
+        """All the classes or, if there are many, the weakest of those that have enough pairs."""
         classes = list(self.measure["per_class"].items())
         if self.others:
-            classes.sort(key=lambda each: (each[1]["n"] < _TELLING_PAIRS, each[1]["f1"] or 0, -each[1]["n"]))
+            classes.sort(key=lambda each: (each[1]["n"] < _ENOUGH_PAIRS, each[1]["f1"] or 0, -each[1]["n"]))
         return classes[:_MOST_CLASSES]
 
     @property
@@ -87,11 +84,17 @@ class Matrix:
 
     @cached_property
     def _shown(self) -> list[int]:
-        """Of many classes, those involved in the most mistakes."""
+        """The places of the classes shown. Of many, they are those involved in the most mistakes."""
         if len(self._square) <= _MOST_CLASSES:
             return list(range(len(self._square)))
         mistakes = self._wrong.sum(axis=0) + self._wrong.sum(axis=1)
         return sorted(np.argsort(-mistakes, kind="stable")[: _MOST_CLASSES - 2].tolist())
+
+
+def _kind(row: int, column: int, shown: int) -> str:
+    if row != column:
+        return "wrong"
+    return "right" if row < shown else "mixed"
 
 
 def _cell(n: int, total: int, kind: str) -> Cell:

@@ -20,20 +20,20 @@ class Range(NamedTuple):
 
 
 def offered(track: Track) -> list[str]:
-    """The prediction clock goes by the hour."""
+    """Returns the ranges worth offering. The prediction clock goes by the hour, so its shortest is a day."""
     shortest = DAY if track.clock is Clock.PREDICTION else _FEWEST_STEPS * track.view.config.step
     return [*(name for name, seconds in _RANGES.items() if seconds >= min(shortest, DAY)), "all"]
 
 
 def chosen(track: Track, name: str, start: str, end: str) -> Range:
-    """Unless asked otherwise: the last week, or everything if nothing came in it."""
+    """Returns the range asked for. The default is the last week, or everything if that is empty."""
     view, extent = track.view, track.extent()
     present = view.evaluated_to or ceil(view.now, HOUR)
-    born, newest = extent or (present - HOUR, present)
+    oldest, newest = extent or (present - HOUR, present)
     # Counts are there before the first step has ended, and a clock that runs fast stamps them ahead.
-    present = max(present, born + view.config.step)
+    present = max(present, oldest + view.config.step)
     if start or end:
-        first = int(instant(start, view.now, UTC)) if start else born
+        first = int(instant(start, view.now, UTC)) if start else oldest
         last = int(instant(end, view.now, UTC)) if end else present
         if first >= last:
             raise UsageError(f"The range from {rfc3339(first)} to {rfc3339(last)} is empty")
@@ -41,12 +41,12 @@ def chosen(track: Track, name: str, start: str, end: str) -> Range:
     if name not in offered(track):
         name = "7d" if newest > present - _RANGES["7d"] else "all"
     if name == "all":
-        return Range(name, born, min(newest, present))
-    return Range(name, max(present - _RANGES[name], born), present)
+        return Range(name, oldest, min(newest, present))
+    return Range(name, max(present - _RANGES[name], oldest), present)
 
 
 def showing(alert: Alert | None, present: int, step: int) -> str | None:
-    """The range in which a young alert is large enough to see."""
+    """Returns the range in which a young alert is large enough to see."""
     if alert is None:
         return None
     least = max(3 * (present - alert.began_at), _FEWEST_STEPS * step)
@@ -54,7 +54,7 @@ def showing(alert: Alert | None, present: int, step: int) -> str | None:
 
 
 def around(alert: Alert, present: int, step: int) -> Range:
-    """Its whole life, with enough on both sides to see what is usual."""
+    """Returns an alert's whole life, with enough on both sides to see what is usual."""
     ended = alert.resolved_at or max(present, alert.fired_at)
     margin = max(ended - alert.began_at, _FEWEST_STEPS * step)
     end = max(min(ended + margin, present), ended)

@@ -13,7 +13,7 @@ from monitor.query.history import Period, history, overall
 from monitor.query.incidents import Incident, incidents
 from monitor.query.periods import UTC, Calendar, choose_width, time_zone
 from monitor.query.timeseries import Point
-from monitor.query.track import Scope, Track
+from monitor.query.track import RangeOptions, Track
 from monitor.query.trend import Segments, Trend
 from monitor.query.view import View
 from monitor.stats.compare import Comparison, compare
@@ -90,7 +90,7 @@ class Chapter:
 
 
 def history_report(
-    view: View, model: str, *, every: str = "day", segment: str | None = None, **scope: Unpack[Scope]
+    view: View, model: str, *, every: str = "day", segment: str | None = None, **scope: Unpack[RangeOptions]
 ) -> str:
     track = Track.named(view, model, segment, scope.get("clock", "prediction"))
     periods = _periods(view, model, every, segment, **scope)
@@ -114,7 +114,7 @@ def replay_report(db: Connection, config: Config, now: float) -> str:
 
 
 def _periods(
-    view: View, model: str, every: str, segment: str | None = None, **scope: Unpack[Scope]
+    view: View, model: str, every: str, segment: str | None = None, **scope: Unpack[RangeOptions]
 ) -> list[Period]:
     periods = history(view, model, every=every, segment=segment, scores=False, **scope)
     if Calendar.of(every, UTC).seconds > DAY:

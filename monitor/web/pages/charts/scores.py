@@ -50,7 +50,7 @@ class ScoreCharts:
 
 
 def score_charts(track: Track, start: int, end: int, total: Measure) -> ScoreCharts | None:
-    """None without labelled scores that are probabilities."""
+    """Returns the charts, or None if there are no labelled scores that are probabilities."""
     if not track.may_have_scores:
         return None
     span = track.settled(floor(start, HOUR), ceil(end, HOUR))
@@ -75,7 +75,7 @@ def choice(rows: Thresholds, by: str) -> Choice | None:
 
 
 def precision_recall(rows: Thresholds, recall: float | None, precision: float | None) -> Curve:
-    """With a dot where the model's own predictions lie."""
+    """Returns the curve, with a dot where the model's own predictions lie."""
     chance = _UP(rows.precision[0])
     rows = rows[~np.isnan(rows.precision + rows.recall)][::-1]
     own = [] if recall is None or precision is None else [("own", (_ACROSS(recall), _UP(precision)))]
@@ -109,7 +109,7 @@ def calibration(bands: Reliability) -> Curve:
 
 
 def _line(across: Floats, up: Floats, y: Scale) -> str:
-    """There are a thousand thresholds or so, and most would fall on the same pixel."""
+    """Returns a path without the thresholds that would fall on the same pixel, which most would."""
     moves = np.diff(np.round(across * 200), prepend=-1) != 0
     moves |= np.diff(np.round(up * 200), prepend=-999) != 0
     return path(zip(map(_ACROSS, across[moves].tolist()), map(y, up[moves].tolist()), strict=True))
