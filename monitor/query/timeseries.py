@@ -52,7 +52,7 @@ def points_of(cells: Cells, spans: list[tuple[int, int]]) -> list[Point]:
 
 @dataclass(frozen=True)
 class TimeSeries:
-    """A track's counts, summed between edges."""
+    """A track's counts, divided into periods by edges."""
 
     track: Track
     edges: Ints
@@ -62,7 +62,7 @@ class TimeSeries:
     def of(cls, track: Track, edges: Ints, cells: Cells) -> Self:
         """Returns the series of counts that have been read already, as they must be to choose a width."""
         inside = cells.between(int(edges[0]), int(edges[-1]))
-        return cls(track, edges, inside.replace(series=period_of(inside.at, edges)).total())
+        return cls(track, edges, inside.replace(series=period_of(inside.at, edges)))
 
     @classmethod
     def read(cls, track: Track, edges: Ints) -> Self:
@@ -72,7 +72,7 @@ class TimeSeries:
         oldest, newest = track.view.counts.extent(track.series, track.clock, int(edges[0])) or (EVER, 0)
         end = min(newest, int(edges[-1]))
         parts = (
-            cls.of(track, edges, track.cells(start, min(start + stride, end))).cells
+            cls.of(track, edges, track.cells(start, min(start + stride, end))).cells.total()
             for start in range(oldest, end, stride)
         )
         return cls(track, edges, Cells.concat(parts).total())

@@ -1,25 +1,15 @@
-import shutil
-from contextlib import closing
 from itertools import chain
 
 import pytest
 
-from monitor.store.database import Database
 from tests.support.rig import Rig, T, pairs
-
-
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    path = tmp_path_factory.mktemp("migrated") / "monitor.db"
-    with closing(Database(f"sqlite:///{path}")) as database:
-        database.prepare()
-    return path
+from tests.support.sqlite import migrated_sqlite
 
 
 @pytest.fixture
-def url(migrated, tmp_path):
-    """Of an empty database. Copying one is quicker than migrating."""
-    return f"sqlite:///{shutil.copy(migrated, tmp_path)}"
+def url(tmp_path):
+    """The URL of an empty SQLite database."""
+    return migrated_sqlite(tmp_path / "monitor.db")
 
 
 @pytest.fixture
