@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -41,12 +42,12 @@ class Glance:
     predictions: int = 0  # in the last day
     labelled: int = 0
 
-    @property
+    @cached_property
     def window(self) -> str:
         """The first window that holds enough pairs, or else the fullest."""
         return max(self.windows, key=lambda name: min(self.windows[name].n, _ENOUGH_PAIRS))
 
-    @property
+    @cached_property
     def latest(self) -> Point:
         return self.windows[self.window]
 
@@ -54,7 +55,7 @@ class Glance:
     def baseline(self) -> float | None:
         return alerts.baseline_mcc(self.baseline_status)
 
-    @property
+    @cached_property
     def state(self) -> str:
         if self.alert:
             return self.alert.severity
