@@ -21,6 +21,7 @@ from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import NO_TIME, Batch, Events, Position
 from monitor.core.times import MICROSECONDS, floor
 from monitor.pipeline import Pipeline
+from monitor.query.database import stored_config_at
 from monitor.query.status import status
 from monitor.sources.files import read_file, read_frame
 from monitor.store import leases
@@ -48,6 +49,8 @@ def replay(
         settings = Config.model_validate({**config, "database": db} if db else config)
     else:
         settings = load(Path(config) if config else None, database=db)
+    if config is None and db:
+        settings = stored_config_at(settings)
     items = [item for given in data for item in (given if isinstance(given, list | tuple) else [given])]
     paths = [Path(item) if isinstance(item, str | os.PathLike) else None for item in items]
     inputs = [

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from monitor.config import Config
 from monitor.core.events import Batch, Position
-from monitor.core.times import floor
+from monitor.core.freshness import is_step_due
 from monitor.evaluate.evaluator import Evaluator
 from monitor.evaluate.retention import apply_retention
 from monitor.store import progress
@@ -121,7 +121,7 @@ class Pipeline:
         """Returns whether a step has ended by then that is not evaluated yet. Any thread may ask."""
         evaluator = self._evaluator
         evaluated_to = evaluator.evaluated_to if evaluator else None
-        return watermark is not None and floor(watermark, self._config.step) > (evaluated_to or 0)
+        return is_step_due(watermark, evaluated_to, self._config.step)
 
     def apply_deltas(self, now: int) -> int | None:
         """Runs stage 2 alone, so that queries see what was counted. Returns the watermark."""

@@ -18,8 +18,9 @@ from monitor.core.catalog import Catalog
 from monitor.core.counts import Deltas
 from monitor.core.errors import MonitorError
 from monitor.core.events import Position
+from monitor.core.profile import Profiles
+from monitor.evaluate.alerting import Alerting
 from monitor.evaluate.apply_deltas import add_to_counts
-from monitor.evaluate.judge import Judge
 from monitor.join.deltas import difference
 from monitor.join.index import Run
 from monitor.join.joiner import number_ids
@@ -56,7 +57,7 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
                 _take_back(db, config, catalog, moved, intake.cache_folder(config, database), now)
                 _restore_rules(db, config, catalog, savepoint, progress.catalog_sizes(kept))
             else:
-                Judge(db, config, catalog).rewind(db, 0)
+                Alerting(db, config, Profiles(config.model, catalog)).rewind(db, 0)
                 erase.everything_read(db)
         return Rewound(read - progress.counters(db).read, max(each.at for each in kept) or None, held_by)
 
@@ -122,7 +123,7 @@ def _restore_rules(
     db: Connection, config: Config, catalog: Catalog, savepoint: Savepoint, sizes: dict[str, int]
 ) -> None:
     """Moves evaluation back too, so that what is read again is evaluated at its own time."""
-    Judge(db, config, catalog).rewind(db, savepoint.evaluated_to)
+    Alerting(db, config, Profiles(config.model, catalog)).rewind(db, savepoint.evaluated_to)
     erase.evaluation_since(db, savepoint.evaluated_to, sizes.get("series", 0))
     savepoints.restore(db, savepoint)
     names.truncate(db, sizes)

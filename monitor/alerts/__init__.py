@@ -1,1 +1,1 @@
-"""Rules, the life of an alert, its wording and its channels."""
+"""The life of an alert, its diagnosis and its incident. Nothing here does I/O or reads a clock."""

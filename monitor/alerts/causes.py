@@ -1,17 +1,44 @@
-"""Where a loss of MCC comes from: which class, which segment, the class mix, a release or a threshold."""
+"""Where a loss of MCC comes from: which class, which segment, the class mix or a threshold."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.core.columns import Floats, Ints
 from monitor.core.counts import Cells, Predictions
-from monitor.stats.mcc import sums
+from monitor.stats.mcc import influence_of_square, mcc_of_square, sums
 from monitor.stats.scores import BAND_OF_BIN, EDGES
 
-_MOST = 0.6
+_MOST = 0.6  # of the loss
+_CLEAR = 4  # standard errors
+_PRIOR_PAIRS = 30
 _SURE = 15  # predictions that would have been expected of a class, had nothing changed
+
+
+class SegmentLosses(NamedTuple):
+    """By series, how much more loss each segment has had than it usually would."""
+
+    excess: Floats
+    n: Floats
+    # These are of the whole model.
+    total_excess: float
+    total_n: float
+    spread: float
+
+    def culprit(self) -> tuple[int, float] | None:
+        """Returns the segment that has most of the loss, far beyond its share of the pairs, and how much."""
+        if self.total_excess <= 0:
+            return None
+        share, part = self.excess / self.total_excess, (self.n / self.total_n).clip(max=1)
+        noise = self.spread * np.sqrt(self.total_n * part * (1 - part)) / self.total_excess
+        surplus = np.where((share >= _MOST) & (part < 1) & (share - part >= 2.5 * noise), share - part, 0)
+        worst = int(surplus.argmax())
+        return (worst, min(float(share[worst]), 1)) if surplus[worst] > 0 else None
+
+    def clearly_hit(self) -> list[int]:
+        """Returns the segments whose loss is beyond noise, the largest first."""
+        hit = np.flatnonzero(self.excess > _CLEAR / 2 * self.spread * np.sqrt(self.n))
+        return [int(series) for series in hit[np.argsort(-self.excess[hit], kind="stable")]]
 
 
 class Contrast:
@@ -25,35 +52,55 @@ class Contrast:
         self.rates = self.before / np.maximum(self.before.sum(axis=1, keepdims=True), 1)
         # What the model as it was would have made of the cases that it has had since.
         self.expected = self.rates * self.since.sum(axis=1, keepdims=True)
-        self._loss = _loss_by_cell(self.before)
+        # How far a pair in each cell pulls the earlier MCC down. Without an MCC, every error weighs the same.
+        self._loss = -influence_of_square(self.before)
+        if np.isnan(self._loss).any():
+            self._loss = 1 - np.eye(len(self.labels))
 
     def worst_class(self) -> int:
-        """The row whose mistakes have cost the most."""
+        """Returns the row whose mistakes have cost the most."""
         return int(((self.since - self.expected) * self._loss).sum(axis=1).argmax())
 
     def most_changed_class(self) -> int:
-        """The row whose share has moved the most, and of two, the rarer."""
+        """Returns the row whose share has moved the most, and of two, the rarer."""
         before, since = (np.sqrt(m.sum(axis=1) / m.sum()) for m in (self.before, self.since))
         return int(np.abs(since - before).argmax())
 
     def lost_to_mix(self) -> float | None:
-        lost = _mcc(self.before) - _mcc(self.expected)
+        lost = mcc_of_square(self.before) - mcc_of_square(self.expected)
         return None if np.isnan(lost) else lost
 
-    def culprit(self, before: Cells, since: Cells) -> tuple[int, float] | None:
-        """The segment that accounts for most of the loss, far beyond its share of the pairs, and how much."""
-        total, n = float((self.since * self._loss).sum()), self.since.sum()
-        if total <= 0 or not len(since):
-            return None
-        size = int(max(before.series.max(initial=0), since.series.max())) + 1
-        (usual_loss, usual_n), (loss, own_n) = (self._by_series(cells, size) for cells in (before, since))
+    def latest_worsening(self, since: Cells) -> int | None:
+        """Returns when the loss last stepped up, clearly and by a quarter of itself, among these pairs."""
+        times, bucket = np.unique(since.at, return_inverse=True)
+        loss, n = np.bincount(bucket, since.n * self._loss[self._places(since)]), np.bincount(bucket, since.n)
+        first = 0
+        while first < len(times) - 1:
+            loss_before, n_before = loss[first:].cumsum()[:-1], n[first:].cumsum()[:-1]
+            n_after = n[first:].sum() - n_before
+            after = (loss[first:].sum() - loss_before) / n_after
+            rise = after - loss_before / n_before
+            evidence = rise / np.sqrt(1 / n_before + 1 / n_after)
+            split = int(evidence.argmax())
+            if evidence[split] <= _CLEAR * self._spread() or rise[split] < after[split] / 4:
+                break
+            first += split + 1
+        return int(times[first]) if first else None
+
+    def losses_by_segment(self, model: int, usual: Cells, since: Cells) -> SegmentLosses:
+        """Returns each segment's loss against its own `usual` pairs. Those hold the whole model's too."""
+        size = int(max(model, usual.series.max(initial=0), since.series.max(initial=0))) + 1
+        (usual_loss, usual_n), (loss, n) = (self._by_series(cells, size) for cells in (usual, since))
+        # The whole is measured from the same period as its parts, or they would not add up to it.
+        model_rate = usual_loss[model] / max(usual_n[model], 1)
+        total = float((self.since * self._loss).sum() - self.since.sum() * model_rate)
         # A segment with little past of its own is taken to have been like its model.
-        share = (loss - own_n * usual_loss / (usual_n + 30)) / total
-        part = (own_n / n).clip(max=1)
-        noise = np.sqrt((self.since * self._loss**2).sum() * part * (1 - part)) / total
-        surplus = np.where((share >= _MOST) & (part < 1) & (share - part >= 2.5 * noise), share - part, 0)
-        worst = int(surplus.argmax())
-        return (worst, min(float(share[worst]), 1)) if surplus[worst] > 0 else None
+        rate = (usual_loss + _PRIOR_PAIRS * model_rate) / (usual_n + _PRIOR_PAIRS)
+        return SegmentLosses(loss - n * rate, n, total, float(self.since.sum()), self._spread())
+
+    def _spread(self) -> float:
+        """Returns the root mean square of one pair's loss."""
+        return float(np.sqrt((self.since * self._loss**2).sum() / self.since.sum()))
 
     def _square(self, cells: Cells) -> Floats:
         square = np.zeros((len(self.labels),) * 2)
@@ -67,48 +114,6 @@ class Contrast:
         cells = cells[np.isin(cells.actual, self.labels) & np.isin(cells.predicted, self.labels)]
         losses = cells.n * self._loss[self._places(cells)]
         return sums(cells.series, losses, size), sums(cells.series, cells.n, size)
-
-
-def _mcc(square: Floats) -> float:
-    """Of a matrix that may hold fractions. NaN where it is undefined."""
-    rows, columns, n = square.sum(axis=1), square.sum(axis=0), square.sum()
-    if min(np.count_nonzero(rows), np.count_nonzero(columns)) < 2:
-        return np.nan
-    return float(
-        (square.trace() * n - rows @ columns) / np.sqrt((rows @ (n - rows)) * (columns @ (n - columns)))
-    )
-
-
-def _loss_by_cell(square: Floats) -> Floats:
-    """How far a pair in each cell pulls this matrix's MCC down: the negative of its influence."""
-    if np.isnan(mcc := _mcc(square)):
-        return 1 - np.eye(len(square))
-    p = square / square.sum()
-    rows, columns = p.sum(axis=1), p.sum(axis=0)
-    u, v = rows @ (1 - rows), columns @ (1 - columns)
-    influence = (np.eye(len(p)) - columns[:, None] - rows) / np.sqrt(u * v)
-    influence += mcc * (rows[:, None] / u + columns / v)
-    loss: Floats = (p * influence).sum() - influence
-    return loss
-
-
-class Release(NamedTuple):
-    version: int
-    seen_at: int
-    replaced: int | None
-
-
-def release(versions: Sequence[int], before: Cells, since: Cells) -> Release | None:
-    """A version that has a far larger share of the pairs than it had just before."""
-    before, since = (cells[np.isin(cells.series, versions)] for cells in (before, since))
-    if not len(since):
-        return None
-    was, now = (np.bincount(c.series, c.n, max(versions) + 1) / max(c.n.sum(), 1) for c in (before, since))
-    new, old = int((now - was).argmax()), int((now - was).argmin())
-    if was[new] >= now[new] / 3:
-        return None
-    both = Cells.concat([before, since])
-    return Release(new, int(both.at[both.series == new].min()), old if was[old] > now[old] else None)
 
 
 class Switch(NamedTuple):
@@ -133,7 +138,7 @@ def threshold_change(predictions: Predictions) -> Switch | None:
 
 
 def _first_given(band: Predictions, label: int) -> int:
-    """When a band began to give a class that it had not given before, or 0."""
+    """Returns when a band began to give a class that it had not given before, or 0."""
     given = band[band.predicted == label]
     if not len(given):
         return 0

@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from monitor.check.setup import CheckResult, Level, Setup, lines
+from monitor.check.trial_alert import try_channels
 from monitor.config import Config
 from monitor.core.errors import MonitorError
 from monitor.core.times import DAY, format_duration
 from monitor.decode.scalars import listed
 from monitor.notify.channels import build
-from monitor.notify.channels.trial import try_channels
 from monitor.store.database import Database
 from monitor.store.migrate import State
 

@@ -1,31 +1,27 @@
 """`alerts`, `ack`, `silence` and `retire`: see what is wrong, and say what is being done about it."""
 
 import getpass
-import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from monitor.alerts.alert import Alert, Rule, Transition
-from monitor.alerts.requests import Silence, silence_seconds
 from monitor.cli import measures
-from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, viewing
 from monitor.cli.output import Cell, print_json, say, table
 from monitor.core.errors import UsageError
 from monitor.core.labels import composed
 from monitor.core.times import rfc3339
 
 if TYPE_CHECKING:
+    from monitor.alerts.alert import Alert, Transition
     from monitor.stats.measure import Measure
-    from monitor.store.database import Connection
 
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who you are, if not your login name.")]
 Segment = Annotated[
     str | None, typer.Option(metavar="NAME=VALUE", parser=composed, help="This segment only.")
 ]
-OneRule = Annotated[Rule | None, typer.Option("--rule", metavar="RULE", help="This rule only.")]
+OneRule = Annotated[str | None, typer.Option("--rule", metavar="RULE", help="This rule only.")]
 
 
 def alerts(
@@ -40,46 +36,41 @@ def alerts(
     as_json: AsJson = False,
 ) -> None:
     """List the open alerts, or explain one."""
-    from monitor.query.incidents import listed_alerts
-    from monitor.query.view import View
-    from monitor.store import requests
+    from monitor.query import alerts as query
 
-    with opened(config, db) as (settings, database), database.read() as connection:
+    with viewing(config, db) as view:
+        if number is not None and as_json:
+            return print_json(query.with_history(view, number))
         if number is not None:
-            return _show(connection, number, as_json)
-        view = View.of(connection, settings, time.time())
-        found = listed_alerts(view, open_only=not everything, model=model, rule=rule)
-        silences = requests.silences_at(connection, int(view.now))
+            return _show(query.alert(view, number), query.history(view, number))
+        found = query.alerts_in_full(view, open_only=not everything, model=model, rule=rule)
+        silences = query.silences(view)
     if as_json:
         return print_json([alert.to_json() for alert in found])
     if not found:
         return say("No alerts." if everything else "No open alerts.")
     rows: list[list[Cell]] = [
-        [str(a.id), _state(a, silences), a.rule.value, rfc3339(a.fired_at), a.summary] for a in found
+        [str(a.id), _state(a, bool(query.silence_of(a, silences))), a.rule, rfc3339(a.fired_at), a.summary]
+        for a in found
     ]
     return table(["id", "state", "rule", "fired", "summary"], rows, left=5)
 
 
-def _state(alert: Alert, silences: list[Silence]) -> Cell:
+def _state(alert: "Alert", silenced: bool) -> Cell:
     if alert.resolved_at is not None:
-        return "resolved", "dim"
-    marks = {
-        "acked": alert.acknowledged_at,
-        "silenced": any(silence.covers(alert) for silence in silences),
-        "no data": alert.no_data,
-    }
+        return _ending(alert), "dim"
+    marks = {"acked": alert.acknowledged_at, "silenced": silenced, "no data": alert.no_data}
     words = [alert.severity, *(word for word, applies in marks.items() if applies)]
     return ", ".join(words), "red" if words == ["page"] else "yellow"
 
 
-def _show(view: "Connection", number: int, as_json: bool) -> None:
-    from monitor.alerts import actions
-    from monitor.store import alerts as stored
+def _ending(alert: "Alert") -> str:
+    return f"{alert.ending} by {alert.accepted_by}" if alert.accepted_by else alert.ending
 
-    alert, history = actions.alert(view, number), stored.history(view, number)
-    if as_json:
-        return print_json(actions.with_history(alert, history))
-    say(f"{alert.rule} ({alert.severity}, {alert.state}): {alert.summary}", "bold")
+
+def _show(alert: "Alert", history: "list[Transition]") -> None:
+    state = alert.state if alert.resolved_at is None else _ending(alert)
+    say(f"{alert.rule} ({alert.severity}, {state}): {alert.summary}", "bold")
     for sentence in alert.details:
         say(f"  {sentence}")
     for title, measure in (("Before", alert.before), ("Since", alert.since)):
@@ -91,7 +82,7 @@ def _show(view: "Connection", number: int, as_json: bool) -> None:
     return table(["", ""], _course(alert, history), left=2)
 
 
-def _course(alert: Alert, history: list[Transition]) -> list[list[str]]:
+def _course(alert: "Alert", history: "list[Transition]") -> list[list[str]]:
     events = [
         (alert.began_at, "began"),
         *((change.at, change.reason.replace("_", " ")) for change in history),
@@ -110,11 +101,14 @@ def ack(
     as_json: AsJson = False,
 ) -> None:
     """Say that someone is looking at an alert. It is sent again if it gets worse."""
-    from monitor.alerts import actions
+    from monitor.query import actions
 
-    with opened(config, db) as (_, database), database.write() as change:
-        alert = actions.acknowledge(change, number, time.time(), by or _login())
-    return print_json(alert.to_json()) if as_json else say(f"Acknowledged {alert.id}: {alert.summary}")
+    with viewing(config, db, write=True) as view:
+        alert = actions.acknowledge(view, number, by or login_name())
+    if as_json:
+        return print_json(alert.to_json())
+    who = f" by {alert.acknowledged_by}" if alert.acknowledged_by else ""
+    return say(f"Acknowledged {alert.id}{who}: {alert.summary}")
 
 
 def silence(
@@ -135,31 +129,30 @@ def silence(
     as_json: AsJson = False,
 ) -> None:
     """Send nothing about a model for a time, and list the silences. Alerts are still recorded."""
-    from monitor.alerts import actions
-    from monitor.store import requests
+    from monitor.alerts.requests import Silence, silence_seconds
+    from monitor.query import actions
+    from monitor.query.alerts import silences
 
     if model is None and (length or rule or segment or comment):
         raise UsageError("Name the model, as in `mcc-monitor silence fraud --for 4h`; '*' is everything")
-    now = int(time.time())
-    with opened(config, db) as (settings, database):
-        if model is not None or end is not None:
-            with database.write() as change:
-                if end is not None:
-                    actions.end_silence(change, end, now)
-                if model is not None:
-                    until = now + silence_seconds("2h" if length is None else length, "--for")
-                    what = Silence(model=model, segment=segment, rule=rule, until=until)
-                    actions.silence(change, settings, replace(what, by=by or _login(), comment=comment))
-        with database.read() as view:
-            found = [s.to_json() for s in requests.silences_at(view, now)]
+    with viewing(config, db, write=model is not None or end is not None) as view:
+        if end is not None:
+            actions.end_silence(view, end)
+        if model is not None:
+            until = int(view.now) + silence_seconds("2h" if length is None else length, "--for")
+            by = by or login_name()
+            actions.silence(
+                view, Silence(model=model, segment=segment, rule=rule, until=until, by=by, comment=comment)
+            )
+        found = [each.to_json() for each in silences(view)]
     if as_json:
         return print_json(found)
     rows = [[str(value or "") for value in entry.values()] for entry in found]
     return table(list(found[0]), rows, left=len(rows[0])) if found else say("No silence is in force.")
 
 
-def _login() -> str | None:
-    with suppress(KeyError, OSError):  # a container's user may have no name
+def login_name() -> str | None:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
         return getpass.getuser()
     return None
 
@@ -171,11 +164,11 @@ def retire(
     db: DatabaseUrl = None,
 ) -> None:
     """Stop watching a model. Its alerts end, and its history is kept."""
-    from monitor.alerts import actions
+    from monitor.query import actions
 
-    with opened(config, db) as (settings, database), database.write() as change:
+    with viewing(config, db, write=True) as view:
         if undo:
-            actions.reinstate(change, model)
+            actions.reinstate(view, model)
         else:
-            actions.retire(change, settings, model, time.time())
+            actions.retire(view, model)
     say(f"{model} is {'watched again' if undo else 'retired'} from the daemon's next step.")

@@ -1,22 +1,20 @@
 """`baseline`: what a model is compared with, and how to change it."""
 
 import json
-import time
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from monitor.cli import measures
-from monitor.cli.alerts import Segment
-from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, opened
+from monitor.cli.alerts import By, Segment, login_name
+from monitor.cli.options import AsJson, ConfigFile, DatabaseUrl, viewing
 from monitor.cli.output import print_json, say, table
 from monitor.core.errors import UsageError
 from monitor.core.labels import composed
 
 if TYPE_CHECKING:
-    from monitor.config import Config
+    from monitor.query.view import View
     from monitor.stats.measure import Measure
-    from monitor.store.database import Connection
 
 _WHEN = "a date, a time or an age such as 7d"
 
@@ -38,53 +36,51 @@ def baseline(
         typer.Option(metavar="JSON", help="Pin to a validation matrix, with actual labels as rows."),
     ] = None,
     labels: Annotated[str | None, typer.Option(metavar="A,B", help="The names of its rows: 0,1,…")] = None,
+    by: By = None,
     config: ConfigFile = None,
     db: DatabaseUrl = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the baseline that drops are measured from, relearn it, or pin it."""
-    from monitor.alerts import actions
+    from monitor.query import actions
 
     changes = relearn + (start is not None) + (matrix is not None)
     if changes > 1 or (end and not start) or (labels and not matrix):
         raise UsageError("Give only one of --relearn, --from with --to, and --matrix with --labels")
     if model is None and (changes or segment):
         raise UsageError("Name the model, as in `mcc-monitor baseline fraud --relearn`")
-    with opened(config, db) as (settings, database):
-        if model is not None and changes:
-            with database.write() as change:
-                if start is not None:
-                    actions.pin_period(change, settings, model, _when(start), _when(end or "now"), segment)
-                elif matrix is not None:
-                    actions.pin_matrix(change, settings, model, _measure(matrix, labels), segment)
-                else:
-                    actions.relearn(change, settings, model, segment)
-            if not as_json:
-                return say(f"{model} gets its new baseline at the daemon's next step.")
-            return print_json({"model": model, "segment": segment, "pending": True})
-        with database.read() as view:
-            found = _baselines(view, settings, model, segment)
-    return print_json(found) if as_json else _print(found)
+    if model is None or not changes:
+        with viewing(config, db) as view:
+            found = _baselines(view, model, segment)
+        return print_json(found) if as_json else _print(found)
+    by = by or login_name()
+    with viewing(config, db, write=True) as view:
+        if start is not None:
+            actions.pin_period(
+                view, model, _when(start, view.now), _when(end or "now", view.now), segment, by
+            )
+        elif matrix is not None:
+            actions.pin_matrix(view, model, _measure(matrix, labels), segment, by)
+        else:
+            actions.relearn(view, model, segment, by)
+    if as_json:
+        return print_json({"model": model, "segment": segment, "pending": True})
+    return say(f"{model} gets its new baseline at the daemon's next step.")
 
 
-def _baselines(
-    view: "Connection", config: "Config", model: str | None, segment: str | None
-) -> list[dict[str, Any]]:
-    """Of every model, or of one with its segments, or of one segment."""
-    from monitor.alerts.actions import series_of
-    from monitor.alerts.alert import Subject
-    from monitor.alerts.baseline_status import baseline_statuses
-    from monitor.alerts.subjects import Subjects
-    from monitor.store import names
+def _baselines(view: "View", model: str | None, segment: str | None) -> list[dict[str, Any]]:
+    """Returns the baselines of every model, or of one with its segments, or of one segment."""
+    from monitor.core.profile import Subject
+    from monitor.query.actions import series_of
+    from monitor.query.baselines import baselines
 
-    subjects = Subjects(config, catalog := names.load(view))
     if model is None:
-        series = [number for _, number in sorted(catalog.models.items())]
+        series = [number for _, number in sorted(view.catalog.models.items())]
     else:
-        named = series_of(subjects, Subject(model, segment))
-        series = [named] if segment else subjects.families[model]
-    found = zip(series, baseline_statuses(view, catalog, series), strict=True)
-    return [subjects[number]._asdict() | baseline_status for number, baseline_status in found]
+        named = series_of(view, Subject(model, segment))
+        series = [named] if segment else view.profiles.family(model)
+    found = zip(series, baselines(view, series), strict=True)
+    return [view.profiles.subjects[number]._asdict() | status for number, status in found]
 
 
 def _print(found: list[dict[str, Any]]) -> None:
@@ -104,10 +100,10 @@ def _print(found: list[dict[str, Any]]) -> None:
     return table(["series", "baseline", "MCC", "pairs", "period", "waits for"], rows, left=6)
 
 
-def _when(text: str) -> int:
+def _when(text: str, now: float) -> int:
     from monitor.query.periods import instant, time_zone
 
-    return int(instant(text, time.time(), time_zone("UTC")))
+    return int(instant(text, now, time_zone("UTC")))
 
 
 def _measure(matrix: str, labels: str | None) -> "Measure":

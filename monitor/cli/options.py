@@ -56,9 +56,9 @@ def opened(path: Path | None, database: str | None) -> Iterator[tuple["Config", 
 
 
 @contextmanager
-def viewing(path: Path | None, database: str | None) -> Iterator["View"]:
+def viewing(path: Path | None, database: str | None, *, write: bool = False) -> Iterator["View"]:
     """Yields one consistent view of the database, as of now."""
     from monitor.query.view import View
 
-    with opened(path, database) as (config, existing), existing.read() as db:
+    with opened(path, database) as (config, existing), existing.write() if write else existing.read() as db:
         yield View.of(db, config, time.time())

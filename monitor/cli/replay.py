@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli.options import AsJson, ConfigFile, configured
+from monitor.cli.options import AsJson, ConfigFile, configured_to_continue
 from monitor.cli.output import print_json, printable
 from monitor.cli.progress import Bar
 from monitor.cli.report import print_report
@@ -44,7 +44,7 @@ def replay(
     """Measure files, and list the alerts they would have raised. It sends nothing."""
     from monitor.backtest import reported, source_for
 
-    settings, now = configured(config, db), time.time()
+    settings, now = configured_to_continue(config, db), time.time()
     stated = {"format": format, "timezone": timezone, "date_format": date_format}
     stated |= {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     reading = {key: value for key, value in stated.items() if value is not None}

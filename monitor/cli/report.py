@@ -1,10 +1,12 @@
 """The report of `status` and `replay`, for people."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from monitor.alerts.alert import Json, precedence_of
 from monitor.cli import measures
 from monitor.cli.output import Cell, say, table
+
+Json = dict[str, Any]
 
 # With more models than this, each gets one line.
 _MOST_IN_FULL = 6
@@ -46,6 +48,8 @@ def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
 
 def _print_incidents(alerts: Sequence[Json], title: str) -> None:
     """Prints each incident as its leading alert, with the others in one line."""
+    from monitor.alerts.alert import precedence_of
+
     incidents: dict[str, list[Json]] = {}
     for alert in alerts:
         incidents.setdefault(alert["incident"], []).append(alert)
@@ -105,7 +109,7 @@ def _print_in_full(model: Json) -> None:
 
 
 def _print_briefly(models: Sequence[Json]) -> None:
-    from monitor.query.alerts import has_baseline
+    from monitor.query.baselines import has_baseline
 
     windows = list(dict.fromkeys(name for model in models for name in model["windows"]))
 

@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from typing import Annotated, Literal
@@ -11,8 +10,6 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, field_validator
 
 from monitor.core.settings import OneOrMore, Settings
-
-LOG = "log"  # the channel that is always there
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -128,14 +125,3 @@ Channel = Annotated[
     WebhookSettings | PagerDutySettings | SlackSettings | AlertmanagerSettings | AppriseSettings,
     Field(discriminator="type"),
 ]
-
-
-def route(
-    channels: Mapping[str, Route], chosen: Collection[str] | None, model: str | None, severity: str
-) -> list[str]:
-    """The channels that take an alert, of those that its model has chosen, or of all."""
-    return [
-        name
-        for name, channel in channels.items()
-        if (chosen is None or name in chosen) and channel.accepts(model, severity)
-    ]

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from monitor.config.channels import LOG
 from monitor.config.document import Document, Place
 from monitor.config.mistakes import explain, hint, without_blanks
 from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.root import Config
-from monitor.config.rules import FEED_WIDE
 from monitor.core.errors import UsageError
+from monitor.core.notification import LOG
+from monitor.rules import RULES
 
 _MAX_SHOWN = 30
 
@@ -67,9 +67,11 @@ def _check_models(document: Document) -> None:
     entries = {name: each for name, each in _section(document, "models").items() if isinstance(each, dict)}
     for name, entry in entries.items():
         _check_channel_names(document, ("models", name, "channels"), entry.get("channels"))
-        for rule in FEED_WIDE:
-            if name != "*" and rule in entry:
-                document.note(("models", name, rule), 'this rule concerns no one model; move it under "*"')
+        for rule in RULES.values():
+            if rule.feed_wide and rule.name in entry and name != "*":
+                document.note(
+                    ("models", name, rule.name), 'this rule concerns no one model; move it under "*"'
+                )
     for names in dict.fromkeys(_combinations(list(entries))):
         _check_merged(document, {name: entries[name] for name in names})
 
@@ -112,5 +114,6 @@ def _check_merged(document: Document, entries: dict[str, dict[str, Any]]) -> Non
             if own_windows or error["loc"][:1] != ("windows",):  # shared ones are reported above
                 explain(error, origin(error["loc"]), document)
         return
-    if model.floor and not (model.floor.window or model.windows):
-        document.note(origin(("floor", "window")), "this is required, since the model has no `windows`")
+    for rule in RULES.values():
+        if rule.has_window and getattr(model, rule.name) and not rule.window(model):
+            document.note(origin((rule.name, "window")), "this is required, since the model has no `windows`")

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, create_model
 
-from monitor.config.rules import Alerting
 from monitor.core.nearest import nearest
 from monitor.core.profile import ModelSettings
 from monitor.core.settings import Label, Settings
+from monitor.rules import RULES
 
 _WILDCARDS = "*?["
 
@@ -32,8 +32,16 @@ class Vocabulary(Settings):
         return meant
 
 
-class Model(Vocabulary, ModelSettings, Alerting):
+class _Entry(Vocabulary, ModelSettings):
     threshold: float | None = Field(None, allow_inf_nan=False)  # 0.5, and then scores must be probabilities
+
+
+# A model's entry also has a key for each rule, which only that rule reads.
+if TYPE_CHECKING:
+    Model = _Entry
+else:
+    _RULE_KEYS = {name: rule.config_field() for name, rule in RULES.items()}
+    Model = create_model("Model", __base__=_Entry, __module__=__name__, **_RULE_KEYS)
 
 
 def is_pattern(name: str) -> bool:

@@ -11,11 +11,14 @@ from pydantic_core import to_jsonable_python
 from monitor.config.channels import Channel, SecretUrl
 from monitor.config.http import Http
 from monitor.config.kafka import KafkaOptions
-from monitor.config.models import Model, matching, overlay
+from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.sources import LiveSource
 from monitor.core.errors import UsageError
+from monitor.core.notification import LOG
+from monitor.core.profile import Profiles
 from monitor.core.settings import Duration, Name, OneOrMore, Settings, Window, WindowSetting
 from monitor.core.times import DAY, HOUR, MINUTE
+from monitor.rules.context import Context
 
 # The keys of a model's entry that only say where its alerts go. An address may hold a secret.
 _NOT_STORED = ("runbook", "channels")
@@ -61,6 +64,26 @@ class Config(Settings):
     @property
     def channel_names(self) -> list[str]:
         return list(self.channels)
+
+    @property
+    def named_models(self) -> list[str]:
+        """The entries under `models` that are no patterns."""
+        return [name for name in self.models if not is_pattern(name)]
+
+    @property
+    def alerts_url(self) -> str:
+        """The address of the dashboard's list of alerts."""
+        dashboard = self.http.public_url or f"http://{self.http.listen}"
+        return f"{dashboard.rstrip('/')}/alerts"
+
+    def route(self, model: str | None, severity: str) -> list[str]:
+        """Returns the log, and the channels that take an alert and that its model has chosen."""
+        chosen = self.model(model or "*").channels
+        taking = (name for name, channel in self.channels.items() if channel.accepts(model, severity))
+        return [LOG, *(name for name in taking if chosen is None or name in chosen)]
+
+    def rule_context(self, profiles: Profiles) -> Context:
+        return Context(self.step, list(self.models), self.named_models, profiles)
 
     def to_stored(self) -> dict[str, Any]:
         """Returns the settings that figures and alerts depend on, as JSON. They include no secret."""

@@ -119,7 +119,7 @@ class Worker:
                     lease_jobs.handle_clock_jump()
                     jobs.handle_clock_jump()
                     # A reload would forget the notifications that are not stored yet.
-                    if not notifying.owes:
+                    if not notifying.has_unrecorded:
                         self._reload_if_asked()
             self._finish(evaluating, notifying)
 

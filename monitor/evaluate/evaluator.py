@@ -7,15 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from monitor.config import Config
-from monitor.core.catalog import Catalog
 from monitor.core.counts import Cells, Clock, Counts
 from monitor.core.profile import Profiles
 from monitor.core.times import HOUR, ceil, floor
+from monitor.evaluate.alerting import Alerting
 from monitor.evaluate.apply_deltas import add_to_counts, enqueue
-from monitor.evaluate.block import Block
-from monitor.evaluate.judge import Judge
 from monitor.evaluate.settling import Settling
 from monitor.evaluate.sliding import Sliding
+from monitor.rules.block import Block
 from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints, settings
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
@@ -35,16 +34,15 @@ class Evaluator:
         self, database: Database, lease: Lease | None, config: Config, *, lasting: bool = True
     ) -> None:
         self._database, self._lease, self._config, self._lasting = database, lease, config, lasting
-        self._profiles = Profiles(config.model, Catalog())
-        self._sliding = Sliding(config, self._profiles, takes_snapshots=lasting)
         self._applied: dict[int, int] = {}  # the last batch of each shard
         self._saved_hour = 0
         self._settings_are_stored = not lasting
         with database.read() as db:
             self.evaluated_to = progress.evaluated_to(db)
             self._bucket_width, self._settling = bucket_width.current(db), Settling(db)
-            self._judge = Judge(db, config, self._profiles.catalog)
-            self._follow_catalog(db)
+            self._profiles = Profiles(config.model, names.load(db))
+            self._alerting = Alerting(db, config, self._profiles)
+        self._sliding = Sliding(config, self._profiles, takes_snapshots=lasting)
 
     def apply_deltas(self, now: int) -> int | None:
         """Adds the waiting deltas to the counts. Returns the time to which those are then complete."""
@@ -61,7 +59,7 @@ class Evaluator:
         """Evaluates the steps that have ended by then."""
         until = floor(to, self._config.step)
         if until > (self.evaluated_to or 0):
-            self._run(until, self._judge.announce, stopped)
+            self._run(until, stopped, replay=False)
             if until // HOUR != self._saved_hour:
                 self._saved_hour = until // HOUR
                 self.save()
@@ -69,7 +67,7 @@ class Evaluator:
     def finish(self, to: float, *, replay: bool = False) -> None:
         """Ends a run by also evaluating the step under way, even if an earlier run did."""
         until = max(ceil(to, self._config.step), self.evaluated_to or 0)
-        self._run(until, self._judge.end_replay if replay else self._judge.announce, lambda: False)
+        self._run(until, lambda: False, replay=replay)
         self.save()
 
     def save(self) -> None:
@@ -95,20 +93,21 @@ class Evaluator:
         self._sliding.amend(labelled.between(0, self.evaluated_to or 0))
         enqueue(db, deltas)
         self._settling.enqueue_late(db, self._profiles, deltas.by_prediction_time)
-        for gap in deltas.gaps:
-            self._judge.gap(db, gap, now)
+        self._alerting.report_gaps(db, deltas.gaps, now)
 
-    def _run(self, until: int, conclude: Callable[[Connection], None], stopped: Callable[[], bool]) -> None:
+    def _run(self, until: int, stopped: Callable[[], bool], *, replay: bool) -> None:
         for start, end in pairwise(self._block_edges(until)):
             if stopped():
                 return
             with self._database.write(self._lease) as db:
                 self._follow_catalog(db)
-                self._judge.review(db, self._block(db, start, end, until))
+                block = self._block(db, start, end, until)
+                self._alerting.evaluate(db, block, notify=end == until and not replay)
                 if end == until:
                     self._sliding.publish(db)
                     counts.expire(db, until)
-                    conclude(db)
+                    if replay:
+                        self._alerting.end_replay(db)
 
     def _block_edges(self, until: int) -> list[int]:
         """Returns the edges of blocks that fit in memory. The first run begins with the oldest counts."""
@@ -147,4 +146,4 @@ class Evaluator:
         if (catalog := names.refresh(db, self._profiles.catalog)) is not self._profiles.catalog:
             self._profiles = Profiles(self._config.model, catalog)
             self._sliding.use(self._profiles)
-            self._judge.catalog = catalog
+            self._alerting.use(self._profiles)

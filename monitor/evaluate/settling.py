@@ -6,7 +6,7 @@ from monitor.core.columns import distinct
 from monitor.core.counts import Cells, Clock, Resolution
 from monitor.core.profile import Profiles
 from monitor.core.times import HOUR, ceil
-from monitor.store import chunks, memories
+from monitor.store import chunks, rule_states
 from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 
@@ -17,7 +17,7 @@ class Settling:
     """Remembers how far each model has been judged, so a change of `settle` skips and repeats nothing."""
 
     def __init__(self, db: Connection) -> None:
-        self._judged_to = {model: int(at) for model, at in memories.load(db, _STATE_NAME).items()}
+        self._judged_to = {model: int(at) for model, at in rule_states.load(db, _STATE_NAME).items()}
 
     def enqueue_late(self, db: Connection, profiles: Profiles, changes: Cells) -> None:
         """Queues the changes, by prediction time, to hours that have been judged already."""
@@ -49,7 +49,7 @@ class Settling:
                 self._judged_to[model] = max(first, settled_to)
         moved = {model: b"%d" % at for model, at in self._judged_to.items() if at != before.get(model)}
         removed = dict.fromkeys(before.keys() - self._judged_to.keys(), b"")
-        memories.save(db, _STATE_NAME, moved | removed)
+        rule_states.save(db, _STATE_NAME, moved | removed)
         return Cells.concat(parts)
 
 

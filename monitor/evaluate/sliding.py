@@ -11,8 +11,9 @@ from monitor.core.counts import Cells
 from monitor.core.profile import Profiles
 from monitor.core.settings import Window
 from monitor.evaluate import snapshots
-from monitor.evaluate.block import Readings
 from monitor.evaluate.windows import SlidingWindow, WindowHistory, sliding_window
+from monitor.rules.block import Readings
+from monitor.rules.floor import Floor
 from monitor.stats.mcc import REASONS, Matrices, summarise, sums
 from monitor.store import chunks
 from monitor.store.counts import CountReader
@@ -37,7 +38,7 @@ class Sliding:
 
     def use(self, profiles: Profiles) -> None:
         """Takes in the series of a catalog that has grown."""
-        self._profiles, self._members = profiles, _members(self._config, profiles)
+        self._profiles, self._members = profiles, _members(profiles)
         self._positives = snapshots.positive_labels(profiles)
 
     def reset(self) -> None:
@@ -81,15 +82,15 @@ class Sliding:
                 window.amend(cells)
 
 
-def _members(config: Config, profiles: Profiles) -> dict[Window, _Members]:
+def _members(profiles: Profiles) -> dict[Window, _Members]:
     shown: dict[Window, list[int]] = defaultdict(list)
     floored: dict[Window, list[int]] = defaultdict(list)
     for model, series in profiles.catalog.models.items():
-        windows = profiles[model].settings.windows
-        for window in dict.fromkeys(windows):
+        settings = profiles.settings(model)
+        for window in dict.fromkeys(settings.windows):
             shown[window].append(series)
-        if floor := config.model(model).floor:
-            floored[floor.window or windows[0]] += profiles.family(model) if floor.segments else [series]
+        if (floor := Floor.stated_in(settings)) and (judged := Floor.window(settings)):
+            floored[judged] += profiles.family(model) if floor.segments else [series]
     return {
         window: _Members(np.array(shown[window], np.int64), np.array(sorted(floored[window]), np.int64))
         for window in (*shown, *floored)

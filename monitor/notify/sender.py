@@ -1,137 +1,227 @@
-"""Draining one channel's part of the outbox, in order.
+"""Delivers one channel's part of the outbox. Each incident's notifications go in order, and wait apart.
 
-1. Read the oldest notice that waits.
-2. Send it, with no transaction open.
-3. Record what happened. A crash before this repeats the notice, under the same key.
+1. Read the notifications that are due, and what the channel holds of their incidents.
+2. Send one, with no transaction open.
+3. Record what happened. A crash before this repeats the notification, under the same key.
 """
 
 import logging
 import random
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from time import monotonic
 
-from monitor.alerts.message import Message, Notice
 from monitor.core.errors import MonitorError, Unavailable
+from monitor.core.notification import Notification
 from monitor.core.times import HOUR, MINUTE
-from monitor.notify.channels.base import HOLD, Channel, Fault, NotSent
-from monitor.store import outbox
-from monitor.store.database import Connection, Database
-from monitor.store.outbox import Progress, State
+from monitor.notify.channels.base import Channel, Message, NotSent
+from monitor.store import outbox, requests
+from monitor.store.database import Database
+from monitor.store.outbox import Delivery, Entry, EntryState
 
 log = logging.getLogger(__name__)
 
-Write = Callable[[], AbstractContextManager[Connection]]  # opens a write transaction
-
-_TURN = 5  # seconds after which a call starts no further send, so that the daemon can stop
+_TURN = 5  # After so many seconds a call starts no further send, so that the daemon can stop.
+_INCIDENTS_AT_ONCE = 50
 _LONGEST_WAIT = 5 * MINUTE
-_MOST_TRIES = {Fault.AWAY: float("inf"), Fault.DENIED: 8, Fault.REFUSED: 1}
+_SILENCE_CHECKED_EVERY = 10
+
+
+@dataclass
+class _Queue:
+    """The notifications of one incident that wait for the channel, oldest first."""
+
+    entries: list[Entry]
+    held: Notification | None
+    silenced: set[str]  # the keys of those that a silence covers
 
 
 class Sender:
-    """`deliver` is for one thread at a time; `carry` may be called from another."""
+    """`deliver` is for one thread at a time. `carry` and `carried` may be called from another."""
 
-    def __init__(self, database: Database, name: str, channel: Channel, write: Write | None = None) -> None:
+    def __init__(self, database: Database, name: str, channel: Channel) -> None:
         self._database, self._name, self._channel = database, name, channel
-        self._write = write or database.write
-        self._carried: dict[str, Notice] = {}
-        self._unrecorded: dict[str, tuple[Message, Progress]] = {}
-        self._last_sent: dict[str, Message] = {}
+        self._unrecorded: dict[str, Entry] = {}  # by key: what this sender knows better than the outbox
+        self._carried: set[str] = set()
+        self._deliveries: dict[str, Delivery] = {}  # by incident, for a channel that must be reminded
+        self._is_failing = False
         self._not_before = self._paced_to = self._reminded_at = float("-inf")
 
-    def carry(self, notice: Notice) -> None:
-        """Take a notice that the outbox cannot take yet. If it is queued later, it is not sent again."""
-        self._carried[notice.key] = notice
-
     @property
-    def owes(self) -> bool:
-        """Whether it knows something that the outbox does not."""
-        return bool(self._carried or self._unrecorded)
+    def has_unrecorded(self) -> bool:
+        return bool(self._unrecorded)
+
+    def carry(self, entry: Entry) -> None:
+        """Takes a notification that the outbox cannot take yet. If it is queued later, it is sent once."""
+        self._carried.add(entry.notification.key)
+        self._unrecorded[entry.notification.key] = entry
+
+    def carried(self) -> list[Entry]:
+        """Returns what it was given to carry, as that now stands, until the outbox has it."""
+        return [entry for key, entry in self._unrecorded.copy().items() if key in self._carried]
 
     def deliver(self, now: float, *, from_outbox: bool = True) -> None:
-        """Send what is due. It waits for nothing but the receiver and the database."""
-        started, at = monotonic(), now
-        while self._not_before <= at < now + _TURN and (first := self._first(from_outbox)):
-            message, progress = first
-            if progress.retry_at > at:
-                self._not_before = progress.retry_at
-                break
-            self._send(replace(message, at=at), progress.tries + 1)
-            self._record()
+        """Sends what is due. It waits for nothing but the receiver and the database."""
+        started = monotonic()
+
+        def time_to_send() -> float | None:
             at = now + monotonic() - started
-        if from_outbox and self._channel.forgets and abs(at - self._reminded_at) >= MINUTE:
-            self._remind(at)
+            return at if self._not_before <= at < now + _TURN else None
+
+        while (at := time_to_send()) and (queues := self._due(at, from_outbox)):
+            for queue in queues:
+                while queue.entries and (at := time_to_send()):
+                    self._advance(queue, at)
+                    self._record()
+        if from_outbox and self._channel.forgets and abs(now - self._reminded_at) >= MINUTE:
+            self._remind(now + monotonic() - started)
         self._record()
 
-    def _first(self, from_outbox: bool) -> tuple[Message, Progress] | None:
-        done = {key for key, (_, progress) in self._unrecorded.items() if progress.state != State.WAITING}
-        carried = [notice for notice in list(self._carried.values()) if notice.key not in done]
-        first = (Message(carried[0]), Progress()) if carried else None
-        # Whatever ails the database, a carried notice goes out: it may be the news of just that.
+    # --- 1. Read
+
+    def _due(self, now: float, from_outbox: bool) -> list[_Queue]:
+        unrecorded, carried = self._unrecorded.copy(), self.carried()
+        stored, held, silences = [], {}, []
         if from_outbox:
+            # Whatever is wrong with the database, what is carried goes out: it may be the news of just that.
             with suppress(MonitorError if carried else Unavailable), self._database.read() as db:
-                first = outbox.first(db, self._name, done) or first
-        return first and self._unrecorded.get(first[0].notice.key, first)
+                due = outbox.due_incidents(db, self._name, now, _INCIDENTS_AT_ONCE + len(unrecorded))
+                if due := [*due, *(entry.notification.incident for entry in carried)]:
+                    held, silences = (
+                        outbox.deliveries(db, self._name, due),
+                        requests.silences_at(db, int(now)),
+                    )
+                    stored = outbox.waiting(db, self._name, due)
+        held |= self._unrecorded_deliveries()
 
-    def _send(self, message: Message, tries: int) -> None:
-        channel = self._channel
-        self._paced_to = max(self._paced_to, message.at - (channel.burst - 1) * channel.interval)
-        self._paced_to += channel.interval
-        try:
-            channel.send(message)
-        except Exception as error:
-            progress = self._failed(message, tries, error)
+        queues: dict[str, _Queue] = {}
+        entries = {entry.notification.key: entry for entry in [*stored, *carried]}
+        for key, entry in entries.items():
+            entry = unrecorded.get(key, entry)
+            if entry.state is not EntryState.WAITING:
+                continue
+            incident, alert = entry.notification.incident, entry.notification.alert
+            if incident not in queues:
+                queues[incident] = _Queue(
+                    [], held[incident].notification if incident in held else None, set()
+                )
+            queues[incident].entries.append(entry)
+            if entry.notification.firing and any(
+                silence.covers(alert["model"], alert["segment"], alert["rule"]) for silence in silences
+            ):
+                queues[incident].silenced.add(key)
+        ready = [queue for queue in queues.values() if min(entry.retry_at for entry in queue.entries) <= now]
+        # Retries go last, so that a message which hangs the receiver delays no fresh page for long.
+        return sorted(ready, key=lambda queue: all(entry.retry_at for entry in queue.entries))
+
+    def _unrecorded_deliveries(self) -> dict[str, Delivery]:
+        sent = [entry for entry in self._unrecorded.copy().values() if entry.state is EntryState.SENT]
+        return {
+            entry.notification.incident: Delivery(entry.notification, entry.tried_at or 0)
+            for entry in sorted(sent, key=lambda entry: entry.tried_at or 0)
+        }
+
+    # --- 2. Send
+
+    def _advance(self, queue: _Queue, now: float) -> None:
+        """Deals with a queue's oldest entry, or empties the queue if that has to wait."""
+        entry, *later = queue.entries
+        is_silenced = entry.notification.key in queue.silenced
+        if later and (is_silenced or _is_outdated(entry, later)):
+            self._note(replace(entry, state=EntryState.SUPERSEDED, error=None))
+            # The next one takes its place in the back-off, and is outdated in turn by what follows it.
+            queue.entries = [replace(later[0], tries=entry.tries, refused=entry.refused), *later[1:]]
+        elif is_silenced:
+            self._postpone(queue, now + _SILENCE_CHECKED_EVERY)
         else:
-            progress = Progress(State.SENT, tries, message.at)
-            if channel.forgets:
-                self._last_sent[message.notice.incident] = message
-            if tries > 1:
-                self._log(logging.INFO, "channel_recovered", f"works again, after {tries} tries")
-        self._unrecorded[message.notice.key] = message, progress
-        self._not_before = max(progress.retry_at, self._paced_to if channel.interval else float("-inf"))
+            self._send(queue, replace(entry, tries=entry.tries + 1, tried_at=now), now)
 
-    def _failed(self, message: Message, tries: int, error: Exception) -> Progress:
-        # A fault of our own must not block the notices behind this one, and its text may hold a secret.
-        failure = error if isinstance(error, NotSent) else NotSent(type(error).__name__, Fault.DENIED)
-        if tries >= _MOST_TRIES[failure.fault]:
-            about = f"alert {message.notice.alert['id']}"
-            self._log(
-                logging.ERROR, "notice_parked", f"refused the notice of {about}, which is parked: {failure}"
+    def _send(self, queue: _Queue, entry: Entry, now: float) -> None:
+        channel = self._channel
+        if channel.interval:
+            self._paced_to = (
+                max(self._paced_to, now - (channel.burst - 1) * channel.interval) + channel.interval
             )
-            return Progress(State.PARKED, tries, message.at, error=str(failure))
-        if tries == 1:
-            self._log(logging.WARNING, "channel_failing", f"failed, and will be tried again: {failure}")
-        back_off = min(2 ** min(tries, 16), _LONGEST_WAIT) * random.uniform(0.5, 1)
-        wait = max(back_off, min(failure.retry_after, HOUR))
-        return Progress(State.WAITING, tries, message.at, message.at + wait, str(failure))
+            self._not_before = self._paced_to
+        try:
+            channel.send(Message(entry.notification, queue.held, now))
+        except NotSent as failure:
+            self._handle_failure(queue, entry, failure, now)
+        except Exception as error:
+            # This is a fault of our own, and its text may hold a secret.
+            self._handle_failure(queue, entry, NotSent(type(error).__name__, refused=True), now)
+        else:
+            self._note(replace(entry, state=EntryState.SENT, error=None, refused=False))
+            queue.entries, queue.held = queue.entries[1:], entry.notification
+            if channel.forgets:
+                self._deliveries[entry.notification.incident] = Delivery(entry.notification, now)
+            if self._is_failing or entry.tries > 1:
+                self._log(logging.INFO, "channel_recovered", "works again")
+            self._is_failing = False
 
-    def _record(self) -> None:
-        """What cannot be written yet is remembered, so a full disk does not repeat a page."""
-        if not self._unrecorded:
+    def _handle_failure(self, queue: _Queue, entry: Entry, failure: NotSent, now: float) -> None:
+        entry = replace(entry, error=str(failure), refused=failure.refused)
+        # A resolve is never given up on, since the receiver would hold its page open for good.
+        if failure.refused and entry.notification.firing and len(queue.entries) > 1:
+            about = f"alert {entry.notification.alert['id']}, whose incident is over"
+            self._log(logging.ERROR, "notice_parked", f"refused the notification of {about}: {failure}")
+            self._note(replace(entry, state=EntryState.PARKED))
+            queue.entries = queue.entries[1:]
             return
-        with suppress(Unavailable):
-            with self._write() as db:
-                tried = self._unrecorded.items()
-                missing = {key for key, (_, each) in tried if not outbox.record(db, self._name, key, each)}
-            # A carried notice has yet to be queued. Any other has been deleted, as by a restore.
-            for key in self._unrecorded.keys() - (missing & self._carried.keys()):
-                del self._unrecorded[key]
-                self._carried.pop(key, None)
+        if entry.tries == 1 and not self._is_failing:
+            self._log(logging.WARNING, "channel_failing", f"failed, and will be tried again: {failure}")
+        self._is_failing = True
+        retry_after = min(failure.retry_after, HOUR)
+        self._not_before = max(self._not_before, now + retry_after)  # A rate limit is the whole channel's.
+        backoff = min(2 ** min(entry.tries, 16), _LONGEST_WAIT) * random.uniform(0.8, 1)
+        queue.entries[0] = entry
+        self._postpone(queue, now + max(backoff, retry_after))
+
+    def _postpone(self, queue: _Queue, until: float) -> None:
+        for entry in queue.entries:
+            self._note(replace(entry, retry_at=until))
+        queue.entries = []
 
     def _remind(self, now: float) -> None:
-        """From memory while the database is away, or its outage would look like a recovery."""
+        """Repeats what the channel should hold, from memory while the database is away."""
         self._reminded_at = now
         with suppress(Unavailable), self._database.read() as db:
-            self._last_sent = outbox.last_sent(db, self._name, now - HOLD) | {
-                message.notice.incident: message
-                for message, progress in self._unrecorded.values()
-                if progress.state == State.SENT
-            }
+            self._deliveries = outbox.deliveries(db, self._name, resolved_since=self._channel.resolves_since)
+        self._deliveries |= self._unrecorded_deliveries()
+        sent = [Message(each.notification, None, each.sent_at) for each in self._deliveries.values()]
         try:
-            self._channel.remind(self._last_sent.values(), now)
+            self._channel.remind(sent, now)
         except NotSent as failure:
             self._log(logging.WARNING, "reminder_failed", f"was not reminded of the open alerts: {failure}")
 
+    # --- 3. Record
+
+    def _note(self, entry: Entry) -> None:
+        self._unrecorded[entry.notification.key] = entry
+
+    def _record(self) -> None:
+        """What cannot be written yet is remembered, so a full disk does not repeat a page."""
+        entries = self._unrecorded.copy()
+        if not entries:
+            return
+        with suppress(MonitorError if self._carried else Unavailable):
+            # No lease is needed: a page that its sender could not record would never be resolved.
+            with self._database.write_briefly() as db:
+                for entry in entries.values():
+                    outbox.record(db, entry)
+            for key in entries:
+                del self._unrecorded[key]
+                self._carried.discard(key)
+
     def _log(self, level: int, action: str, said: str) -> None:
         log.log(level, "Channel %s %s", self._name, said, extra={"action": action, "channel": self._name})
+
+
+def _is_outdated(entry: Entry, later: list[Entry]) -> bool:
+    """Returns whether a later notification should be retried in place of one that has failed.
+
+    A page and its resolve both wait for a receiver that is away, so that people learn what happened.
+    """
+    if entry.refused:
+        return any(each.notification.firing for each in later)
+    return entry.tries > 0 and entry.notification.firing and later[0].notification.firing

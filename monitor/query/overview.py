@@ -11,8 +11,8 @@ from monitor.core.counts import UNLABELLED, Cells, Resolution
 from monitor.core.labels import composed
 from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.query import alerts
-from monitor.query.alerts import BaselineStatus
-from monitor.query.incidents import Incident, grouped
+from monitor.query.alerts import AlertGroup, grouped
+from monitor.query.baselines import BaselineStatus, baseline_mcc, baselines, has_baseline
 from monitor.query.periods import WIDTHS, choose_width
 from monitor.query.timeseries import Point, TimeSeries, points_of
 from monitor.query.track import Track
@@ -53,13 +53,13 @@ class Glance:
 
     @property
     def baseline(self) -> float | None:
-        return alerts.baseline_mcc(self.baseline_status)
+        return baseline_mcc(self.baseline_status)
 
     @cached_property
     def state(self) -> str:
         if self.alert:
             return self.alert.severity
-        if not alerts.has_baseline(self.baseline_status):
+        if not has_baseline(self.baseline_status):
             return self.baseline_status["state"]
         if not self.latest.n:
             return "quiet"
@@ -71,7 +71,7 @@ class Glance:
         return all(word in text for word in composed(search).casefold().split())
 
 
-def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Incident]]:
+def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[AlertGroup]]:
     """Returns the models that have predictions, and the open incidents."""
     predicting = {predictor.model for predictor in view.catalog.predictors}
     models = {name: n for name, n in view.catalog.models.items() if n in predicting and only in (None, name)}
@@ -80,7 +80,7 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[In
     leaders = {alert.model: alert for alert in sorted(firing, key=lambda a: a.precedence, reverse=True)}
     settings = [view.profiles[name].settings for name in models]
     windows = {name: _window(view, name, series) for name in {w.name for s in settings for w in s.windows}}
-    rows = zip(models, settings, alerts.baselines(view, series), strict=True)
+    rows = zip(models, settings, baselines(view, series), strict=True)
     glances = [
         Glance(
             name,

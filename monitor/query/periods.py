@@ -13,7 +13,7 @@ import numpy as np
 from monitor.core.columns import Ints
 from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
-from monitor.core.times import DAY, HOUR, YEAR, ceil, floor, parse_duration, rfc3339
+from monitor.core.times import DAY, HOUR, YEAR, ceil, floor, localise, parse_duration, rfc3339
 from monitor.core.zones import zone_named
 
 MAX_PERIODS = 10_000
@@ -65,7 +65,7 @@ def _read(text: str, now: float, zone: ZoneInfo) -> float:
         text = f"{text}-01-01"[:10]
     # In a URL, the plus of an offset arrives as a space.
     local = datetime.fromisoformat(re.sub(r"(:[\d.]+) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
-    return local.replace(tzinfo=local.tzinfo or zone).timestamp()
+    return localise(local, zone).timestamp()
 
 
 def hours_between(start: When, end: When, now: float, zone: ZoneInfo) -> tuple[int | None, int | None]:

@@ -11,7 +11,7 @@ from monitor.core.columns import Ints
 from monitor.core.counts import UNLABELLED, Cells, Clock
 from monitor.core.times import HOUR, format_duration, rfc3339
 from monitor.query import alerts, feed
-from monitor.query.alerts import BaselineStatus
+from monitor.query.baselines import BaselineStatus, baselines
 from monitor.query.freshness import Daemon as Daemon
 from monitor.query.freshness import freshness
 from monitor.query.measuring import measured
@@ -81,7 +81,7 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
     window_names = {window.name for own in settings for window in own.windows}
     windows = {name: measured(view, view.window(name, series), chosen) for name in window_names}
     unlabelled = _unlabelled(view, everything)
-    baselines = alerts.baselines(view, series)
+    statuses = baselines(view, series)
 
     entries = [
         ModelStatus(
@@ -89,7 +89,7 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
             tags=own.tags,
             unlabelled=int(unlabelled[number]),
             provisional=int(provisional[number]),
-            baseline=baselines[i],
+            baseline=statuses[i],
             total=totals[i],
             windows={window.name: windows[window.name][i] for window in own.windows},
             notes=[],

@@ -2,22 +2,53 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Struct
+from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.alerts.alert import Rule
-from monitor.alerts.signal import Cleared, NoData, Raised, Signal
-from monitor.alerts.subjects import Subjects
-from monitor.config.rules import Floor
 from monitor.core.columns import Ints, Mask, starts
 from monitor.core.counts import Cells
+from monitor.core.profile import ModelSettings
+from monitor.core.settings import Duration, Window, WindowSetting
 from monitor.core.times import ceil
-from monitor.evaluate.block import Readings
-from monitor.rules.memory import Memory
+from monitor.rules import wording
+from monitor.rules.block import Readings
+from monitor.rules.context import Context
+from monitor.rules.rule import Inputs, Rule, SegmentRuleSettings, read_severity
+from monitor.rules.signal import Cleared, Json, NoData, Raised, Signal
+from monitor.rules.undefined import Undefined
+from monitor.rules.wording import Case
 
 _BEYOND_NOISE = 2.5  # standard errors
-_MISSED = 10  # fewer may be the bad luck of a rare class
+_MISSED = 10  # Fewer misses may be the bad luck of a rare class.
+
+
+class FloorSettings(SegmentRuleSettings):
+    mcc: float = Field(ge=-1, le=1)
+    window: WindowSetting | None = None  # the model's first, unless stated
+    hold: Duration = Field(0, alias="for")
+    clear: float | None = Field(None, ge=-1, le=1)
+    min_pairs: int = Field(100, ge=1)
+
+    @property
+    def clears_at(self) -> float:
+        return min(round(self.mcc + 0.05, 12), 1) if self.clear is None else self.clear
+
+    @model_validator(mode="after")
+    def _can_fire_and_clear(self) -> Self:
+        if self.clears_at < self.mcc:
+            raise ValueError(f"`clear` is the MCC at which the alert resolves, so make it {self.mcc} or more")
+        return self
+
+
+def _expand_short_forms(value: object) -> object:
+    """Reads `floor: 0.4` and `floor: off`."""
+    stated = value.get("severity") if isinstance(value, dict) else value
+    if read_severity(stated) == "off":
+        return None
+    return {"mcc": value} if isinstance(value, str | int | float) else value
 
 
 class Zone(IntEnum):
@@ -25,12 +56,12 @@ class Zone(IntEnum):
     BETWEEN = 1  # above the floor, but not by enough to resolve
     BELOW = 2
     UNDEFINED = 3
-    THIN = 4  # too few pairs to say
-    ONE_CLASS = 5  # MCC is undefined, and the model is no better than guessing
+    TOO_FEW_PAIRS = 4
+    ONE_CLASS = 5  # MCC is undefined, and the model is no better than guessing.
 
 
-class Stay(Struct):
-    """A series' time in any zone but the clear one."""
+class FloorState(Struct):
+    """Where a series is, unless that is the clear zone."""
 
     zone: Zone = Zone.CLEAR
     since: int = 0
@@ -38,74 +69,127 @@ class Stay(Struct):
     mcc: float | None = None  # the latest, while it is due
 
 
-class Floors:
-    def __init__(self, subjects: Subjects) -> None:
-        self.subjects = subjects
-        self.memory = Memory(Stay)
-        self._limits = np.empty((0, 4))
+class Floor(Rule[FloorSettings]):
+    name = "floor"
+    needs = ("predictions", "outcomes")
+    has_window = True
+    when_raised_again = None  # It has crossed the floor again, without having cleared in between.
 
-    def review(self, readings: Readings, pairs: Cells, end: int) -> Iterator[Signal]:
-        zones = self._zones(readings, pairs)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._states = self.state(FloorState)
+        self._limits = np.empty((0, 3))
+
+    @classmethod
+    def config_field(cls) -> tuple[Any, Any]:
+        return Annotated[FloorSettings | None, BeforeValidator(_expand_short_forms)], None
+
+    @classmethod
+    def stated_in(cls, model: ModelSettings) -> FloorSettings | None:
+        stated: FloorSettings | None = getattr(model, cls.name)
+        return stated
+
+    @classmethod
+    def window(cls, model: ModelSettings) -> Window | None:
+        floor = cls.stated_in(model)
+        return (floor.window or next(iter(model.windows), None)) if floor else None
+
+    def start(self) -> None:
+        self.forget([series for series in self._states if not self.stated_in(self._model(series))])
+
+    def forget(self, series: list[int]) -> None:
+        self._states.forget(series)
+
+    def evaluate(self, inputs: Inputs) -> Iterator[Signal]:
+        readings = inputs.block.floors
+        zones = self._zones(readings, inputs.block.pairs)
         first = starts(readings.series)
         before = np.roll(zones, 1)
-        stays = map(self.memory.get, readings.series[first].tolist())
-        before[first] = [stay.zone if stay else Zone.CLEAR for stay in stays]
+        states = map(self._states.get, readings.series[first].tolist())
+        before[first] = [state.zone if state else Zone.CLEAR for state in states]
         for row in np.flatnonzero(zones != before).tolist():
             series, at = int(readings.series[row]), int(readings.at[row])
             yield from self._fire_if_due(series, readings, at - 1)
             yield from self._enter(series, Zone(zones[row]), at, float(readings.mcc[row]))
-        for series in [series for series, stay in self.memory.items() if stay.due]:
-            yield from self._fire_if_due(series, readings, end)
+        for series in [series for series, state in self._states.items() if state.due]:
+            yield from self._fire_if_due(series, readings, inputs.block.end)
 
-    def _floor(self, series: int) -> Floor:
-        return self.subjects.settings_of(series).floor or Floor(mcc=-1)
+    @classmethod
+    def followed(cls, facts: Json, since: Json) -> Json | None:
+        """Between the floor and a recovery, the alert keeps its last figures from below the floor."""
+        if since["mcc"] is None or since["mcc"] >= facts["floor"]:
+            return None
+        return facts | {"mcc": since["mcc"]}
+
+    @classmethod
+    def summary(cls, case: Case) -> str:
+        mcc, floor, window = (case.facts[name] for name in ("mcc", "floor", "window"))
+        if mcc is None:
+            level = "only one class predicted"
+        else:
+            digits = next((digits for digits in (2, 3) if round(mcc, digits) < floor), 4)
+            level = f"MCC {mcc:.{digits}f}"
+        span = f"{window} cases" if window.isdecimal() else window
+        text = f"{case.who} is below its floor of {floor:g}: {level} over {span} since {case.began}"
+        mistakes = wording.mistakes(case)
+        return f"{text}; it {mistakes}" if mistakes else text
+
+    def _model(self, series: int) -> ModelSettings:
+        return self.context.profiles.settings(self.context.subject(series).model)
+
+    def _floor(self, series: int) -> FloorSettings:
+        return self.stated_in(self._model(series)) or FloorSettings(mcc=-1)
 
     def _zones(self, readings: Readings, pairs: Cells) -> Ints:
-        if len(readings) and (new := range(len(self._limits), len(self.subjects))):
+        if not len(readings):
+            return np.empty(0, np.int64)
+        places = self.context.profiles.places
+        if new := range(len(self._limits), len(places)):
             limits = [(floor.mcc, floor.clears_at, floor.min_pairs) for floor in map(self._floor, new)]
-            self._limits = np.vstack([self._limits, np.c_[limits, self.subjects.places[new.start :]]])
-        floor, clear, min_pairs, place = self._limits[readings.series].T
-        mcc = readings.mcc.round(12)  # so that a value exactly at a limit counts as at it
+            self._limits = np.vstack([self._limits, limits])
+        floor, clear, min_pairs = self._limits[readings.series].T
+        mcc = readings.mcc.round(12)  # A value exactly at a limit must count as at it.
         # As a window drains, what is left of it is noisy enough to look like a recovery.
         noise = np.sqrt((1 - mcc**2).clip(0) / readings.n.clip(1))
         doubtful = (mcc >= clear) & (mcc < floor + _BEYOND_NOISE * noise)
         if doubtful.any():
             doubtful &= ~self._has_new_pairs(readings, pairs)
         # A segment may rightly get one class only.
-        stuck = (readings.missed >= _MISSED) & (floor > 0) & (place == 0)
+        stuck = (readings.missed >= _MISSED) & (floor > 0) & (places[readings.series] == 0)
         return np.select(
             [readings.n < min_pairs, stuck, np.isnan(mcc), mcc < floor, (mcc < clear) | doubtful],
-            [Zone.THIN, Zone.ONE_CLASS, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
+            [Zone.TOO_FEW_PAIRS, Zone.ONE_CLASS, Zone.UNDEFINED, Zone.BELOW, Zone.BETWEEN],
             Zone.CLEAR,
         )
 
     def _has_new_pairs(self, readings: Readings, pairs: Cells) -> Mask:
-        count, ends = len(self.subjects), pairs.at + self.subjects.config.step
+        count, ends = len(self._limits), pairs.at + self.context.step
         return np.isin(readings.at * count + readings.series, ends * count + pairs.series)
 
     def _enter(self, series: int, zone: Zone, at: int, mcc: float) -> Iterator[Signal]:
-        subject, stay = self.subjects[series], self.memory.edit(series)
-        if Zone.THIN in (stay.zone, zone):
-            yield NoData(at, subject, Rule.FLOOR, zone is Zone.THIN)
-        stay.zone, stay.since, stay.due = zone, at, None
+        subject, state = self.context.subject(series), self._states.edit(series)
+        if Zone.TOO_FEW_PAIRS in (state.zone, zone):
+            yield NoData(at, subject, self.name, zone is Zone.TOO_FEW_PAIRS)
+        state.zone, state.since, state.due = zone, at, None
         if zone in (Zone.BELOW, Zone.ONE_CLASS):
-            stay.due = ceil(at + self._floor(series).hold, self.subjects.config.step)
-            stay.mcc = mcc if zone is Zone.BELOW else None
+            state.due = ceil(at + self._floor(series).hold, self.context.step)
+            state.mcc = mcc if zone is Zone.BELOW else None
         elif zone is Zone.CLEAR:
-            self.memory.forget([series])
-            yield Cleared(at, subject, Rule.FLOOR)
+            self._states.forget([series])
+            yield Cleared(at, subject, self.name)
 
     def _fire_if_due(self, series: int, readings: Readings, now: int) -> Iterator[Signal]:
-        stay = self.memory.get(series)
-        if not (stay and stay.due):
+        state = self._states.get(series)
+        if not (state and state.due):
             return
-        self.memory.edit(series)
+        self._states.edit(series)
         own = readings[slice(*np.searchsorted(readings.series, [series, series + 1]))]
-        if stay.zone is Zone.BELOW and (taken := np.searchsorted(own.at, min(stay.due, now), "right")):
-            stay.mcc = float(own.mcc[taken - 1])
-        if stay.due <= now:
+        if state.zone is Zone.BELOW and (taken := np.searchsorted(own.at, min(state.due, now), "right")):
+            state.mcc = float(own.mcc[taken - 1])
+        if state.due <= now:
             floor = self._floor(series)
-            window = floor.window or self.subjects.settings_of(series).windows[0]
-            facts = {"mcc": stay.mcc, "floor": floor.mcc, "clear": floor.clears_at, "window": window.name}
-            yield Raised(stay.due, self.subjects[series], Rule.FLOOR, stay.since, "page", facts)
-            stay.due = None
+            window = floor.window or self._model(series).windows[0]
+            facts = {"mcc": state.mcc, "floor": floor.mcc, "clear": floor.clears_at, "window": window.name}
+            same = Undefined.name if state.mcc is None else None
+            yield Raised(state.due, self.context.subject(series), self.name, state.since, "page", facts, same)
+            state.due = None

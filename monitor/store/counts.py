@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
 
-from monitor.core.catalog import Catalog
 from monitor.core.columns import Ints
 from monitor.core.counts import (
     EVER,
@@ -22,9 +21,9 @@ from monitor.core.counts import (
     Traffic,
     steps_begin,
 )
-from monitor.core.profile import ModelSettings, Profiles
+from monitor.core.profile import Profiles
 from monitor.core.times import DAY, HOUR, ceil, floor
-from monitor.store import bulk, chunks, progress, scores
+from monitor.store import bulk, chunks, scores
 from monitor.store.schema import counts
 
 DELAYS_KEPT = 7 * DAY
@@ -193,9 +192,3 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
         wanted = tuple_(*place).in_(select(*place).where(on_clock, wanted).correlate(None))
     listed = db.execute(_COLUMNS_AS_TEXT.where(on_clock, wanted)).one()
     return Cells(*(np.fromstring(column or "", np.int64, sep=",") for column in listed))
-
-
-def between(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
-    """Returns the pairs of a span on the label or the judged clock, for a caller that has no profiles."""
-    profiles = Profiles(lambda _: ModelSettings(), Catalog())
-    return CountReader(db, profiles, progress.evaluated_to(db)).pairs(series, start, end, clock)

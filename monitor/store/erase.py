@@ -8,14 +8,14 @@ from monitor.core.counts import EVER, Clock, steps_begin
 from monitor.core.times import HOUR
 from monitor.store import bucket_width, chunks, counts, names, progress, schema
 from monitor.store.savepoints import hour_under_way
-from monitor.store.schema import memories
+from monitor.store.schema import rule_states
 
 
 def everything_read(db: Connection) -> None:
     """Deletes all but the alerts, the outbox, the settings and what people have asked for."""
     read = schema.shards, schema.checkpoints, schema.runs, schema.deltas, schema.rejects
     counted = schema.chunks, schema.counts, schema.scores, schema.bucket_width
-    for table in (*read, *counted, schema.snapshots, schema.evaluation, schema.savepoints, memories):
+    for table in (*read, *counted, schema.snapshots, schema.evaluation, schema.savepoints, rule_states):
         db.execute(delete(table))
     names.truncate(db, dict.fromkeys(names.sizes(Catalog()), 0))
 

@@ -1,136 +1,183 @@
-"""Notices are queued in the transaction that changes their alert, and sent from here afterwards."""
+"""The notifications that wait for each channel, and the last that it accepted of each incident.
 
-from collections.abc import Collection, Iterable
+A notification is queued in the transaction that changes its alert. Rows that no longer wait are only a log.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypedDict
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, select, update
 
-from monitor.alerts.message import Message, Notice
-from monitor.config.channels import LOG
+from monitor.core.notification import LOG, Notification
 from monitor.core.times import DAY, rfc3339
-from monitor.store import bulk
+from monitor.store import bulk, schema
 from monitor.store.schema import outbox
 
-KEPT = 7 * DAY
-_row = outbox.c
+LOG_KEPT = 7 * DAY
+RESOLVES_KEPT = 30 * DAY
 
 
-class State(StrEnum):
+class EntryState(StrEnum):
     WAITING = "waiting"
     SENT = "sent"
-    PARKED = "parked"  # given up on
+    SUPERSEDED = "superseded"  # A later notification of its incident took its place.
+    PARKED = "parked"  # It was given up on.
 
 
-class Progress(NamedTuple):
-    """How far one notice has come on one channel."""
+@dataclass(frozen=True)
+class Entry:
+    """A notification, and how far it has come."""
 
-    state: State = State.WAITING
+    notification: Notification
+    queued_at: int
+    state: EntryState = EntryState.WAITING
     tries: int = 0
     tried_at: float | None = None
     retry_at: float = 0
     error: str | None = None
+    refused: bool = False  # The receiver answered, and would not take it.
 
 
-class Health(TypedDict):
+class Delivery(NamedTuple):
+    """What a channel holds of an incident."""
+
+    notification: Notification
+    sent_at: float
+
+
+class ChannelHealth(TypedDict):
     waiting: int
     parked: int
     waiting_since: str | None
     last_sent_at: str | None
-    last_error: str | None  # of a notice that is waiting or parked
+    last_error: str | None  # None unless the channel's latest try failed
 
 
-def add(db: Connection, notice: Notice, channels: Iterable[str], now: float) -> None:
-    """Queue a notice for these channels, and for the log."""
-    row = vars(notice) | Progress()._asdict() | {"firing": notice.firing, "queued_at": int(now)}
-    rows = [row | {"channel": channel} for channel in dict.fromkeys([LOG, *channels])]
-    db.execute(bulk.insert(db, outbox).on_conflict_do_nothing(), rows)
-
-
-_WAITING = (
-    select(outbox)
-    .where(_row.channel == bindparam("channel"), _row.state == State.WAITING)
-    .order_by(_row.id)
-    .limit(1)
+_IS_WAITING = outbox.c.state == EntryState.WAITING
+_DUE = (
+    select(outbox.c.incident)
+    .where(outbox.c.channel == bindparam("channel"), _IS_WAITING, outbox.c.retry_at <= bindparam("now"))
+    .group_by(outbox.c.incident)
+    .order_by(func.min(outbox.c.retry_at), func.min(outbox.c.id))
+    .limit(bindparam("limit"))
 )
 
 
-def first(db: Connection, channel: str, skipped: Collection[str] = ()) -> tuple[Message, Progress] | None:
-    """The oldest notice that waits for a channel, other than those with the skipped keys."""
-    query = _WAITING.where(_row.key.not_in(skipped)) if skipped else _WAITING
-    row = db.execute(query, {"channel": channel}).first()
-    if row is None:
-        return None
-    told = select(outbox).where(
-        _row.incident == row.incident, _row.channel == channel, _row.id < row.id, _row.state != State.PARKED
+def add(db: Connection, notifications: Sequence[Notification], now: float) -> None:
+    if notifications:
+        rows = [_row(Entry(notification, int(now))) for notification in notifications]
+        db.execute(bulk.insert(db, outbox).on_conflict_do_nothing(), rows)
+
+
+def due_incidents(db: Connection, channel: str, now: float, limit: int) -> list[str]:
+    """Returns the incidents that have something to try, those with untried notifications first."""
+    return list(db.scalars(_DUE, {"channel": channel, "now": now, "limit": limit}))
+
+
+def waiting(db: Connection, channel: str, incidents: Collection[str]) -> list[Entry]:
+    """Returns what waits of these incidents, oldest first."""
+    query = select(outbox).where(outbox.c.channel == channel, _IS_WAITING, outbox.c.incident.in_(incidents))
+    return [
+        Entry(
+            _notification(row),
+            row.queued_at,
+            EntryState.WAITING,
+            row.tries,
+            row.tried_at,
+            row.retry_at,
+            row.error,
+            row.refused,
+        )
+        for row in db.execute(query.order_by(outbox.c.id))
+    ]
+
+
+def record(db: Connection, entry: Entry) -> None:
+    """Stores how far an entry has come, unless another worker has finished with it."""
+    progress = {name: value for name, value in vars(entry).items() if name != "notification"}
+    upsert = bulk.insert(db, outbox).values(_row(entry))
+    upsert = upsert.on_conflict_do_update(index_elements=["channel", "key"], set_=progress, where=_IS_WAITING)
+    if db.execute(upsert.returning(outbox.c.id)).first() and entry.state is EntryState.SENT:
+        held = vars(entry.notification) | {"firing": entry.notification.firing, "sent_at": entry.tried_at}
+        upsert = bulk.insert(db, schema.deliveries).values(held)
+        db.execute(upsert.on_conflict_do_update(index_elements=["channel", "incident"], set_=held))
+
+
+def deliveries(
+    db: Connection, channel: str, incidents: Collection[str] | None = None, *, resolved_since: float = 0
+) -> dict[str, Delivery]:
+    """Returns what a channel holds of these incidents, or of all, by incident."""
+    held = schema.deliveries.c
+    query = select(schema.deliveries).where(
+        held.channel == channel, held.firing | (held.sent_at >= resolved_since)
     )
-    earlier = tuple(map(_notice, db.execute(told.order_by(_row.id))))
-    return Message(_notice(row), earlier), Progress(tries=row.tries, retry_at=row.retry_at)
+    if incidents is not None:
+        query = query.where(held.incident.in_(incidents))
+    return {row.incident: Delivery(_notification(row), row.sent_at) for row in db.execute(query)}
 
 
-def record(db: Connection, channel: str, key: str, progress: Progress) -> bool:
-    """False if no such notice has been queued."""
-    change = update(outbox).where(_row.channel == channel, _row.key == key).values(progress._asdict())
-    return db.execute(change).rowcount > 0
-
-
-def last_sent(db: Connection, channel: str, since: float) -> dict[str, Message]:
-    """By incident, the last that a channel was sent about each that had not ended before `since`."""
-    ended = select(_row.incident).where(~_row.firing, _row.state != State.WAITING, _row.tried_at < since)
-    sent = select(outbox).where(
-        _row.channel == channel, _row.state == State.SENT, _row.incident.not_in(ended)
+def channels_holding(db: Connection, incident: str) -> set[str]:
+    """Returns the channels that hold an incident as firing, or have something of it waiting."""
+    held = schema.deliveries.c
+    told = select(held.channel).where(held.incident == incident, held.firing)
+    return set(
+        db.scalars(told.union(select(outbox.c.channel).where(outbox.c.incident == incident, _IS_WAITING)))
     )
-    last: dict[str, Message] = {}
-    for row in db.execute(sent.order_by(_row.id)):
-        before = last.get(row.incident)
-        earlier = (*before.earlier, before.notice) if before else ()
-        last[row.incident] = Message(_notice(row), earlier, row.tried_at)
-    return last
 
 
-def health(db: Connection, channels: Iterable[str] = ()) -> dict[str, Health]:
-    """Of these channels, and of any other that has notices."""
-    quiet = Health(waiting=0, parked=0, waiting_since=None, last_sent_at=None, last_error=None)
+def health(db: Connection, channels: Iterable[str] = ()) -> dict[str, ChannelHealth]:
+    """Returns the health of these channels, and of any other that has notifications."""
+    quiet = ChannelHealth(waiting=0, parked=0, waiting_since=None, last_sent_at=None, last_error=None)
     report = {channel: quiet.copy() for channel in channels}
-    waiting, sent, parked = (_row.state == state for state in State)
+    has_failed = outbox.c.error.is_not(None)
     totals = select(
-        _row.channel,
-        func.count().filter(waiting),
-        func.count().filter(parked),
-        func.min(_row.queued_at).filter(waiting),
-        func.max(_row.tried_at).filter(sent),
-        func.max(_row.id).filter(_row.error.is_not(None)),
+        outbox.c.channel,
+        func.count().filter(_IS_WAITING).label("waiting"),
+        func.count().filter(outbox.c.state == EntryState.PARKED).label("parked"),
+        func.min(outbox.c.queued_at).filter(_IS_WAITING).label("waiting_since"),
+        func.max(outbox.c.tried_at).filter(outbox.c.state == EntryState.SENT).label("sent_at"),
+        func.max(outbox.c.tried_at).filter(has_failed).label("failed_at"),
     )
-    for channel, n_waiting, n_parked, since, sent_at, failed in db.execute(
-        totals.group_by(_row.channel)
-    ).all():
-        report[channel] = Health(
-            waiting=n_waiting,
-            parked=n_parked,
-            waiting_since=rfc3339(since) if since else None,
-            last_sent_at=rfc3339(sent_at) if sent_at else None,
-            last_error=db.scalar(select(_row.error).where(_row.id == failed)) if failed else None,
+    for row in db.execute(totals.group_by(outbox.c.channel)).all():
+        error = None
+        if row.failed_at and row.failed_at > (row.sent_at or 0):
+            failures = select(outbox.c.error).where(outbox.c.channel == row.channel, has_failed)
+            error = db.scalar(failures.order_by(outbox.c.tried_at.desc()).limit(1))
+        report[row.channel] = ChannelHealth(
+            waiting=row.waiting,
+            parked=row.parked,
+            waiting_since=rfc3339(row.waiting_since) if row.waiting_since else None,
+            last_sent_at=rfc3339(row.sent_at) if row.sent_at else None,
+            last_error=error,
         )
     return report
 
 
 def prune(db: Connection, channels: Collection[str], now: float) -> None:
-    """Delete the incidents that are long over, and park what has long waited for a channel that is gone."""
-    orphans = update(outbox).where(
-        _row.channel.not_in([LOG, *channels]), _row.state == State.WAITING, _row.queued_at < now - DAY
+    """Parks what has long waited for a channel that is gone, and deletes what is long over."""
+    orphaned = outbox.c.channel.not_in([LOG, *channels]), _IS_WAITING, outbox.c.queued_at < now - DAY
+    parked = {"state": EntryState.PARKED, "tried_at": now, "error": "the channel is no longer configured"}
+    db.execute(update(outbox).where(*orphaned).values(parked))
+    last_touched = func.coalesce(outbox.c.tried_at, outbox.c.queued_at)
+    db.execute(delete(outbox).where(~_IS_WAITING, last_touched < now - LOG_KEPT))
+
+    # What a channel holds is kept for as long as anything more may be sent about the incident.
+    held, alerts = schema.deliveries.c, schema.alerts.c
+    is_open = held.incident.in_(select(alerts.incident).where(alerts.resolved_at.is_(None)))
+    is_told = held.incident.in_(select(schema.incidents.c.key))
+    has_waiting = exists().where(
+        outbox.c.incident == held.incident, outbox.c.channel == held.channel, _IS_WAITING
     )
-    db.execute(orphans.values(state=State.PARKED, tried_at=now, error="the channel is no longer configured"))
-    over = (
-        select(_row.incident)
-        .group_by(_row.incident)
-        .having(
-            func.count().filter(~_row.firing) > 0,
-            func.count().filter(_row.state == State.WAITING) == 0,
-            func.max(_row.tried_at) < now - KEPT,
-        )
-    )
-    db.execute(delete(outbox).where(_row.incident.in_(over)))
+    is_old = (held.sent_at < now - RESOLVES_KEPT) | (held.firing & (held.sent_at < now - DAY))
+    db.execute(delete(schema.deliveries).where(is_old, ~is_open, ~is_told, ~has_waiting))
 
 
-def _notice(row: Row[Any]) -> Notice:
-    return Notice(row.alert, row.incident, row.page, row.key)
+def _row(entry: Entry) -> dict[str, Any]:
+    progress = {name: value for name, value in vars(entry).items() if name != "notification"}
+    return vars(entry.notification) | progress | {"firing": entry.notification.firing}
+
+
+def _notification(row: Row[Any]) -> Notification:
+    return Notification(row.channel, row.incident, row.alert, row.page, row.earlier, row.key)

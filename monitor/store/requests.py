@@ -2,21 +2,28 @@
 
 from dataclasses import replace
 
-from sqlalchemy import Connection, Table, delete, insert, select
+from sqlalchemy import Connection, Table, delete, insert, select, text, update
 
-from monitor.alerts.alert import Rule
 from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.store import bulk
 from monitor.store.schema import baseline_requests, retirements, silences
 
 
-def add_silence(db: Connection, silence: Silence) -> int:
-    return _add(db, silences, silence)
+def add_silence(db: Connection, silence: Silence, now: int) -> Silence:
+    """Stores a silence. The same person asking for the same again, as by a double tap, only extends it."""
+    if db.dialect.name == "postgresql":
+        db.execute(text("LOCK TABLE silences IN SHARE ROW EXCLUSIVE MODE"))
+    for same in silences_at(db, now):
+        if replace(same, id=silence.id, until=silence.until) == silence:
+            same = replace(same, until=max(same.until, silence.until))
+            db.execute(update(silences).where(silences.c.id == same.id).values(until=same.until))
+            return same
+    return replace(silence, id=_add(db, silences, silence))
 
 
 def silences_at(db: Connection, now: int) -> list[Silence]:
     rows = db.execute(select(silences).where(silences.c.until > now).order_by(silences.c.id))
-    return [replace(Silence(**row._asdict()), rule=row.rule and Rule(row.rule)) for row in rows]
+    return [Silence(**row._asdict()) for row in rows]
 
 
 def remove_silence(db: Connection, number: int) -> None:
@@ -36,7 +43,7 @@ def retired(db: Connection) -> set[str]:
 
 
 def add_baseline(db: Connection, request: BaselineRequest) -> None:
-    """It takes the place of one for the same series that still waits."""
+    """Stores a request, in place of one for the same series that still waits."""
     same = (
         baseline_requests.c.model == request.model,
         baseline_requests.c.segment.is_not_distinct_from(request.segment),

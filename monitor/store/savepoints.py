@@ -9,13 +9,13 @@ from sqlalchemy import Connection, Integer, delete, func, insert, literal_column
 from monitor.core.counts import Cells, Clock
 from monitor.core.times import DAY, HOUR, floor
 from monitor.store import chunks, counts, progress, schema
-from monitor.store.schema import memories, savepoints
+from monitor.store.schema import rule_states, savepoints
 
 _NEWEST_KEPT = 10
 # In the middle of a backlog, so much waits for the rules that a copy would not be worth its size.
 _MOST_WAITING = 1_000_000
 _COPIED = (
-    (memories, list(memories.c), true()),
+    (rule_states, list(rule_states.c), true()),
     (schema.chunks, list(schema.chunks.c)[1:], chunks.WAITING_OR_SHOWN),
 )
 
@@ -26,7 +26,7 @@ class Savepoint(NamedTuple):
     batches: dict[int, int]  # the last of each shard that the rules' counts include
 
     def batch_of(self, shard: int) -> int:
-        """Batch numbers keep rising when `partitioned` changes, and the shards with it."""
+        """Returns a shard's last batch. Numbers keep rising when `partitioned` changes the shards."""
         return self.batches.get(shard, max(self.batches.values(), default=0))
 
 
@@ -42,7 +42,7 @@ def save(db: Connection, evaluated_to: int, batches: dict[int, int]) -> None:
 
 
 def hour_under_way(evaluated_to: int) -> int:
-    """A run that ends can evaluate its last step again, so that step's hour may still gain pairs."""
+    """Returns the hour that may still gain pairs, since a run that ends can evaluate its last step again."""
     return floor(evaluated_to - 1, HOUR)
 
 
@@ -53,7 +53,7 @@ def newest_first(db: Connection) -> list[Savepoint]:
 
 
 def restore(db: Connection, savepoint: Savepoint) -> None:
-    """What the rules have seen from its hour on must have been erased."""
+    """Puts a savepoint back. What the rules have seen from its hour on must have been erased."""
     db.execute(delete(savepoints).where(savepoints.c.id > (savepoint.id or 0)))
     for table, _, which in _COPIED:
         db.execute(delete(table).where(which))

@@ -243,6 +243,7 @@ alerts = Table(
     column("severity", Text),
     column("began_at", Moment),
     column("fired_at", Moment),
+    Column("paged_at", Moment),
     Column("resolved_at", Moment),
     column("reason", Text),
     column("summary", Text),
@@ -253,6 +254,7 @@ alerts = Table(
     column("no_data", Boolean),
     Column("acknowledged_at", Moment),
     Column("acknowledged_by", Text),
+    Column("accepted_by", Text),
     column("incident", Text),
     column("escalations", Integer),
     column("tags", JSON),
@@ -263,6 +265,7 @@ alerts = Table(
         "uq_alerts_open", "model", "segment", "rule", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN
     ),
     Index(None, "model", "fired_at"),
+    sqlite_autoincrement=True,  # People refer to it by id, so SQLite must not give one out again.
 )
 
 transitions = Table(
@@ -276,12 +279,12 @@ transitions = Table(
     Index(None, "alert"),
 )
 
-# What was last sent of each incident that still owes a resolve.
-announced = Table("announced", metadata, key("incident", Text), column("state", LargeBinary))
+# What the channels have been told of each incident that is still open, as JSON.
+incidents = Table("incidents", metadata, key("key", Text), column("state", Text))
 
 # What each rule has learnt about each series.
-memories = Table(
-    "memories", metadata, key("name", Text), key("series", Integer), column("state", LargeBinary)
+rule_states = Table(
+    "rule_states", metadata, key("name", Text), key("series", Integer), column("state", LargeBinary)
 )
 
 # --- What people have asked for
@@ -296,6 +299,7 @@ silences = Table(
     column("until", Moment),
     Column("by", Text),
     Column("comment", Text),
+    sqlite_autoincrement=True,  # A stale "End the silence" must not end a newer one.
 )
 
 retirements = Table("retirements", metadata, key("model", Text), column("at", Moment))
@@ -309,6 +313,7 @@ baseline_requests = Table(
     Column("segment", Text),
     Column("period", JSON(none_as_null=True)),
     Column("cells", JSON(none_as_null=True)),
+    Column("by", Text),
 )
 
 # --- Notifications
@@ -321,16 +326,32 @@ outbox = Table(
     column("key", Text),
     column("incident", Text),
     column("firing", Boolean),
-    column("page", Boolean),
+    column("page", Integer),
     column("queued_at", Moment),
     column("state", Text),
     column("tries", Integer),
     Column("tried_at", Double),
     column("retry_at", Double),
     Column("error", Text),
+    column("refused", Boolean),
     column("alert", JSON),
-    # A notice that is queued again, after a commit whose answer was lost, is still sent once.
+    column("earlier", JSON),
+    # A notification that is queued again, after a commit whose answer was lost, is still sent once.
     UniqueConstraint("channel", "key", name="uq_outbox_key"),
     Index(None, "channel", "state", "id"),
     Index(None, "incident", "channel"),
+)
+
+# The last notification that each channel accepted of each incident.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    key("channel", Text),
+    key("incident", Text),
+    column("key", Text),
+    column("firing", Boolean),
+    column("page", Integer),
+    column("sent_at", Double),
+    column("alert", JSON),
+    column("earlier", JSON),
 )

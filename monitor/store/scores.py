@@ -51,13 +51,6 @@ def filed_periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Sco
     )
 
 
-def periods(db: Connection, clock: Clock, series: int, edges: Ints) -> Scores:
-    """Returns a model's scores between these hours, for a caller that has no CountReader."""
-    unfiled = chunks.UNFILED_SCORES.read(db, int(edges[0]), int(edges[-1]))
-    own = unfiled[(unfiled.series == series) & (unfiled.clock == clock)]
-    return Scores.concat([filed_periods(db, clock, series, edges), own])
-
-
 _COLUMNS = scores.c.at, scores.c.clock, scores.c.series, scores.c.bins
 
 

@@ -26,8 +26,8 @@ class Metric(Enum):
     EVALUATED_TO_TIMESTAMP_SECONDS = "Up to when windows and rules have run; 0 at first."
     # The monitor
     STEP_SECONDS = "How often windows and rules run."
-    NOTICES_WAITING = "Notices that a channel has yet to take."
-    NOTICES_PARKED = "Notices that a channel has refused for good."
+    NOTICES_WAITING = "Notifications that a channel has yet to take."
+    NOTICES_PARKED = "Notifications that were given up on in the last week."
     LEADER = "1 on the worker that evaluates, and 0 on a standby."
     TROUBLES = "What this worker is failing at; /readyz names each."
     DATABASE_UP = "0 while the database cannot be read, and the figures from it are missing."

@@ -3,12 +3,16 @@
 from typing import Any, Literal, TypedDict, get_type_hints
 
 from monitor.alerts import alert, requests
-from monitor.alerts.alert import Kind, Reason
 from monitor.core.events import IngestCounters
+from monitor.query.alerts import ChannelHealth
 from monitor.query.rejects import Rejects
 from monitor.query.status import Daemon, ModelStatus
+from monitor.rules import RULES
+from monitor.rules.rule import Kind
+from monitor.rules.signal import Reason
 from monitor.stats.measure import Measure
-from monitor.store.outbox import Health as ChannelHealth
+
+RuleName: Any = Literal[tuple(RULES)]
 
 
 class Error(TypedDict):
@@ -20,14 +24,14 @@ class Probe(TypedDict):
     troubles: list[str]
 
 
-class Change(TypedDict):
+class HistoryLine(TypedDict):
     at: str
     reason: Reason
     summary: str
 
 
 def _sent(name: str, record: type, **more: object) -> Any:
-    """A record as JSON: its own fields, with times as text, and these."""
+    """Returns the type of a record as JSON: its own fields, with times as text, and these."""
     fields = get_type_hints(record)
     times = {
         key: str if fields[key] is int else str | None for key in fields if key.endswith(("_at", "until"))
@@ -36,6 +40,7 @@ def _sent(name: str, record: type, **more: object) -> Any:
 
 
 _ALERT = {
+    "rule": RuleName,
     "kind": Kind,
     "state": Literal["firing", "resolved"],
     "before": Measure | None,
@@ -43,14 +48,14 @@ _ALERT = {
 }
 
 Alert: Any = _sent("Alert", alert.Alert, **_ALERT)
-AlertInFull: Any = _sent("AlertInFull", alert.Alert, **_ALERT, history=list[Change])
+AlertInFull: Any = _sent("AlertInFull", alert.Alert, **_ALERT, history=list[HistoryLine])
 Silence: Any = _sent("Silence", requests.Silence)
 
 
 class Status(TypedDict):
     complete_to: str | None
     evaluated_to: str | None
-    lag: int
+    lag: int | None
     daemon: Daemon
     channels: dict[str, ChannelHealth]
     events: IngestCounters

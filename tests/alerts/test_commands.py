@@ -1,12 +1,11 @@
 """The commands, as a person uses them beside a running daemon."""
 
 import json
-import sys
 
 import pytest
 
-from monitor.cli.app import main
 from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
+from tests.support import daemon
 from tests.support.alerting import BAD, GOOD, START, Monitor
 
 
@@ -20,14 +19,11 @@ def monitor(tmp_path):
 
 
 @pytest.fixture
-def command(monitor, monkeypatch, capsys):
+def command(monitor):
     def run(*arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["mcc-monitor", *arguments, "--db", str(monitor.database.file)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = capsys.readouterr()
-        assert ended.value.code == code, printed.err
-        return json.loads(printed.out) if "--json" in arguments else printed.err if code else printed.out
+        done = daemon.command(*arguments, "--db", monitor.database.file)
+        assert done.returncode == code, done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done.stderr if code else done.stdout
 
     return run
 
@@ -78,6 +74,14 @@ def test_baselines_are_shown_relearnt_and_pinned(monitor, command):
     assert states() == [("pinned", 0.7), ("pinned", 0.8)]
 
 
+def test_an_accepted_alert_says_so_and_keeps_the_name(monitor, command):
+    command("baseline", "fraud", "--relearn", "--by", "ann")
+    monitor.run(10 * MINUTE, BAD, model="fraud")
+    assert "accepted by ann" in command("alerts", "--all") and "resolved" not in command("alerts", "--all")
+    assert command("alerts", "1").startswith("drop (page, accepted by ann)")
+    assert command("alerts", "1", "--json")["accepted_by"] == "ann"
+
+
 def test_retiring(monitor, command):
     command("retire", "fraud")
     monitor.advance(HOUR)
@@ -96,6 +100,9 @@ MISTAKES = {
     "silence fraud --for soon": "--for: 'soon' is not a duration",
     "silence fraud --for 9y": "--for runs from 1s to 1y",
     "silence fraud --segment c=nl": "No segment of fraud is called 'c=nl'; the nearest is 'c=NL'",
+    "silence * --rule behind": "`behind` cannot be silenced",
+    "silence fraud --rule dorp": "No rule is called 'dorp'; did you mean drop?",
+    "alerts --rule nonsense": "choose from behind, class_mix, drop",
     "silence --end 5": "No silence 5 is in force",
     "baseline --relearn": "Name the model",
     "baseline fraud --relearn --from 7d": "Give only one of",

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
-from monitor.alerts import actions
-from monitor.alerts.message import Notice
+from monitor.core.notification import Notification
 from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
 from monitor.notify.channels.text import headline
+from monitor.query import actions
 from monitor.store import alerts
 from tests.support.alerting import BAD, GOOD, START, Monitor
 
@@ -30,8 +30,8 @@ def test_an_alert_in_full(monitor):
     monitor.now += 2 * HOUR
     monitor.run(3 * DAY - 2 * HOUR, GOOD, delay=2 * HOUR)
     monitor.run(10 * MINUTE, MISSING, every=MINUTE, delay=2 * HOUR)
-    (notice,) = monitor.notices()
-    alert = notice.alert
+    (notification,) = monitor.notifications()
+    alert = notification.alert
     steps = (monitor.alerts()[0].fired_at - ONSET) // MINUTE
 
     assert alert["summary"] == "m misses 45 of 100 positives, usually 15: MCC 0.70 to 0.42 since 00:00 UTC"
@@ -63,7 +63,7 @@ def test_an_alert_in_full(monitor):
 def test_what_changed_in_plain_counts(monitor, before, since, words):
     monitor.run(3 * DAY, before)
     monitor.run(HOUR, since)
-    assert monitor.alerts()[0].summary.startswith(f"m {words}: MCC")
+    assert monitor.read(alerts.history, 1)[0].summary.startswith(f"m {words}: MCC")
 
 
 def test_the_model_and_the_mix_are_told_apart(monitor):
@@ -139,10 +139,10 @@ def test_a_first_page_gives_plain_counts_and_the_scale(monitor):
 def test_a_resolve_without_a_recovery_says_so(monitor):
     monitor.configure(models={"m": {"floor": 0.5}})
     monitor.run(MINUTE, BAD)
-    monitor.act(actions.retire, monitor.config, "m", monitor.now)
+    monitor.act(actions.retire, "m")
     monitor.run(MINUTE, BAD)
-    row = monitor.notices()[-1]
-    assert headline(Notice(row.alert, row.incident)).startswith(
+    row = monitor.notifications()[-1]
+    assert headline(Notification("log", row.incident, row.alert)).startswith(
         "[RESOLVED] The model was retired: m is below"
     )
 
@@ -156,7 +156,7 @@ def test_a_storm_of_segments_is_diagnosed_in_part(monitor):
     assert [alert.since is not None for alert in found] == [True] * 101 + [False] * 20
     assert found[-1].summary == "m (shop=119) has got worse: MCC 0.70 to 0.20 since 00:00 UTC"
     assert found[-1].url.endswith("/alerts/121")
-    assert [change.reason for change in monitor.act(alerts.history, 121)] == ["fired"]
+    assert [change.reason for change in monitor.read(alerts.history, 121)] == ["fired"]
 
 
 def test_old_events_are_not_said_to_be_fresh(monitor):
@@ -175,11 +175,11 @@ def test_a_recovered_drop_tells_of_its_whole_episode(monitor):
     monitor.run(3 * HOUR, GOOD, every=10 * MINUTE)
 
     assert monitor.sent() == ["page drop m", "resolved drop m"]
-    alert = monitor.notices()[-1].alert
+    alert = monitor.notifications()[-1].alert
     tp, fn, fp, tn = (times(10, BAD) + times(110, MISSING)).tolist()
     assert alert["since"]["matrix"] == [[tn, fp], [fn, tp]]
     assert alert["summary"] == (
         "m misses 45 of 100 positives, usually 15: "
         "MCC 0.70 to 0.40 from 2026-01-08 00:00 UTC until 2026-01-08 02:00 UTC"
     )
-    assert monitor.act(alerts.history, first.id)[0].summary == first.summary
+    assert monitor.read(alerts.history, first.id)[0].summary == first.summary

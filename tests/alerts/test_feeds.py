@@ -162,7 +162,8 @@ def test_a_dead_feed_is_one_page_for_each_team(monitor):
     monitor.advance(2 * HOUR)
     assert len(monitor.open()) == 5
     told = {
-        team: [(n.alert["model"], n.alert["member_count"]) for n in monitor.notices(team)] for team in "ab"
+        team: [(n.alert["model"], n.alert["member_count"]) for n in monitor.notifications(team)]
+        for team in "ab"
     }
     assert told == {"a": [("a1", 2)], "b": [("b1", 1)]}
 
@@ -196,7 +197,9 @@ def test_default_outcomes_do_not_turn_a_dead_feed_into_a_bad_model(monitor):
     monitor.advance(10 * DAY)
     monitor.unlabelled(monitor.steps(3 * DAY), {1: 100, 0: 100})
     monitor.advance(3 * DAY, every=6 * HOUR)
-    assert [notice for notice in monitor.sent() if "update" not in notice] == ["page no_outcomes m"]
+    assert [notification for notification in monitor.sent() if "update" not in notification] == [
+        "page no_outcomes m"
+    ]
     assert "drop m" in monitor.open()
 
 

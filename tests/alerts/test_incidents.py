@@ -1,20 +1,20 @@
 """Routing, storms and rewinds."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from monitor.alerts import actions
-from monitor.alerts.baseline_status import baseline_statuses
+from monitor.core.profile import Profiles
 from monitor.core.times import DAY, HOUR, MINUTE
-from monitor.evaluate.judge import Judge
-from monitor.notify.channels import build
-from monitor.notify.sender import Sender
-from monitor.rules.quality import share_of_budget
+from monitor.evaluate.alerting import Alerting
+from monitor.query import actions
+from monitor.query.baselines import baselines
+from monitor.rules.shared.baselines import share_of_budget
 from monitor.stats.measure import measure
 from monitor.store import alerts
-from monitor.store.schema import memories
+from monitor.store.schema import rule_states
 from tests.support.alerting import BAD, COLLAPSED, GOOD, Monitor
 from tests.support.receiver import Receiver
 
@@ -24,7 +24,7 @@ def monitor(tmp_path):
     return Monitor(f"sqlite:///{tmp_path}/db")
 
 
-def test_a_storm_is_one_notice_of_bounded_size(monitor):
+def test_a_storm_is_one_notification_of_bounded_size(monitor):
     with Receiver() as hook:
         hook.answer(429, 429)
         monitor.configure(
@@ -35,11 +35,11 @@ def test_a_storm_is_one_notice_of_bounded_size(monitor):
         for _ in range(4):
             monitor.restart()
             monitor.run(HOUR, [200 * n for n in BAD], segments=segments)
-            Sender(monitor.database, "hook", build(monitor.config.channels)["hook"]).deliver(monitor.now)
+            monitor.deliver()
         tries, bodies = len(hook.requests), hook.bodies
 
     assert len(monitor.alerts(open_only=True)) == 201
-    assert len(monitor.notices("hook")) == 1
+    assert len(monitor.notifications("hook")) == 1
     assert (tries, len(bodies)) == (3, 1)
     assert (bodies[0]["segment"], bodies[0]["member_count"]) == (None, 200)
     assert len(json.dumps(bodies[0])) < 10_000
@@ -56,7 +56,7 @@ def test_segments_that_fall_one_by_one_are_one_ticket(monitor):
 
 def test_each_channel_hears_the_end_of_what_it_was_told(monitor):
     def hook(**route):
-        return {"type": "webhook", "url": "https://example.com/hook", **route}
+        return {"type": "webhook", "url": "http://127.0.0.1:9/unused", **route}
 
     channels = {"pager": hook(severity="page"), "queue": hook(severity="ticket"), "other": hook(models="x*")}
     monitor.configure(channels=channels)
@@ -65,12 +65,14 @@ def test_each_channel_hears_the_end_of_what_it_was_told(monitor):
     monitor.run(HOUR, COLLAPSED)
     monitor.run(DAY, GOOD)
 
-    heard = {name: [(row.alert["rule"], row.firing) for row in monitor.notices(name)] for name in channels}
+    heard = {
+        name: [(row.alert["rule"], row.firing) for row in monitor.notifications(name)] for name in channels
+    }
     assert heard["other"] == []
     assert heard["pager"][0] == ("undefined", True)
     assert heard["queue"][0] == ("class_mix", True)
     assert heard["pager"][-1] == heard["queue"][-1] == ("undefined", False)
-    assert len({row.incident for row in monitor.notices()}) == 1
+    assert len({row.incident for row in monitor.notifications()}) == 1
 
 
 def test_a_models_segments_share_one_budget():
@@ -82,13 +84,13 @@ def test_the_database_refuses_a_second_open_alert(database):
     monitor = Monitor(database, models={"m": {"floor": 0.5}})
     monitor.run(MINUTE, BAD)
     with monitor.database.write() as db, pytest.raises(IntegrityError), db.begin_nested():
-        alerts.add(db, alerts.get(db, 1))
+        alerts.add(db, [replace(alerts.get(db, 1), id=2)])
 
 
 def test_every_transition_is_kept_with_its_reason(monitor):
     for seconds, counts in ((3 * DAY, GOOD), (HOUR, [77, 23, 23, 77]), (HOUR, BAD), (DAY, GOOD)):
         monitor.run(seconds, counts)
-    assert [change.reason for change in monitor.act(alerts.history, 1)] == [
+    assert [change.reason for change in monitor.read(alerts.history, 1)] == [
         "fired",
         "drop_doubled",
         "recovered",
@@ -96,16 +98,16 @@ def test_every_transition_is_kept_with_its_reason(monitor):
 
 
 def remembered(monitor):
-    return monitor.act(lambda db: [row._asdict() for row in db.execute(memories.select())])
+    return monitor.read(lambda db: [row._asdict() for row in db.execute(rule_states.select())])
 
 
 def rewind(monitor, to=0, then=()):
     """Of the rules alone. `then` is what they remembered at that time."""
     with monitor.database.write() as db:
-        Judge(db, monitor.config, monitor.catalog).rewind(db, to)
-        db.execute(memories.delete())
+        Alerting(db, monitor.config, Profiles(monitor.config.model, monitor.catalog)).rewind(db, to)
+        db.execute(rule_states.delete())
         for row in then:
-            db.execute(memories.insert(), row)
+            db.execute(rule_states.insert(), row)
     monitor.restart()
 
 
@@ -118,12 +120,12 @@ def test_a_rewind_into_a_drop_reopens_it_and_repeats_no_page(monitor):
     rewind(monitor, *savepoint)
     monitor.run(HOUR, BAD)
     monitor.run(DAY, GOOD)
-    assert monitor.sent() == ["update drop m", "resolved drop m"]
+    assert monitor.sent() == ["resolved drop m"]
     rewind(monitor, *savepoint)
     assert (monitor.open(), monitor.sent()) == (["drop m"], [])
     monitor.run(DAY, GOOD)
     assert monitor.sent() == []
-    assert [change.reason for change in monitor.act(alerts.history, 1)] == ["fired", "recovered"]
+    assert [change.reason for change in monitor.read(alerts.history, 1)] == ["fired", "recovered"]
 
 
 def test_a_rewind_resolves_what_was_sent_and_drops_the_rest(monitor):
@@ -140,12 +142,12 @@ def test_a_rewind_resolves_what_was_sent_and_drops_the_rest(monitor):
 
 def test_a_validation_matrix_waits_for_its_model_and_outlives_a_rewind(monitor):
     monitor.configure(models={"m": {}})
-    monitor.act(actions.pin_matrix, monitor.config, "m", measure([[8500, 1500], [1500, 8500]]))
+    monitor.act(actions.pin_matrix, "m", measure([[8500, 1500], [1500, 8500]]))
     monitor.advance(MINUTE)
     monitor.run(HOUR, BAD)
     assert monitor.sent() == ["page drop m"]
     assert monitor.alerts()[0].before["matrix"] == [[8500, 1500], [1500, 8500]]
     rewind(monitor)
     monitor.run(HOUR, GOOD)
-    (baseline_status,) = monitor.act(baseline_statuses, monitor.catalog, [0])
+    (baseline_status,) = monitor.act(baselines, [0])
     assert (baseline_status["state"], baseline_status["mcc"]) == ("pinned", pytest.approx(0.7))

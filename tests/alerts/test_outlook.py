@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from monitor.alerts import actions
 from monitor.core.times import DAY, HOUR, MINUTE
+from monitor.query import actions
 from tests.support.alerting import START, Monitor
 
 
@@ -50,7 +50,7 @@ def test_a_shift_that_becomes_a_collapse_pages(monitor):
 def test_a_new_mix_can_be_accepted(monitor):
     predict(monitor, 14 * DAY, 0.1)
     predict(monitor, DAY, 0.4)
-    monitor.act(actions.relearn, monitor.config, "m")
+    monitor.act(actions.relearn, "m")
     assert predict(monitor, 20 * DAY, 0.4) == ["resolved prediction_shift m"]
 
 

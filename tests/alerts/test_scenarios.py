@@ -1,4 +1,4 @@
-"""Each scenario gives counts, and the alerts and notices expected after each of its stages.
+"""Each scenario gives counts, and the alerts and notifications expected after each of its stages.
 
 A stage has any of these, taken in this order:
   settings, restart   the daemon starts again, with new settings or the same
@@ -6,7 +6,7 @@ A stage has any of these, taken in this order:
   pairs               [TP, FN, FP, TN] in each step, by model; `segments` are those of `m`
   for                 how long that lasts: one step, unless stated
   pace                `live` evaluates each step by itself, and `down` none; by default they are one block
-  sent                all the notices queued in this stage: none, unless stated
+  sent                all the notifications queued in this stage: none, unless stated
   open, recorded      the open alerts, and all of them
   latest              fields of the newest alert of each name. Times are minutes from the start
 """
@@ -16,10 +16,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from monitor.alerts import actions
-from monitor.alerts.alert import Rule
 from monitor.alerts.requests import Silence
 from monitor.core.times import parse_duration
+from monitor.query import actions
 from tests.support.alerting import START, Monitor, name
 
 SCENARIOS = {
@@ -31,23 +30,23 @@ SCENARIOS = {
 
 
 def do(monitor, action, *arguments):
-    config, now = monitor.config, monitor.now
+    now = monitor.now
     match action, *arguments:
         case "ack", number:
-            monitor.act(actions.acknowledge, number, now, "ann")
+            monitor.act(actions.acknowledge, number, "ann")
         case "silence", model, length, *rule:
-            wish = Silence(
-                model=model, until=now + parse_duration(length), rule=Rule(*rule) if rule else None
-            )
-            monitor.act(actions.silence, config, wish)
+            wish = Silence(model=model, until=now + parse_duration(length), rule=rule[0] if rule else None)
+            monitor.act(actions.silence, wish)
         case "retire", model:
-            monitor.act(actions.retire, config, model, now)
+            monitor.act(actions.retire, model)
         case "reinstate", model:
             monitor.act(actions.reinstate, model)
         case "relearn", model:
-            monitor.act(actions.relearn, config, model)
+            monitor.act(actions.relearn, model)
+        case "accept", number:
+            monitor.act(actions.accept, number, "ann")
         case "pin", model, start, end:
-            monitor.act(actions.pin_period, config, model, START + 60 * start, START + 60 * end)
+            monitor.act(actions.pin_period, model, START + 60 * start, START + 60 * end)
         case _:
             pytest.fail(f"unknown action {action}")
 

@@ -10,7 +10,7 @@ from monitor.core.events import Batch
 from monitor.core.times import DAY, MINUTE
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
-from monitor.daemon.pulse import Pulse
+from monitor.daemon.lag_probe import LagProbe
 from monitor.store.database import Database
 from tests.support.kafka import eventually
 from tests.support.rig import B_COUNTS, base_set, pairs
@@ -58,16 +58,15 @@ def test_a_clock_set_back_repeats_no_step_and_loses_no_pair(rig):
     assert rig.model()["windows"]["1h"]["n"] == 20
 
 
-def test_counts_that_are_not_evaluated_are_as_bad_as_none(rig, monkeypatch):
+def test_counts_that_are_not_evaluated_are_as_bad_as_none(rig):
     def reading(seconds_later):
         rig.now += seconds_later
         rig.pipeline.count(Batch([], {}, watermark=rig.now), rig.now)
-        return pulse.take()
+        return probe.take(rig.now)
 
-    monkeypatch.setattr(time, "time", lambda: rig.now)
-    began, pulse = rig.advance().now, Pulse(rig.config, rig.database)
+    began, probe = rig.advance().now, LagProbe(rig.database, rig.config.step, 5 * MINUTE, rig.now)
     assert reading(0)[1:] == (began, 0, None)
     assert reading(10 * MINUTE)[1:] == (began, 0, "evaluation has stalled")
     rig.advance()
     assert reading(1)[1:] == (rig.now, 0, None)
-    assert "clock was set back" in reading(-DAY).trouble
+    assert "clock was set back" in reading(-DAY).cause

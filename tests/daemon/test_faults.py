@@ -23,7 +23,7 @@ SCENARIOS = {
 
 @pytest.fixture(scope="module")
 def under_way(request, broker, postgres_server):
-    chosen = [item.callspec.params["name"] for item in request.session.items if item.module is request.module]
+    chosen = [item.callspec.params["name"] for item in request.session.items if item.path == request.path]
     with ThreadPoolExecutor(4) as pool:
         yield {
             name: pool.submit(SCENARIOS[name], broker, postgres_server.create_database()) for name in chosen

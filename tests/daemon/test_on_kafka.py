@@ -37,7 +37,6 @@ def test_a_run_that_ends_evaluates_what_was_just_sent(monitor, kafka, topics):
         assert four(monitor.catch_up()["models"][0]["windows"]["24h"]) == times(copy)
 
 
-@pytest.mark.slow
 def test_the_join_ignores_keys_and_finds_a_new_partition(monitor, kafka, topics):
     *first, last = b_outcomes()
     kafka.send(topics[0], b_predictions(), key=lambda event: event["id"])

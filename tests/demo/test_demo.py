@@ -91,7 +91,6 @@ def test_without_java_and_with_its_port_taken_it_runs_all_the_same(tmp_path):
     assert len(days) >= 10
 
 
-@pytest.mark.slow
 def test_ctrl_c_while_its_broker_starts_leaves_nothing(java, tmp_path):
     with running(tmp_path, "--port", "0") as wait_for:
         wait_for("Starting a Kafka broker")

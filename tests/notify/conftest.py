@@ -5,6 +5,7 @@ import pytest
 from monitor.core.errors import Unavailable
 from monitor.store.database import Database
 from tests.support.receiver import Receiver
+from tests.support.sqlite import migrated_sqlite
 
 
 class Failing(Database):
@@ -33,15 +34,15 @@ class Failing(Database):
 
 @pytest.fixture
 def store(tmp_path):
-    with closing(Failing(f"sqlite:///{tmp_path}/monitor.db")) as store:
-        store.prepare()
+    with closing(Failing(migrated_sqlite(tmp_path / "monitor.db"))) as store:
+        store.folder = tmp_path
         yield store
 
 
 @pytest.fixture
-def each_store(database):
+def each_store(database, tmp_path):
     with closing(Failing(database)) as store:
-        store.prepare()
+        store.folder = tmp_path
         yield store
 
 

@@ -6,12 +6,13 @@ import time
 import httpx
 import pytest
 
-from monitor.alerts.alert import Rule
+from monitor.check.trial_alert import try_channels
 from monitor.config import Config
+from monitor.core.times import DAY, HOUR, floor
 from monitor.demo.server import Server, free_ports
-from monitor.notify.channels.base import HOLD
-from monitor.notify.channels.trial import try_channels
-from tests.support.notices import health, notice, queue, resolve, segments, sender
+from monitor.notify.channels.alertmanager import HOLD
+from tests.support.alerting import GOOD, Monitor, fall_twice
+from tests.support.notifications import health, notification, queue, resolve, segments, sender
 from tests.support.receiver import Receiver
 
 SETTINGS = """
@@ -72,7 +73,7 @@ def start(tmp_path, people):
 
 def test_an_alert_fires_past_the_resolve_timeout_and_a_restart_and_then_resolves(each_store, start, people):
     manager = start()
-    fired = notice(tags={"team": "risk", "2nd line": "é", "model": "x"}, members=segments(200))
+    fired = notification(tags={"team": "risk", "2nd line": "é", "model": "x"}, members=segments(200))
     queue(each_store, fired)
     # Sent so long ago that it would lapse within two seconds, if it were not repeated.
     sender(each_store, type="alertmanager", url=manager.url).deliver(time.time() - HOLD + 2)
@@ -99,12 +100,13 @@ def test_an_alert_fires_past_the_resolve_timeout_and_a_restart_and_then_resolves
 
 def test_a_change_of_severity_or_rule_leaves_no_twin(store, start):
     manager = start()
-    ticket = notice(severity="ticket", rule=Rule.CLASS_MIX)
-    for each, firing in ((ticket, ["ticket"]), (notice(ticket.incident), ["page"])):
+    ticket = notification(severity="ticket", rule="class_mix")
+    page = notification(ticket)
+    for each, firing in ((ticket, ["ticket"]), (page, ["page"])):
         queue(store, each)
         sender(store, type="alertmanager", url=manager.url).deliver(time.time())
         assert [alert["labels"]["severity"] for alert in manager.firing()] == firing
-    queue(store, resolve(ticket, rule=Rule.FLOOR))
+    queue(store, resolve(page, rule="floor"))
     sender(store, type="alertmanager", url=manager.url).deliver(time.time())
     assert manager.firing() == []
 
@@ -112,9 +114,9 @@ def test_a_change_of_severity_or_rule_leaves_no_twin(store, start):
 def test_a_member_that_was_away_catches_up_even_while_the_database_is_away(store, start, caplog):
     members = start(), start()
     stated = {"type": "alertmanager", "url": [member.url for member in members]}
-    each, ended = sender(store, **stated), notice(model="ended")
+    each, ended = sender(store, **stated), notification(model="ended")
     members[0].stop()
-    queue(store, notice(), ended, resolve(ended, model="ended"))
+    queue(store, notification(), ended, resolve(ended, model="ended"))
     each.deliver(time.time() - 61)
     assert health(store)["waiting"] == 0
     assert caplog.messages == ["Channel oncall misses a member: url[0]: Connection refused"]
@@ -125,10 +127,50 @@ def test_a_member_that_was_away_catches_up_even_while_the_database_is_away(store
     assert [[alert["labels"]["model"] for alert in member.firing()] for member in members] == [["fraud"]] * 2
 
 
+def test_a_second_page_of_one_incident_is_repeated_and_resolved(tmp_path, start):
+    manager = start()
+    monitor = Monitor(
+        f"sqlite:///{tmp_path}/db", channels={"am": {"type": "alertmanager", "url": manager.url}}
+    )
+    monitor.now = floor(time.time(), HOUR) - 5 * DAY
+    fall_twice(monitor)
+    manager.stop()
+    manager.start()  # It has forgotten every alert, so only a repeat can bring the page back.
+    monitor.deliver(later=time.time() - monitor.now)
+    assert [(alert["labels"]["severity"], alert["labels"]["rule"]) for alert in manager.firing()] == [
+        ("page", "drop")
+    ]
+    monitor.run(DAY, GOOD, segments={"c=NL": GOOD})
+    monitor.deliver(later=time.time() - monitor.now)
+    assert manager.firing() == []
+
+
+def test_a_monitor_that_is_down_for_days_does_not_look_like_a_recovery(store, start):
+    manager = start()
+    queue(store, notification())
+    sender(store, type="alertmanager", url=manager.url).deliver(time.time() - 3 * DAY)
+    assert len(manager.firing()) == 1
+
+
+def test_a_member_that_missed_a_resolve_gets_it_however_late(store, hook):
+    with Receiver() as other:
+        fired, now = notification(), time.time()
+        each = sender(store, type="alertmanager", url=[hook.url, other.url])
+        queue(store, fired)
+        each.deliver(now)
+        other.judge = lambda request: 503
+        queue(store, resolve(fired))
+        for hour in range(1, 4):
+            each.deliver(now + hour * HOUR)
+        other.judge = lambda request: 200
+        each.deliver(now + 4 * HOUR)
+        assert other.bodies[-1][0]["endsAt"] == hook.bodies[2][0]["endsAt"] < other.bodies[0][0]["endsAt"]
+
+
 def test_a_resolve_is_repeated_for_a_while_and_then_no_more(store, hook):
-    fired, now = notice(), time.time()
+    fired, now = notification(), time.time()
     queue(store, fired, resolve(fired))
     each = sender(store, type="alertmanager", url=hook.url)
     for minute in range(30):
         each.deliver(now + 61 * minute)
-    assert len(hook.bodies) == 2 + 15 and len({body[0]["endsAt"] for body in hook.bodies[1:]}) == 1
+    assert len(hook.bodies) == 2 + 16 and len({body[0]["endsAt"] for body in hook.bodies[1:]}) == 1

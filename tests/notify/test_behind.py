@@ -2,16 +2,25 @@ import random
 
 import pytest
 
-from monitor.alerts.behind import Behind, Reading
-from monitor.alerts.watchdog import Watchdog
+from monitor.alerts.requests import Silence
 from monitor.config import Config
+from monitor.core.catalog import Catalog
+from monitor.core.profile import Profiles
 from monitor.core.times import DAY
+from monitor.evaluate.watchdog import Watchdog
 from monitor.notify.channels import build
 from monitor.notify.sender import Sender
-from monitor.store import alerts
-from tests.support.notices import T, health
+from monitor.rules.behind import Behind, LagReading
+from monitor.rules.signal import Cleared, Raised
+from monitor.store import alerts, requests
+from tests.support.notifications import T, health
 
 AWAY = "The broker localhost:9092 cannot be reached"
+
+
+def behind():
+    config = Config()
+    return Behind(config.rule_context(Profiles(config.model, Catalog())))
 
 
 def noise(second, size):
@@ -49,35 +58,40 @@ STORIES = {
 
 @pytest.mark.parametrize(("seen", "said"), STORIES.values(), ids=STORIES)
 def test_it_fires_once_when_far_behind_and_not_gaining(seen, said):
-    rule, changes = Behind(), []
+    rule, changes, state = behind(), [], "resolved"
     for second in range(0, 3600, 5):
         delay, lag, trouble = seen(second)
-        reading = Reading(T + second, None if delay is None else T + second - delay, lag, trouble)
-        if alert := rule.observe(reading):
-            changes.append((alert.state, second))
+        reading = LagReading(T + second, None if delay is None else T + second - delay, lag, trouble)
+        after = {Raised: "firing", Cleared: "resolved"}.get(type(rule.observe(reading)), state)
+        if after != state:
+            changes.append((state := after, second))
     assert changes == said
 
 
 def test_a_machine_that_wakes_from_sleep_gets_time_to_catch_up():
-    rule = Behind()
-    assert [rule.observe(Reading(T + second, T, 0, None)) for second in (0, DAY, DAY + 5)] == [None] * 3
+    rule = behind()
+    signals = [rule.observe(LagReading(T + second, T, 0, None)) for second in (0, DAY, DAY + 5)]
+    assert [type(signal) for signal in signals] == [Cleared, type(None), type(None)]
 
 
 class Daemon:
-    """The watchdog and the senders of one run of the process."""
+    """The watchdog and the senders of one run of the process. Each machine has a spool of its own."""
 
-    def __init__(self, store, hook, **behind):
+    def __init__(self, store, hook, machine="one", started=0, **behind):
         models = {"*": {"behind": {"after": "30s", **behind}}}
         config = Config(channels={"oncall": {"type": "webhook", "url": hook.url}}, models=models)
         self.senders = {name: Sender(store, name, each) for name, each in build(config.channels).items()}
-        self.watchdog = Watchdog(store, config, self.senders)
+        self.watchdog = Watchdog(
+            store, config, self.senders, store.folder / machine / "behind.json", T + started
+        )
 
     def run(self, start, end, stuck_at=None):
         for now in range(T + start, T + end, 5):
             watermark, trouble = (now, None) if stuck_at is None else (T + stuck_at, AWAY)
-            healthy = self.watchdog.check(now, watermark, 0, trouble)
+            healthy = self.watchdog.check(LagReading(now, watermark, 0, trouble))
             for sender in self.senders.values():
                 sender.deliver(now)
+            self.watchdog.save_spool(now)
         return healthy
 
 
@@ -98,6 +112,45 @@ def test_a_restart_neither_pages_again_nor_forgets_the_resolve(each_store, hook)
     assert (fired["kind"], fired["summary"]) == ("monitor", f"The monitor is 35s behind: {AWAY}")
     assert (resolved["state"], resolved["id"]) == ("resolved", fired["id"])
     assert history(each_store) == [["fired", "recovered"]]
+    assert (fired["url"], fired["paged_at"]) == ("http://127.0.0.1:8080/alerts/1", fired["fired_at"])
+
+
+@pytest.mark.parametrize("was_recorded", [False, True])
+@pytest.mark.parametrize("away_after_restart", [0, 100])
+def test_a_restart_without_the_database_neither_pages_again_nor_forgets_the_resolve(
+    store, hook, was_recorded, away_after_restart
+):
+    store.readable = was_recorded
+    Daemon(store, hook).run(0, 100, stuck_at=0)
+    store.readable = False
+    restarted = Daemon(store, hook, started=100)
+    restarted.run(100, 105 + away_after_restart, stuck_at=0)
+    store.readable = True
+    restarted.run(300, 320)
+    assert states(hook) == ["firing", "resolved"] and hook.bodies[0]["incident"] == hook.bodies[1]["incident"]
+    assert history(store) == [["fired", "recovered"]] and hook.bodies[0]["url"]
+
+
+def test_an_old_spool_hides_no_new_page(store, hook):
+    Daemon(store, hook).run(0, 100, stuck_at=0)
+    Daemon(store, hook, "two").run(100, 110)
+    store.readable = False
+    Daemon(store, hook, started=DAY).run(DAY, DAY + 100, stuck_at=DAY)
+    assert states(hook) == ["firing", "resolved", "firing"]
+
+
+def test_a_spool_that_cannot_be_written_stops_no_page(store, hook):
+    (store.folder / "one").write_text("This is a file, so nothing can be written under it.")
+    store.readable = False
+    Daemon(store, hook).run(0, 100, stuck_at=0)
+    assert states(hook) == ["firing"]
+
+
+def test_a_silence_of_everything_does_not_hold_it(store, hook):
+    with store.write() as db:
+        requests.add_silence(db, Silence(model="*", until=T + DAY), T)
+    Daemon(store, hook).run(0, 100, stuck_at=0)
+    assert states(hook) == ["firing"]
 
 
 @pytest.mark.parametrize("lost", ["readable", "writable"])
@@ -128,10 +181,10 @@ def test_a_page_that_no_one_could_take_is_sent_in_order_after_a_restart(store, h
     assert states(hook) == ["firing", "resolved"] and history(store) == [["fired", "recovered"]]
 
 
-def test_a_restart_that_cannot_read_the_open_alert_still_leaves_nothing_open(store, hook):
+def test_another_machine_that_cannot_read_the_open_alert_still_leaves_nothing_open(store, hook):
     Daemon(store, hook).run(0, 60, stuck_at=0)
     store.readable = False
-    blind = Daemon(store, hook)
+    blind = Daemon(store, hook, "two")
     blind.run(60, 120, stuck_at=0)
     store.readable = True
     blind.run(120, 130)
@@ -151,6 +204,6 @@ def test_a_page_from_a_worker_that_then_stands_by_is_resolved_by_the_leader(stor
     former.watchdog.stand_down(T + 60)
     for sender in former.senders.values():
         sender.deliver(T + 60, from_outbox=False)
-    assert not former.watchdog.owes
-    Daemon(store, hook).run(60, 70)
+    assert not former.watchdog.has_unrecorded
+    Daemon(store, hook, "two").run(60, 70)
     assert states(hook) == ["firing", "resolved"] and history(store) == [["fired", "recovered"]]

@@ -3,20 +3,19 @@
 import logging
 import re
 import time
-from dataclasses import replace
 
 import pytest
 from pydantic import SecretStr
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from monitor.alerts.message import Message
+from monitor.check.trial_alert import try_channels
 from monitor.config import Config
 from monitor.core.errors import UsageError
 from monitor.notify.channels import build
+from monitor.notify.channels.base import Message
 from monitor.notify.channels.heartbeat import Heartbeat
-from monitor.notify.channels.trial import try_channels
 from monitor.stats.measure import measure
-from tests.support.notices import DROP, T, channel, notice, resolve, segments, tell
+from tests.support.notifications import DROP, T, channel, notification, resolve, segments, tell
 
 SECRET = "whsec_ZXhhbXBsZS1rZXktZm9yLXRlc3RzLTI0"
 ROUTING_KEY = "k" * 32
@@ -24,7 +23,7 @@ LONG = "<&日本" * 5000
 
 
 def test_a_webhook_gets_the_alerts_json_when_it_fires_and_when_it_resolves(hook):
-    fired = notice(since=measure(tp=5, fp=0, fn=0, tn=0))
+    fired = notification(since=measure(tp=5, fp=0, fn=0, tn=0))
     tell(channel(type="webhook", url=hook.url, headers={"X-Team": "risk"}), fired, resolve(fired))
     assert [body["state"] for body in hook.bodies] == ["firing", "resolved"]
     assert hook.bodies[0].items() >= fired.alert.items() and hook.bodies[0].keys() >= DROP.to_json().keys()
@@ -36,7 +35,7 @@ def test_a_webhook_gets_the_alerts_json_when_it_fires_and_when_it_resolves(hook)
 
 @pytest.mark.parametrize("secret", [SECRET, "whsec_" + "A" * 43 + "=", "A" * 43])
 def test_the_reference_library_accepts_the_signature(hook, secret):
-    tell(channel(type="webhook", url=hook.url, secret=secret), notice(model="日本"), at=time.time())
+    tell(channel(type="webhook", url=hook.url, secret=secret), notification(model="日本"), at=time.time())
     [request] = hook.requests
     assert Webhook(secret).verify(request.body, request.headers)["model"] == "日本"
     with pytest.raises(WebhookVerificationError):
@@ -45,20 +44,28 @@ def test_the_reference_library_accepts_the_signature(hook, secret):
 
 @pytest.mark.parametrize(("updates", "flags"), [(False, [False]), (True, [False, True])])
 def test_a_webhook_gets_updates_only_if_it_asks(hook, updates, flags):
-    fired = notice()
-    tell(channel(type="webhook", url=hook.url, updates=updates), fired, notice(fired.incident, page=False))
+    fired = notification()
+    tell(channel(type="webhook", url=hook.url, updates=updates), fired, notification(fired, page=False))
     assert [body["update"] for body in hook.bodies] == flags
 
 
-def test_an_update_is_sent_if_it_is_the_first_word_or_makes_a_page_of_a_ticket(hook):
-    ticket = notice(page=False, severity="ticket")
-    tell(channel(type="webhook", url=hook.url), ticket, notice(ticket.incident, page=False))
-    assert [body["severity"] for body in hook.bodies] == ["ticket", "page"]
+def test_an_update_is_a_page_to_a_channel_that_does_not_hold_that_page(hook):
+    ticket = notification(severity="ticket")
+    missed_page = notification(ticket)
+    tell(
+        channel(type="webhook", url=hook.url),
+        notification(ticket, page=False, severity="ticket"),
+        notification(missed_page, page=False),
+    )
+    assert [(body["severity"], body["update"]) for body in hook.bodies] == [
+        ("ticket", False),
+        ("page", False),
+    ]
 
 
-def test_a_notice_leaves_out_the_matrix_of_very_many_classes(hook):
+def test_a_notification_leaves_out_the_matrix_of_very_many_classes(hook):
     wide = measure([[int(row == column) for column in range(300)] for row in range(300)])
-    tell(channel(type="webhook", url=hook.url), notice(before=wide, since=wide))
+    tell(channel(type="webhook", url=hook.url), notification(before=wide, since=wide))
     assert len(hook.requests[0].body) < 5000 and hook.bodies[0]["since"]["mcc"] == 1
 
 
@@ -89,27 +96,29 @@ def pagerduty(hook):
 
 
 def test_pagerduty_opens_one_alert_and_resolves_it(hook, pagerduty):
-    fired = notice(model=None, summary=LONG, details=[LONG] * 30, members=segments(200))
-    tell(pagerduty, fired, notice(fired.incident, page=False), resolve(fired))
+    fired = notification(model=None, summary=LONG, details=[LONG] * 30, members=segments(200))
+    tell(pagerduty, fired, notification(fired, page=False), resolve(fired))
     assert (hook.judge.opened, hook.judge.fewest_open) == (1, [1, 1, 0])
 
 
 def test_pagerduty_pages_again_for_a_worse_alert_with_no_gap_and_nothing_left_open(hook, pagerduty):
-    ticket = notice(severity="ticket")
-    worse = Message(notice(ticket.incident), (ticket,), T)
+    ticket = notification(severity="ticket")
+    worse = Message(notification(ticket), ticket, T)
     tell(pagerduty, ticket)
     assert list(hook.judge.open.values()) == ["warning"]
     pagerduty.send(worse)
     pagerduty.send(worse)  # as after a crash
     assert (hook.judge.opened, list(hook.judge.open.values())) == (2, ["critical"])
     assert min(hook.judge.fewest_open) == 1
-    pagerduty.send(Message(resolve(ticket), (ticket, worse.notice), T))
+    pagerduty.send(Message(resolve(worse.notification), worse.notification, T))
     assert hook.judge.open == {}
 
 
 def test_slack_shows_names_as_text(hook):
-    fired = notice(summary="<!channel> a&b *x* <https://e.example|y>", url="https://m.example/a?b=1&c=2")
-    tell(channel(type="slack", url=hook.url), fired, notice(fired.incident, page=False), resolve(fired))
+    fired = notification(
+        summary="<!channel> a&b *x* <https://e.example|y>", url="https://m.example/a?b=1&c=2"
+    )
+    tell(channel(type="slack", url=hook.url), fired, notification(fired, page=False), resolve(fired))
     assert [body["text"] for body in hook.bodies] == [
         "[PAGE] &lt;!channel&gt; a&amp;b *x* &lt;https://e.example|y&gt;\nAlert: https://m.example/a?b=1&amp;c=2",
         f"[RESOLVED] {DROP.summary}",
@@ -119,7 +128,9 @@ def test_slack_shows_names_as_text(hook):
 
 @pytest.mark.parametrize("shift", range(11))
 def test_a_long_slack_message_is_cut_between_escapes_and_keeps_its_links(hook, shift):
-    fired = notice(summary="x" * shift + LONG, details=[LONG] * 9, runbook="https://wiki.example.com/fraud")
+    fired = notification(
+        summary="x" * shift + LONG, details=[LONG] * 9, runbook="https://wiki.example.com/fraud"
+    )
     tell(channel(type="slack", url=hook.url), fired)
     text = hook.bodies[0]["text"]
     assert len(text) < 4000 and text.endswith("…\nRunbook: https://wiki.example.com/fraud")
@@ -127,7 +138,7 @@ def test_a_long_slack_message_is_cut_between_escapes_and_keeps_its_links(hook, s
 
 
 def test_apprise_gets_the_diagnosis_and_the_group(hook):
-    fired = notice(details=["<b>Mostly</b> BR."], members=segments(23))
+    fired = notification(details=["<b>Mostly</b> BR."], members=segments(23))
     tell(channel(type="apprise", url=hook.url.replace("http", "json")), fired, resolve(fired))
     first, last = hook.bodies
     assert (first["title"], first["type"], last["type"]) == (f"[PAGE] {DROP.summary}", "failure", "success")
@@ -142,7 +153,7 @@ def test_apprise_gets_the_diagnosis_and_the_group(hook):
 def test_apprise_escapes_names_for_a_service_that_reads_html(hook):
     tell(
         channel(type="apprise", url=hook.url.replace("http", "json") + "?format=html"),
-        notice(summary="<script>"),
+        notification(summary="<script>"),
     )
     assert hook.bodies[0]["message"] == "&lt;script&gt;"
 
@@ -155,8 +166,8 @@ def test_an_address_that_apprise_does_not_know_is_refused_without_being_shown(ca
 
 def test_a_name_cannot_forge_a_log_line_or_steer_a_terminal(caplog):
     caplog.set_level(logging.INFO)
-    fired = notice(summary="a\nERROR\x1b[2J %s")
-    tell(build({})["log"], fired, replace(fired, page=False), resolve(fired))
+    fired = notification(summary="a\nERROR\x1b[2J %s")
+    tell(build({})["log"], fired, notification(fired, page=False), resolve(fired))
     assert caplog.messages[0] == "[PAGE] a ERROR [2J %s"
     assert [record.action for record in caplog.records] == ["alert_fired", "alert_updated", "alert_resolved"]
 

@@ -6,12 +6,14 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import text
 
+from monitor.alerts.requests import Silence
 from monitor.core.times import DAY, HOUR, rfc3339
 from monitor.demo.server import free_ports
-from monitor.notify.channels import build, http
+from monitor.notify.channels import build
 from monitor.notify.sender import Sender
-from monitor.store import outbox
-from tests.support.notices import T, channel, health, notice, queue, resolve, segments, sender
+from monitor.store import outbox, requests
+from tests.support.notifications import T, channel, health, notification, queue, resolve, segments, sender
+from tests.support.pagers import PagerDuty
 from tests.support.receiver import Receiver
 
 KINDS = {
@@ -26,8 +28,8 @@ def summaries(hook):
     return [body["summary"] for body in hook.bodies]
 
 
-def test_a_storm_is_one_bounded_notice_that_survives_throttling_and_restarts(each_store, hook):
-    queue(each_store, notice(members=segments(200)))
+def test_a_storm_is_one_bounded_notification_that_survives_throttling_and_restarts(each_store, hook):
+    queue(each_store, notification(members=segments(200)))
     hook.answer((429, {"Retry-After": 30}), (429, {"Retry-After": 30}))
     tries = []
     for second in (0, 29, 31, 60, 62, 100):
@@ -43,7 +45,7 @@ def test_a_storm_is_one_bounded_notice_that_survives_throttling_and_restarts(eac
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_receiver_that_is_away_is_tried_again(store, hook, kind, status):
-    queue(store, notice())
+    queue(store, notification())
     hook.judge = lambda request: status
     each = sender(store, type=kind, url=hook.url, **KINDS[kind])
     each.deliver(T)
@@ -54,42 +56,106 @@ def test_a_receiver_that_is_away_is_tried_again(store, hook, kind, status):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_refused_notice_is_parked_and_reported_and_the_next_goes(store, hook, kind, caplog):
-    queue(store, notice(summary="first"), notice(summary="second"))
+def test_a_refused_page_is_retried_and_holds_up_no_other(store, hook, kind):
+    queue(store, notification(summary="first"), notification(summary="second"))
     hook.answer(400)
-    sender(store, type=kind, url=hook.url, **KINDS[kind]).deliver(T)
-    assert {b"second" in each.body and b"first" not in each.body for each in hook.accepted} == {True}
+    each = sender(store, type=kind, url=hook.url, **KINDS[kind])
+    each.deliver(T)
+    assert {b"second" in sent.body and b"first" not in sent.body for sent in hook.accepted} == {True}
+    each.deliver(T + 3)
+    assert b"first" in hook.accepted[-1].body
     assert health(store) == {
         "waiting": 0,
-        "parked": 1,
+        "parked": 0,
         "waiting_since": None,
-        "last_sent_at": rfc3339(T),
-        "last_error": "HTTP 400 Bad Request",
+        "last_sent_at": rfc3339(T + 3),
+        "last_error": None,
     }
-    assert [record.action for record in caplog.records] == ["notice_parked"]
 
 
-@pytest.mark.parametrize("answer", [404, (302, {"Location": "/elsewhere"})])
-def test_a_wrong_address_is_given_some_minutes_before_its_notice_is_parked(store, hook, answer):
-    queue(store, notice())
+@pytest.mark.parametrize("answer", [400, 401, 404, (302, {"Location": "/elsewhere"})])
+def test_a_page_that_is_refused_for_an_hour_still_arrives(store, hook, answer):
+    queue(store, notification())
     hook.judge = lambda request: answer
     each = sender(store, type="webhook", url=hook.url)
-    for second in range(300):
+    for second in range(0, HOUR, 20):
         each.deliver(T + second)
-        if second == 120:
-            assert health(store)["waiting"] == 1
-    assert health(store)["parked"] == 1 and [request.path for request in hook.requests] == ["/"] * 8
+    assert health(store)["waiting"] == 1 and health(store)["last_error"].startswith("HTTP")
+    assert {request.path for request in hook.requests} == {"/"} and len(hook.requests) < 25
+    hook.judge = lambda request: 200
+    each.deliver(T + HOUR + 300)
+    assert len(hook.accepted) == 1
+
+
+@pytest.mark.parametrize("status", [400, 503])
+def test_only_an_incidents_latest_notification_is_retried_and_it_pages(store, hook, status):
+    each, hook.judge = sender(store, type="webhook", url=hook.url), lambda request: status
+    latest = notification(summary="0")
+    for second in range(4):
+        queue(store, latest)
+        each.deliver(T + second)
+        latest = notification(latest, page=False, summary=str(second + 1))
+    hook.judge = lambda request: 200
+    each.deliver(T + 300)
+    assert [(body["summary"], body["update"]) for body in hook.bodies] == [("3", False)]
+    assert health(store)["waiting"] == 0
+
+
+def test_a_page_that_is_refused_to_the_end_is_parked_and_the_channel_is_well_once_another_arrives(
+    store, hook, caplog
+):
+    each, fired = sender(store, type="webhook", url=hook.url), notification()
+    hook.judge = lambda request: 400 if request.json["state"] == "firing" else 200
+    queue(store, fired)
+    each.deliver(T)
+    assert health(store)["last_error"] == "HTTP 400 Bad Request"
+    queue(store, resolve(fired))
+    each.deliver(T + 60)
+    assert [body["state"] for body in hook.bodies] == ["resolved"]
+    assert (health(store)["parked"], health(store)["last_error"]) == (1, None)
+    assert "notice_parked" in [record.action for record in caplog.records]
+
+
+def test_a_refused_resolve_is_never_given_up_on(store, hook):
+    each, fired = sender(store, type="pagerduty", url=hook.url, **KINDS["pagerduty"]), notification()
+    queue(store, fired)
+    each.deliver(T)
+    hook.judge = lambda request: 400
+    queue(store, resolve(fired))
+    for day in range(1, 40):
+        each.deliver(T + day * DAY)
+    hook.judge = lambda request: 202
+    each.deliver(T + 40 * DAY)
+    assert (PagerDuty(hook).open(), health(store)["waiting"]) == ({}, 0)
+
+
+@pytest.mark.parametrize(("resolves", "heard"), [(False, ["firing"]), (True, ["resolved"])])
+def test_a_silence_holds_a_notification_that_waits_for_a_retry(store, hook, resolves, heard):
+    each, fired = sender(store, type="webhook", url=hook.url), notification()
+    queue(store, fired)
+    hook.answer(503)
+    each.deliver(T)
+    with store.write() as db:
+        requests.add_silence(db, Silence(model="fraud", until=T + HOUR), T)
+    each.deliver(T + 60)
+    assert hook.bodies == []
+    if resolves:
+        queue(store, resolve(fired))
+    each.deliver(T + 120)
+    each.deliver(T + HOUR + 10)
+    assert [body["state"] for body in hook.bodies] == heard
 
 
 def test_a_channel_that_is_dead_for_hours_backs_off_and_loses_nothing(store, hook, caplog):
-    queue(store, *(notice(summary=str(n)) for n in range(5)))
+    queue(store, *(notification(summary=str(n)) for n in range(5)))
     hook.judge = lambda request: 503
     each = sender(store, type="webhook", url=hook.url)
-    for second in range(2 * HOUR):
+    for second in [*range(20), *range(20, 2 * HOUR, 10)]:
         each.deliver(T + second)
-    times = [int(request.headers["webhook-timestamp"]) for request in hook.requests]
-    waits = [later - earlier for earlier, later in pairwise(times)]
-    assert waits[0] <= 3 and all(150 <= wait <= 301 for wait in waits[9:]) and len(set(waits[9:])) > 5
+    first = [request for request in hook.requests if request.json["summary"] == "0"]
+    waits = [b - a for a, b in pairwise(int(request.headers["webhook-timestamp"]) for request in first)]
+    assert 1 <= waits[0] <= 3 and 3 <= waits[1] <= 5 and 6 <= waits[2] <= 9
+    assert all(240 <= wait <= 310 for wait in waits[9:]) and len(set(waits[9:])) > 2
     assert len(caplog.records) == 1
     hook.judge = lambda request: 200
     each.deliver(T + 3 * HOUR)
@@ -100,7 +166,7 @@ def test_a_channel_that_is_dead_for_hours_backs_off_and_loses_nothing(store, hoo
     ("header", "wait"), [(formatdate(T + 90, usegmt=True), 90), ("1e99", HOUR), ("soon", 0), ("nan", 0)]
 )
 def test_retry_after_may_be_a_date_or_nonsense(store, hook, header, wait):
-    queue(store, notice())
+    queue(store, notification())
     hook.answer((503, {"Retry-After": header}))
     each = sender(store, type="webhook", url=hook.url)
     each.deliver(T)
@@ -112,7 +178,7 @@ def test_retry_after_may_be_a_date_or_nonsense(store, hook, header, wait):
 
 @pytest.mark.parametrize(("kind", "a_minute"), [("slack", 63), ("pagerduty", 120)])
 def test_a_services_rate_limit_is_kept(store, hook, kind, a_minute):
-    queue(store, *(notice() for _ in range(130)))
+    queue(store, *(notification() for _ in range(130)))
     each = sender(store, type=kind, url=hook.url, **KINDS[kind])
     for second in range(0, 60, 2):
         each.deliver(T + second)
@@ -121,12 +187,12 @@ def test_a_services_rate_limit_is_kept(store, hook, kind, a_minute):
 
 def test_a_slow_channel_holds_no_transaction_and_delays_nothing_else(store, hook):
     asked, released = threading.Event(), threading.Event()
-    queue(store, notice(), to=["oncall", "quick"])
+    queue(store, notification(), to=["oncall", "quick"])
     with Receiver(lambda request: (asked.set(), released.wait(10), 200)[-1]) as slow:
         job = threading.Thread(target=sender(store, type="webhook", url=slow.url).deliver, args=(T,))
         job.start()
         assert asked.wait(10) and store.open_transactions == 0
-        queue(store, notice(), to=["quick"])
+        queue(store, notification(), to=["quick"])
         Sender(store, "quick", channel(type="webhook", url=hook.url)).deliver(T)
         assert (len(hook.accepted), len(slow.accepted)) == (2, 0)
         released.set()
@@ -135,7 +201,7 @@ def test_a_slow_channel_holds_no_transaction_and_delays_nothing_else(store, hook
 
 
 def test_a_database_that_cannot_be_written_neither_stops_nor_repeats_a_page(store, hook):
-    queue(store, notice(summary="a"), notice(summary="b"))
+    queue(store, notification(summary="a"), notification(summary="b"))
     each = sender(store, type="webhook", url=hook.url)
     store.writable = False
     each.deliver(T)
@@ -144,15 +210,6 @@ def test_a_database_that_cannot_be_written_neither_stops_nor_repeats_a_page(stor
     store.readable = store.writable = True
     each.deliver(T + 10)
     assert summaries(hook) == ["a", "b"] and health(store)["waiting"] == 0
-
-
-def test_the_daemons_own_transactions_are_used_for_writing(store, hook):
-    used = []
-    queue(store, notice())
-    each = sender(store, lambda: used.append(1) or store.write(), type="webhook", url=hook.url)
-    each.deliver(T)
-    each.deliver(T + 5)
-    assert used == [1]
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "apprise"])
@@ -166,7 +223,7 @@ def test_the_daemons_own_transactions_are_used_for_writing(store, hook):
         ("tls", "TLS"),
     ],
 )
-def test_no_secret_reaches_the_log_or_the_database(store, hook, caplog, monkeypatch, kind, trouble, said):
+def test_no_secret_reaches_the_log_or_the_database(store, hook, caplog, kind, trouble, said):
     caplog.set_level(logging.DEBUG)
     released = threading.Event()
     port = free_ports(1)[0] if trouble == "closed" else hook.url.rpartition(":")[2]
@@ -174,11 +231,11 @@ def test_no_secret_reaches_the_log_or_the_database(store, hook, caplog, monkeypa
     hook.judge = lambda request: (trouble, {"Location": request.path})
     if trouble == "silent":
         hook.judge = lambda request: released.wait(10) and 500
-        monkeypatch.setattr(http, "TIMEOUT", 0.05)
-        monkeypatch.setattr("monitor.notify.channels.alertmanager._TIMEOUT", 0.05)
     url = f"{scheme}://me:hunter2@127.0.0.1:{port}/hunter2?rto=0.05"
-    queue(store, notice())
-    sender(store, type=kind, url=url, **KINDS.get(kind, {})).deliver(T)
+    queue(store, notification())
+    impatient = channel(type=kind, url=url, **KINDS.get(kind, {}))
+    impatient.timeout = 0.05 if trouble == "silent" else 5
+    Sender(store, "oncall", impatient).deliver(T)
     released.set()
     with store.read() as db:
         assert "hunter2" not in f"{db.execute(text('SELECT * FROM outbox')).all()} {caplog.text}"
@@ -186,26 +243,30 @@ def test_no_secret_reaches_the_log_or_the_database(store, hook, caplog, monkeypa
         assert ("Apprise" if kind == "apprise" else said) in health(store)["last_error"]
 
 
-def test_the_log_hears_of_an_alert_that_no_channel_takes(store, caplog):
-    queue(store, notice(summary="quiet"), to=[])
+def test_the_log_is_a_channel(store, caplog):
+    queue(store, notification(summary="quiet"), to=["log"])
     Sender(store, "log", build({})["log"]).deliver(T)
     assert caplog.messages == ["[PAGE] quiet"]
 
 
-def test_only_incidents_that_are_long_over_are_pruned(each_store, hook):
-    over, still_open, undelivered = notice(), notice(), notice()
-    queue(each_store, over, resolve(over), still_open, undelivered, resolve(undelivered))
-    queue(each_store, over, to=["oncall"])  # queued twice, sent once
-    hook.answer(200, 200, 200, 200, 500)
+def test_only_what_is_long_over_is_pruned(each_store, hook):
+    over, undelivered = notification(), notification()
+    queue(each_store, over, resolve(over), undelivered, resolve(undelivered))
+    queue(each_store, over)  # It is queued twice, and sent once.
+    hook.answer(200, 200, 200, 500)
     sender(each_store, type="webhook", url=hook.url).deliver(T)
-    Sender(each_store, "log", build({})["log"]).deliver(T)
+    assert len(hook.requests) == 4
 
     def left(channels, day):
         with each_store.write() as db:
             outbox.prune(db, channels, T + day * DAY)
-            return set(db.scalars(text("SELECT incident FROM outbox")))
+            return [
+                set(db.scalars(text(f"SELECT incident FROM {table}"))) for table in ("outbox", "deliveries")
+            ]
 
-    assert left(["oncall"], 6) == {over.incident, still_open.incident, undelivered.incident}
-    assert left(["oncall"], 8) == left([], 9) == {still_open.incident, undelivered.incident}
+    both = {over.incident, undelivered.incident}
+    assert left(["oncall"], 6) == [both, both]
+    assert left(["oncall"], 31) == [{undelivered.incident}, {undelivered.incident}]
+    assert left([], 32) == [{undelivered.incident}, set()]
     assert health(each_store)["last_error"] == "the channel is no longer configured"
-    assert left([], 17) == {still_open.incident}
+    assert left([], 40) == [set(), set()]

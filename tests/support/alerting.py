@@ -1,22 +1,22 @@
-"""Counts in, alerts out: the real evaluator and store, fed with counts so that months take a moment."""
+"""Counts in, alerts out: the real pipeline and store, fed with counts so that months take a moment."""
 
-from contextlib import closing
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from monitor.config import Config
 from monitor.core.catalog import NO_SERIES, VERSION, Predictor, Series
 from monitor.core.counts import UNLABELLED, Cells, Clock, Delays, Deltas, Flow, Predictions, Scores, Traffic
-from monitor.core.times import HOUR
-from monitor.evaluate.evaluator import Evaluator
+from monitor.core.times import DAY, HOUR, MINUTE
+from monitor.notify.channels import build
+from monitor.notify.sender import Sender
+from monitor.pipeline import Pipeline
+from monitor.query.view import View
 from monitor.stats import scores
 from monitor.store import alerts, log, names
 from monitor.store.database import Database
 from monitor.store.schema import outbox
+from tests.support.sqlite import migrated_sqlite
 
 # A Monday, at midnight.
 START = 1_767_571_200
@@ -27,25 +27,22 @@ def _table(kind, *columns):
     return kind(*(np.array(column, np.int64).ravel() for column in np.broadcast_arrays(*columns))).summed()
 
 
-@cache
-def _empty_database():
-    """Migrating takes longer than most tests."""
-    with TemporaryDirectory() as folder:
-        with closing(Database(f"sqlite:///{folder}/db")) as database:
-            database.prepare()
-        return Path(folder, "db").read_bytes()
-
-
 def name(alert):
     """As in `drop m country=NL`, from an alert's JSON."""
     return " ".join(filter(None, (alert["rule"], alert["model"], alert["segment"])))
+
+
+def _only_follows(alert, before):
+    is_same = (alert["id"], alert["escalations"]) == (before["id"], before["escalations"])
+    has_doubled = alert["member_count"] + 1 >= 2 * (before["member_count"] + 1)
+    return is_same and not has_doubled and "as_of" in alert["facts"]
 
 
 class Monitor:
     def __init__(self, url, **settings):
         self.database, self.now, self._read = Database(url), START, 0
         if self.database.file:
-            self.database.file.write_bytes(_empty_database())
+            migrated_sqlite(self.database.file)
         self.database.prepare()
         with self.database.read() as db:
             self.catalog = names.load(db)
@@ -56,7 +53,15 @@ class Monitor:
         self.restart()
 
     def restart(self):
-        self.evaluator = Evaluator(self.database, None, self.config, lasting=False)
+        self.pipeline = Pipeline(self.database, self.config, lasting=False)
+        self._senders = None
+
+    def deliver(self, later=0):
+        """Gives each channel's sender a turn, now or so many seconds later."""
+        if self._senders is None:
+            self._senders = [Sender(self.database, *named) for named in build(self.config.channels).items()]
+        for sender in self._senders:
+            sender.deliver(self.now + later)
 
     def steps(self, seconds, every=None):
         """The starts of the steps in the coming seconds."""
@@ -110,10 +115,10 @@ class Monitor:
     def advance(self, seconds, every=None):
         """Evaluates up to then at once, as after a backlog, or every so many seconds."""
         end = self.now + seconds
-        self.evaluator.apply_deltas(self.now)
+        self.pipeline.apply_deltas(self.now)
         while self.now < end:
             self.now = min(self.now + (every or seconds), end)
-            self.evaluator.advance(self.now)
+            self.pipeline.step(now=self.now, until=self.now)
 
     def run(self, seconds, counts, every=None, **more):
         self.pairs(self.steps(seconds), counts, **more)
@@ -121,7 +126,11 @@ class Monitor:
 
     def act(self, action, *arguments, **options):
         with self.database.write() as db:
-            return action(db, *arguments, **options)
+            return action(View.of(db, self.config, self.now), *arguments, **options)
+
+    def read(self, query, *arguments):
+        with self.database.read() as db:
+            return query(db, *arguments)
 
     def alerts(self, **which):
         with self.database.read() as db:
@@ -130,18 +139,28 @@ class Monitor:
     def open(self):
         return sorted(name(alert.to_json()) for alert in self.alerts(open_only=True))
 
-    def notices(self, channel="log"):
+    def notifications(self, channel="log"):
         with self.database.read() as db:
             return db.execute(outbox.select().where(outbox.c.channel == channel).order_by(outbox.c.id)).all()
 
     def sent(self):
-        """What has been queued since the last call: `page`, `ticket`, `update` or `resolved`, and a name."""
-        notices = self.notices()
-        new, self._read = notices[self._read :], len(notices)
-        words = (row.alert["severity"] if row.page else "update" for row in new)
-        return [
-            f"{w if row.firing else 'resolved'} {name(row.alert)}" for w, row in zip(words, new, strict=True)
-        ]
+        """What has been queued since the last call: `page`, `ticket`, `update` or `resolved`, and a name.
+
+        An update that only follows the episode with newer figures is left out.
+        """
+        said, latest = [], {}
+        for row in self.notifications():
+            before, latest[row.incident] = latest.get(row.incident), row
+            if row.id <= self._read:
+                continue
+            self._read = row.id
+            if not row.firing:
+                said.append(f"resolved {name(row.alert)}")
+            elif not before or row.page != before.page:
+                said.append(f"{row.alert['severity']} {name(row.alert)}")
+            elif not _only_follows(row.alert, before.alert):
+                said.append(f"update {name(row.alert)}")
+        return said
 
     def _cells(self, at, model, series, counts):
         counts = np.array(counts)
@@ -154,3 +173,19 @@ class Monitor:
         with self.database.write() as db:
             names.save(db, self.catalog)
             log.add_deltas(db, replace(Deltas.unpack([]), **counts))
+
+
+def fall_twice(monitor):
+    """A model recovers while its segment's ticket stays open, and falls again: one incident, two pages."""
+    large = [20 * n for n in GOOD]
+    for seconds, whole, segment in (
+        (3 * DAY, GOOD, GOOD),
+        (5 * MINUTE, BAD, BAD),
+        (25 * MINUTE, large, BAD),
+        (20 * MINUTE, large, BAD),
+        (30 * MINUTE, [20 * n for n in BAD], BAD),
+    ):
+        monitor.run(seconds, whole, segments={"c=NL": segment})
+        monitor.deliver()
+    assert monitor.sent() == ["page drop m", "resolved drop m", "page drop m"]
+    assert len({alert.incident for alert in monitor.alerts()}) == 1

@@ -16,11 +16,10 @@ PAGED_TWICE = ["doubled", "pruned", "relapsed"]
 # These end at the first step after the upgrade.
 ENDING = ["accepted", "behind", "unsent-end"]
 
-
-def delivered(names):
-    """Leaves out the incidents whose notifications are lost, before the upgrade or after it."""
-    lost = ("pruned", "relapsed", "refused")
-    return [name for name in names if not name.startswith(lost)]
+# The release never delivered these pages: it had parked one, and was still trying the other.
+UNDELIVERED = ["refused", "unsent"]
+# Its resolve was parked. PagerDuty must still get that, but Alertmanager has already let the alert go.
+EXPIRED_AND_OVER = ["refused-end"]
 
 
 def second_keys(names):
@@ -103,22 +102,19 @@ def test_troubles_go_on_without_a_second_page_and_every_page_gets_its_resolve(up
     for hour in (0.5, RECOVERY):
         upgraded.run(hour)
         assert {alert["id"] for alert in upgraded.alerts()} == ids
-        assert delivered(upgraded.new_in_pagerduty()) == ["unsent"]
-        assert delivered(upgraded.new_in_alertmanager()) == ["unsent"]
-        assert {"pruned-2", "relapsed-2"} <= set(upgraded.open_in_pagerduty())
-        assert not {"pruned", "relapsed"} & set(upgraded.new_in_pagerduty() + upgraded.new_in_alertmanager())
-        assert delivered(upgraded.open_in_pagerduty()) == sorted([*ONGOING, "doubled-2", "unsent"])
-        assert delivered(upgraded.open_in_alertmanager()) == sorted([*ONGOING, "doubled", "unsent"])
+        assert upgraded.new_in_pagerduty() == UNDELIVERED
+        assert upgraded.new_in_alertmanager() == UNDELIVERED
+        assert upgraded.open_in_pagerduty() == sorted([*ONGOING, *second_keys(PAGED_TWICE), *UNDELIVERED])
+        assert upgraded.open_in_alertmanager() == sorted([*ONGOING, *PAGED_TWICE, *UNDELIVERED])
     (doubled,) = upgraded.commands.json("alerts", "--model", "doubled")
     assert doubled["acknowledged_by"] == "ben"
 
     upgraded.run(*AFTERWARDS[1:])
     assert upgraded.commands.json("alerts") == []
-    assert delivered(upgraded.open_in_pagerduty()) == []
-    assert "relapsed-2" not in upgraded.open_in_pagerduty()
+    assert upgraded.open_in_pagerduty() == []
     assert upgraded.open_in_alertmanager() == []
-    assert delivered(upgraded.expired_in_alertmanager()) == []
-    assert delivered(upgraded.new_in_pagerduty()) == ["awaited", "sinking", "unsent"]
+    assert upgraded.expired_in_alertmanager() in ([], EXPIRED_AND_OVER)
+    assert upgraded.new_in_pagerduty() == sorted(["awaited", "sinking", *UNDELIVERED])
 
     # Each rule went on from its state, so it fired and resolved just when the release would have.
     status = upgraded.rig.status()
@@ -133,8 +129,10 @@ def test_alertmanager_goes_on_holding_its_alerts_without_a_break(upgraded):
         upgraded.rig.advance(at(0) + 60 * minutes)
         upgraded.drain()
     began = upgraded.alertmanager.pages(upgraded.now)[pages_before:]
-    assert delivered(upgraded.names(labels["incident"] for labels in began)) == ["unsent"]
-    assert delivered(upgraded.expired_in_alertmanager()) == []
+    # The release had let the second pages of `pruned` and `relapsed` expire while they were firing.
+    restored = sorted(["pruned", "relapsed", *UNDELIVERED])
+    assert upgraded.names(labels["incident"] for labels in began) == restored
+    assert upgraded.expired_in_alertmanager() in ([], EXPIRED_AND_OVER)
 
 
 def test_a_rule_that_is_switched_on_reports_the_trouble_that_began_before_the_upgrade(upgraded):
@@ -161,12 +159,12 @@ def test_the_rules_go_on_from_a_savepoint_that_the_release_left(upgraded, withou
         if now["model"] != "accepted":
             assert_holds(now, {name: before[name] for name in ("model", "state", "mcc", "pairs")}, "baseline")
     # Only `unsent` fired after the savepoint, so only it is taken back and fires again.
-    assert set(delivered(upgraded.new_in_pagerduty())) == {"unsent"}
-    assert set(delivered(upgraded.new_in_alertmanager())) == {"unsent"}
+    assert set(upgraded.new_in_pagerduty()) == set(UNDELIVERED)
+    assert set(upgraded.new_in_alertmanager()) == set(UNDELIVERED)
 
     upgraded.run(*AFTERWARDS)
     changed = ("accepted", "unsent")
     assert timeline(upgraded.alerts(), but=changed) == timeline(without_upgrade["alerts"], but=changed)
-    assert delivered(upgraded.open_in_pagerduty()) == []
+    assert upgraded.open_in_pagerduty() == []
     assert upgraded.open_in_alertmanager() == []
-    assert delivered(upgraded.expired_in_alertmanager()) == []
+    assert upgraded.expired_in_alertmanager() in ([], EXPIRED_AND_OVER)

@@ -1,8 +1,10 @@
 """Today's monitor on an old database, with pagers that remember what the old release sent them."""
 
-from monitor.alerts.watchdog import Watchdog
+from monitor.evaluate.watchdog import Watchdog
 from monitor.notify import channels
 from monitor.notify.sender import Sender
+from monitor.rules.behind import LagReading
+from monitor.store.intake import cache_folder
 from tests.support.daemon import Monitor
 from tests.support.pagers import Alertmanager, PagerDuty
 from tests.support.rig import Rig
@@ -15,7 +17,8 @@ def drain(rig):
     """Does what the daemon does beside the pipeline: checks that it keeps up, and sends what is queued."""
     built = channels.build(rig.config.channels)
     senders = {name: Sender(rig.database, name, channel) for name, channel in built.items()}
-    Watchdog(rig.database, rig.config, senders).check(rig.now, rig.now, 0, None)
+    spool = cache_folder(rig.config, rig.database) / "behind.json"
+    Watchdog(rig.database, rig.config, senders, spool, rig.now).check(LagReading(rig.now, rig.now, 0, None))
     # Retries wait and PagerDuty's sender is paced, so one turn is not enough.
     for seconds in range(0, DRAIN_SECONDS, 10):
         for sender in senders.values():

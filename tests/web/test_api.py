@@ -16,7 +16,7 @@ def test_every_answer_is_as_openapi_describes_it(collapsed, database):
     document = web.get("/openapi.json").json()
     schemas = document["components"]["schemas"]
     closed = {"schemas": {name: {"additionalProperties": False} | schema for name, schema in schemas.items()}}
-    number = web.get("/api/v1/alerts").json()[0]["id"]
+    number = web.get("/api/v1/alerts?rule=drop").json()[0]["id"]
     web.post(f"/api/v1/alerts/{number}/silence")
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
@@ -74,7 +74,7 @@ def test_mistakes_get_their_status_and_a_way_out(collapsed):
 def test_an_alert_is_acknowledged_silenced_and_accepted(collapsed):
     rig = collapsed()
     web = client(rig)
-    path = f"/api/v1/alerts/{web.get('/api/v1/alerts?model=m').json()[0]['id']}"
+    path = f"/api/v1/alerts/{web.get('/api/v1/alerts?model=m&rule=drop').json()[0]['id']}"
     web.post(f"{path}/acknowledge", json={"by": "ana"})
     assert web.get(path).json()["acknowledged_by"] == "ana"
 
@@ -89,7 +89,9 @@ def test_an_alert_is_acknowledged_silenced_and_accepted(collapsed):
     rig.advance(rig.now + 60)
     assert web.get(path).json()["history"][-1]["reason"] == "new_baseline"
     assert web.post(f"{path}/accept").status_code == 400
-    assert web.get("/api/v1/alerts").json() == [] != web.get("/api/v1/alerts?all=true").json()
+    left_open = web.get("/api/v1/alerts").json()
+    assert [alert["rule"] for alert in left_open] == ["undefined"]
+    assert "no level to accept" in web.post(f"/api/v1/alerts/{left_open[0]['id']}/accept").json()["error"]
 
 
 def test_a_model_that_appears_later_is_seen(url):
@@ -120,7 +122,10 @@ def test_silencing_a_model_named_like_a_pattern_mutes_no_other(url):
     web.post(f"/api/v1/alerts/{web.get('/api/v1/alerts?model=a*').json()[0]['id']}/silence")
     with rig.database.read() as db:
         (silence,), firing = requests.silences_at(db, rig.now), alerts.find(db)
-    assert {alert.model: silence.covers(alert) for alert in firing} == {"a*": True, "ab": False}
+    assert {alert.model: silence.covers(*alert.subject, alert.rule) for alert in firing} == {
+        "a*": True,
+        "ab": False,
+    }
 
 
 def test_a_name_is_found_however_its_accent_is_typed(url):

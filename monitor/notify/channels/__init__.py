@@ -1,8 +1,9 @@
-"""The ways in which a notice leaves the monitor."""
+"""The ways in which a notification leaves the monitor."""
 
 from collections.abc import Mapping
 
 from monitor.config import channels as settings
+from monitor.core.notification import LOG
 from monitor.notify.channels.alertmanager import Alertmanager
 from monitor.notify.channels.apprise import Apprise
 from monitor.notify.channels.base import Channel
@@ -15,8 +16,8 @@ __all__ = ["Channel", "build"]
 
 
 def build(configured: Mapping[str, settings.Channel]) -> dict[str, Channel]:
-    """The log and the configured channels, by name. Nothing is contacted yet."""
-    return {settings.LOG: Log()} | {name: _build(name, stated) for name, stated in configured.items()}
+    """Returns the log and the configured channels, by name. Nothing is contacted yet."""
+    return {LOG: Log()} | {name: _build(name, stated) for name, stated in configured.items()}
 
 
 def _build(name: str, stated: settings.Channel) -> Channel:

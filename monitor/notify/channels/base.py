@@ -3,34 +3,42 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from enum import Enum, auto
+from dataclasses import dataclass
 
-from monitor.alerts.message import Message
-from monitor.core.times import MINUTE
-
-# How long a channel that forgets is asked to hold an alert, and for how long a resolve is repeated to it.
-HOLD = 15 * MINUTE
+from monitor.core.notification import Notification
 
 
-class Fault(Enum):
-    AWAY = auto()  # the receiver cannot take anything now
-    DENIED = auto()  # a wrong address or credential, which a deployment can cause for a moment
-    REFUSED = auto()  # this message will never be taken
+@dataclass(frozen=True)
+class Message:
+    """A notification on its way through its channel."""
+
+    notification: Notification
+    held: Notification | None  # the last that the channel accepted of this incident
+    at: float  # when it is sent
+
+    @property
+    def is_update(self) -> bool:
+        """Whether it only changes the text of a page that the channel holds."""
+        held, new = self.held, self.notification
+        return bool(held and held.firing and new.firing and held.page == new.page)
 
 
 class NotSent(Exception):
     """Its text is stored and shown, so it never quotes an address, a key or what the receiver echoed."""
 
-    def __init__(self, reason: str, fault: Fault = Fault.AWAY, retry_after: float = 0) -> None:
+    def __init__(self, reason: str, *, refused: bool = False, retry_after: float = 0) -> None:
+        """A receiver that `refused` is there, and would not take the message. Any other is unavailable."""
         super().__init__(reason)
-        self.fault = fault
+        self.refused = refused
         self.retry_after = retry_after
 
 
 class Channel(ABC):
     interval = 0.0  # the least seconds between messages, on average
+    timeout = 15.0  # how many seconds a receiver may be silent
     burst = 1  # how many may go at once
-    forgets = False  # the receiver must be reminded of what is still firing
+    forgets = False  # The receiver must be reminded of what is still firing.
+    resolves_since = 0.0  # It must also be reminded of the resolves that were sent from this time on.
     warning: str | None = None  # what went wrong with the last send, though it arrived
 
     @abstractmethod
@@ -38,10 +46,10 @@ class Channel(ABC):
         """Returns once the receiver has the message, or raises NotSent."""
 
     def remind(self, sent: Collection[Message], now: float) -> None:  # noqa: B027
-        """Repeat the last word on each incident, to a receiver that forgets."""
+        """Repeats the last message of each incident to a receiver that forgets."""
 
 
-def silence(*libraries: str) -> None:
-    """These libraries log the addresses that they call, which are secrets here."""
+def mute_logs(*libraries: str) -> None:
+    """Mutes libraries that log the addresses which they call, since those are secrets here."""
     for library in libraries:
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)

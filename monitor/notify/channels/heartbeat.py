@@ -5,7 +5,7 @@ import logging
 from pydantic import SecretStr
 
 from monitor.notify.channels import http
-from monitor.notify.channels.base import NotSent
+from monitor.notify.channels.base import Channel, NotSent
 
 log = logging.getLogger(__name__)
 
@@ -16,9 +16,9 @@ class Heartbeat:
         self.error: str | None = None
 
     def beat(self, now: float) -> None:
-        """A failure is logged once, and the next beat is its retry."""
+        """Calls the address. A failure is logged once, and the next beat is its retry."""
         try:
-            http.call(self._url, None, now)
+            http.call(self._url, None, now, Channel.timeout)
             self.error = None
         except NotSent as failure:
             if str(failure) != self.error:

@@ -10,12 +10,11 @@ from functools import cache
 import httpx
 from pydantic import SecretStr
 
-from monitor.notify.channels.base import Fault, NotSent, silence
+from monitor.notify.channels.base import NotSent, mute_logs
 
-TIMEOUT = 15.0
 _DENIALS = (401, 403, 404, 405, 407)
 
-silence("httpx", "httpcore")
+mute_logs("httpx", "httpcore")
 _trust = cache(httpx.create_ssl_context)  # reading the certificates takes far longer than a request
 
 
@@ -27,10 +26,10 @@ def call(
     url: SecretStr,
     body: bytes | None,
     now: float,
+    timeout: float,
     headers: Mapping[str, str] | None = None,
-    timeout: float | None = None,
 ) -> None:
-    """POST a JSON body, or GET without one. Only 2xx is success, and a redirect is not followed."""
+    """Posts a JSON body, or gets without one. Only 2xx is success, and a redirect is not followed."""
     method, kind = ("GET", {}) if body is None else ("POST", {"content-type": "application/json"})
     try:
         # The answer's body is never read: it may be endless, and it may echo the address.
@@ -39,7 +38,7 @@ def call(
             url.get_secret_value(),
             content=body,
             headers={"user-agent": "mcc-monitor", **kind, **(headers or {})},
-            timeout=timeout or TIMEOUT,
+            timeout=timeout,
             verify=_trust(),
         ) as response:
             if not response.is_success:
@@ -52,18 +51,18 @@ def _refusal(response: httpx.Response, now: float) -> NotSent:
     status = response.status_code
     reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
     if status >= 500 or status in (408, 425, 429):
-        return NotSent(reason, Fault.AWAY, _retry_after(response.headers.get("retry-after", ""), now))
+        return NotSent(reason, retry_after=_retry_after(response.headers.get("retry-after", ""), now))
     if status < 400:
         return NotSent(
-            f"{reason}; redirects are not followed, so set `url` to the final address", Fault.DENIED
+            f"{reason}; redirects are not followed, so set `url` to the final address", refused=True
         )
     if status in _DENIALS:
-        return NotSent(f"{reason}; check the address and its credentials", Fault.DENIED)
-    return NotSent(reason, Fault.REFUSED)
+        return NotSent(f"{reason}; check the address and its credentials", refused=True)
+    return NotSent(reason, refused=True)
 
 
 def _retry_after(header: str, now: float) -> float:
-    """Seconds, or a date."""
+    """Returns the seconds to wait, from a header that gives seconds or a date."""
     with suppress(ValueError):
         return max(0.0, float(header))
     with suppress(ValueError, OverflowError):
@@ -72,7 +71,7 @@ def _retry_after(header: str, now: float) -> float:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's own words for the failure, since a library's may quote the request."""
+    """Returns the system's own words for the failure, since a library's may quote the request."""
     if isinstance(error, httpx.TimeoutException):
         return "no answer in time"
     root = error

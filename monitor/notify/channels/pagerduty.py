@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import json
 
-from monitor.alerts.message import Message, Notice
 from monitor.config.channels import PagerDutySettings
+from monitor.core.notification import Notification
 from monitor.notify.channels import http, text
-from monitor.notify.channels.base import Channel
+from monitor.notify.channels.base import Channel, Message
 
 _MAX_DETAILS = 400_000  # bytes, of the 512 KB that an event may have
 
@@ -24,32 +24,36 @@ class PagerDuty(Channel):
 
         The new one opens before the old one closes, and either step can be repeated without harm.
         """
-        incident = message.notice.incident
-        keys = [incident, *(f"{incident}-{page}" for page in range(2, len(message.pages) + 1))]
-        if message.notice.firing:
-            self._enqueue("trigger", keys.pop(), message.at, _event(message.notice))
-        if not message.is_update:
-            for key in keys:
-                self._enqueue("resolve", key, message.at, {})
+        new, held = message.notification, message.held
+        if new.firing:
+            self._enqueue("trigger", _key(new.incident, new.page), message.at, _event(new))
+        # A page that failed may have been opened all the same, so every key since the one held is closed.
+        oldest = held.page if held and held.page <= new.page else 1
+        for page in range(oldest, new.page if new.firing else new.page + 1):
+            self._enqueue("resolve", _key(new.incident, page), message.at, {})
 
     def _enqueue(self, action: str, key: str, now: float, event: dict[str, Any]) -> None:
         routing_key = self._settings.routing_key.get_secret_value()
         body = {"routing_key": routing_key, "event_action": action, "dedup_key": key, **event}
-        http.call(self._settings.url, json.encode(body), now)
+        http.call(self._settings.url, json.encode(body), now, self.timeout)
 
 
-def _event(notice: Notice) -> dict[str, Any]:
-    alert = notice.alert
+def _key(incident: str, page: int) -> str:
+    return incident if page == 1 else f"{incident}-{page}"
+
+
+def _event(notification: Notification) -> dict[str, Any]:
+    alert = notification.alert
     fits = len(json.encode(alert)) <= _MAX_DETAILS
     return {
         "client": "mcc-monitor",
-        "links": [{"text": name, "href": link} for name, link in text.links(notice).items()],
+        "links": [{"text": name, "href": link} for name, link in text.links(notification).items()],
         "payload": {
             "summary": text.line(alert["summary"], 1024),
             "source": text.line(alert["model"] or "mcc-monitor", 255),
-            "severity": "critical" if notice.urgent else "warning",
+            "severity": "critical" if notification.urgent else "warning",
             "timestamp": alert["fired_at"],
             "class": alert["rule"],
-            "custom_details": alert if fits else {"details": text.details(notice)[:50]},
+            "custom_details": alert if fits else {"details": text.details(notification)[:50]},
         },
     }

@@ -5,10 +5,9 @@ import re
 
 from msgspec import json
 
-from monitor.alerts.message import Message
 from monitor.config.channels import SlackSettings
 from monitor.notify.channels import http, text
-from monitor.notify.channels.base import Channel
+from monitor.notify.channels.base import Channel, Message
 
 _LIMIT = 3900  # Slack may split a message of over 4,000 characters
 
@@ -23,13 +22,13 @@ class Slack(Channel):
     def send(self, message: Message) -> None:
         if message.is_update:  # a webhook cannot edit what it has posted
             return
-        notice = message.notice
-        footer = _escaped(text.footer(notice), _LIMIT // 2)
-        body = _escaped([text.headline(notice), *text.details(notice)], _LIMIT - len(footer))
+        notification = message.notification
+        footer = _escaped(text.footer(notification), _LIMIT // 2)
+        body = _escaped([text.headline(notification), *text.details(notification)], _LIMIT - len(footer))
         payload = {"text": f"{body}\n{footer}".strip(), "mrkdwn": False, "unfurl_links": False}
-        http.call(self._url, json.encode(payload), message.at)
+        http.call(self._url, json.encode(payload), message.at, self.timeout)
 
 
 def _escaped(lines: list[str], limit: int) -> str:
-    """Unescaped, a model named <!channel> would call everyone. A cut must not leave half an escape."""
+    """Escapes text, or a model named <!channel> would call everyone. A cut leaves no half of an escape."""
     return re.sub(r"&\w*…$", "…", text.clip(html.escape("\n".join(lines), quote=False), limit))

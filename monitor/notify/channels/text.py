@@ -1,9 +1,9 @@
-"""A notice as plain text, for people."""
+"""A notification as plain text, for people."""
 
-from monitor.alerts.message import Notice
+from monitor.core.notification import Notification
 
 _LINE = 1000
-# Or the reader would take it that the model is well again.
+# Without these, the reader would take it that the model is well again.
 _WITHOUT_RECOVERY = {
     "retired": "The model was retired: ",
     "new_baseline": "The baseline was replaced: ",
@@ -18,31 +18,35 @@ def clip(text: str, limit: int) -> str:
 
 
 def line(text: str, limit: int = _LINE) -> str:
-    """With no control character, so that a name cannot forge a line or steer a terminal."""
+    """Returns text with no control character, so that a name cannot forge a line or steer a terminal."""
     return "".join(each if each.isprintable() else " " for each in clip(text, limit))
 
 
-def headline(notice: Notice, limit: int = _LINE) -> str:
-    state = notice.alert["severity"] if notice.firing else "resolved"
-    why = "" if notice.firing else _WITHOUT_RECOVERY.get(notice.alert.get("reason", ""), "")
-    return line(f"[{state.upper()}] {why}{notice.alert['summary']}", limit)
+def headline(notification: Notification, limit: int = _LINE) -> str:
+    alert = notification.alert
+    if notification.firing:
+        return line(f"[{alert['severity'].upper()}] {alert['summary']}", limit)
+    why = _WITHOUT_RECOVERY.get(alert["reason"], "")
+    if accepted_by := alert.get("accepted_by"):
+        why = f"{accepted_by} accepted this level, and the baseline was replaced: "
+    return line(f"[RESOLVED] {why}{alert['summary']}", limit)
 
 
-def details(notice: Notice) -> list[str]:
-    """The diagnosis, and the alerts that are grouped under this one."""
-    members = notice.alert.get("members", [])
-    unlisted = notice.alert.get("member_count", 0) - len(members)
+def details(notification: Notification) -> list[str]:
+    """Returns the diagnosis, and the alerts that are grouped under this one."""
+    members = notification.alert.get("members", [])
+    unlisted = notification.alert.get("member_count", 0) - len(members)
     return [
-        *map(line, notice.alert.get("details", [])),
+        *map(line, notification.alert.get("details", [])),
         *(line(f"• {member['summary']}") for member in members),
         *([f"• and {unlisted:,} more"] if unlisted else []),
     ]
 
 
-def links(notice: Notice) -> dict[str, str]:
-    named = {"Alert": notice.alert.get("url"), "Runbook": notice.alert.get("runbook")}
+def links(notification: Notification) -> dict[str, str]:
+    named = {"Alert": notification.alert.get("url"), "Runbook": notification.alert.get("runbook")}
     return {name: line(link) for name, link in named.items() if link}
 
 
-def footer(notice: Notice) -> list[str]:
-    return [f"{name}: {link}" for name, link in links(notice).items()]
+def footer(notification: Notification) -> list[str]:
+    return [f"{name}: {link}" for name, link in links(notification).items()]

@@ -5,10 +5,9 @@ from base64 import b64encode
 
 from msgspec import json
 
-from monitor.alerts.message import Message
 from monitor.config.channels import WebhookSettings, signing_key
 from monitor.notify.channels import http
-from monitor.notify.channels.base import Channel
+from monitor.notify.channels.base import Channel, Message
 
 
 class Webhook(Channel):
@@ -19,12 +18,12 @@ class Webhook(Channel):
         settings = self._settings
         if message.is_update and not settings.updates:
             return
-        body = json.encode({**message.notice.alert, "update": message.is_update})
-        key, timestamp = f"msg_{message.notice.key}", str(int(message.at))
+        body = json.encode({**message.notification.alert, "update": message.is_update})
+        key, timestamp = f"msg_{message.notification.key}", str(int(message.at))
         headers = http.revealed(settings.headers) | {"webhook-id": key, "webhook-timestamp": timestamp}
         if settings.secret:
             digest = hmac.digest(
                 signing_key(settings.secret), f"{key}.{timestamp}.".encode() + body, "sha256"
             )
             headers["webhook-signature"] = f"v1,{b64encode(digest).decode()}"
-        http.call(settings.url, body, message.at, headers)
+        http.call(settings.url, body, message.at, self.timeout, headers)

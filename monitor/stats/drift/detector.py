@@ -11,7 +11,7 @@ from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.stats.drift import learning
 from monitor.stats.drift.evidence import SeriesSettings, Stretch, empty_windows, mcc_of
-from monitor.stats.drift.learning import Status, read_status
+from monitor.stats.drift.learning import LearningStatus, read_status
 from monitor.stats.drift.rules import DropRule, Finding, UndefinedRule
 from monitor.stats.drift.state import (
     BLANK,
@@ -70,7 +70,7 @@ class Detector:
             slots_in(record)
         self._records.update(states)
 
-    def status(self, series: int) -> Status:
+    def status(self, series: int) -> LearningStatus:
         return read_status(self._records.get(series, BLANK))
 
     def relearn(self, series: int, *, keep_undefined: bool = False) -> None:

@@ -163,7 +163,7 @@ class Stage(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class LearningStatus:
     """How far a series has got with learning its baseline."""
 
     stage: Stage
@@ -181,7 +181,7 @@ class Status:
     needs_pairs: int
 
 
-def read_status(state: bytes) -> Status:
+def read_status(state: bytes) -> LearningStatus:
     """Returns the status in one of the records that `Detector.dump` gives."""
     record = np.frombuffer(state, layout(slots_in(state)))[0]
     margins = record["gathered"]
@@ -196,7 +196,7 @@ def read_status(state: bytes) -> Status:
     def lacking(amount: float, *stages: Stage) -> int:
         return max(math.ceil(amount), 0) if stage in stages else 0
 
-    return Status(
+    return LearningStatus(
         stage=stage,
         pinned=bool(record["pinned"]),
         pairs=pairs,

@@ -39,13 +39,13 @@ _ENOUGH_PAIRS = 30  # errors in a run, or pairs whose labels do not match
 _RATE_VARIANCE = 0.1  # the squared relative spread of a healthy class's rate
 
 
-class Rule(StrEnum):
+class FindingKind(StrEnum):
     DROP = "drop"
     CLASS_MIX = "class_mix"
     UNDEFINED = "undefined"
 
 
-_RULES = (Rule.DROP, Rule.CLASS_MIX)  # of each part of a drop
+_RULES = (FindingKind.DROP, FindingKind.CLASS_MIX)  # of each part of a drop
 
 
 class Change(StrEnum):
@@ -60,7 +60,7 @@ class Finding:
 
     series: int
     at: int  # the end of the step
-    rule: Rule
+    rule: FindingKind
     change: Change
     onset: int  # the start of the first step affected; when resolved, of the first healthy one
     baseline_mcc: float | None
@@ -330,7 +330,7 @@ class UndefinedRule:
         return Finding(
             series=int(stretch.settings.series[series]),
             at=stretch.end_of(series, step),
-            rule=Rule.UNDEFINED,
+            rule=FindingKind.UNDEFINED,
             change=change,
             onset=int(onset),
             baseline_mcc=stretch.baseline_mcc(series),

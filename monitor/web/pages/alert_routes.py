@@ -5,14 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from monitor.alerts.alert import Alert, Rule
+from monitor.alerts.alert import Alert
+from monitor.alerts.requests import can_be_silenced
 from monitor.core.errors import UsageError
-from monitor.query.incidents import grouped, incidents
+from monitor.query import actions, alerts
 from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.query.view import NotFound, View
-from monitor.store import alerts, requests
-from monitor.store import incidents as stored
 from monitor.web import alerts_api
 from monitor.web.pages import ranges
 from monitor.web.pages.charts.marking import alert_timeline
@@ -32,7 +31,9 @@ _LONGEST_NAME = 80
 def all_alerts(request: Request, site: CurrentSite, model: str = "", number: PageNumber = 1) -> HTMLResponse:
     with site.read() as view:
         model = model and Track.named(view, model).model
-        found = incidents(view, model or None, limit=_INCIDENTS_A_PAGE, skip=(number - 1) * _INCIDENTS_A_PAGE)
+        found = alerts.incidents(
+            view, model or None, limit=_INCIDENTS_A_PAGE, skip=(number - 1) * _INCIDENTS_A_PAGE
+        )
         return page(
             request,
             view,
@@ -41,30 +42,27 @@ def all_alerts(request: Request, site: CurrentSite, model: str = "", number: Pag
             incidents=found,
             number=number,
             pages=number + (len(found) == _INCIDENTS_A_PAGE),
-            silences=requests.silences_at(view.db, int(view.now)),
+            silences=alerts.silences(view),
         )
 
 
 @router.get("/alerts/{number}")
 def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
     with site.read() as view:
-        if not (alert := alerts.get(view.db, number)):
-            raise NotFound(f"There is no alert {number}")
+        alert = alerts.alert(view, number)
         trend = _trend_around(view, alert)
-        asked = {(each.model, each.segment) for each in requests.waiting_baselines(view.db)}
         return page(
             request,
             view,
             "alert",
             alert=alert,
-            others=[a for a in grouped(stored.members(view.db, alert.incident))[0].alerts if a.id != number],
-            changes=alerts.history(view.db, number),
+            others=alerts.others_in_incident(view, alert),
+            changes=alerts.history(view, number),
             trend=trend,
             chart=trend and alert_timeline(alert, trend),
             life=trend and Trend(trend.track, alert.began_at, _end(alert, trend)),
-            silences=_SILENCES,
-            has_a_level=_has_a_level(alert),
-            accepted=(alert.model, alert.segment) in asked,
+            silences=_SILENCES if can_be_silenced(alert.rule) else {},
+            accepted=actions.waiting_baseline(view, alert),
         )
 
 
@@ -73,7 +71,7 @@ def one_alert(request: Request, site: CurrentSite, number: int) -> HTMLResponse:
 
 @router.post("/alerts/{number}/acknowledge")
 def acknowledge(site: CurrentSite, number: int, fields: FormFields) -> RedirectResponse:
-    alerts_api.acknowledge(site, number, alerts_api.Acknowledgement(by=_signature(fields)))
+    alerts_api.acknowledge(site, number, alerts_api.Signature(by=_signature(fields)))
     return _back_to(number)
 
 
@@ -87,8 +85,8 @@ def silence(site: CurrentSite, number: int, fields: FormFields) -> RedirectRespo
 
 
 @router.post("/alerts/{number}/accept")
-def accept(site: CurrentSite, number: int) -> RedirectResponse:
-    alerts_api.accept(site, number)
+def accept(site: CurrentSite, number: int, fields: FormFields) -> RedirectResponse:
+    alerts_api.accept(site, number, alerts_api.Signature(by=_signature(fields)))
     return _back_to(number)
 
 
@@ -101,12 +99,12 @@ def end_silence(site: CurrentSite, number: int, alert: int | None = None) -> Red
 def _trend_around(view: View, alert: Alert) -> Trend | None:
     try:
         track = Track.named(view, alert.model or "", alert.segment, "label")
-    except NotFound:  # it is about the whole feed, or a model that never came or was rewound
+    except NotFound:  # It is about the whole feed, or a model that never came or was rewound.
         return None
     span = ranges.around(alert, view.evaluated_to or 0, view.config.step)
     trend = Trend(track, span.start, span.end)
     # A floor judges a whole window, which may have begun long before the alert.
-    return _holding(trend, alert.since["n"]) if alert.rule == Rule.FLOOR and alert.since else trend
+    return _holding(trend, alert.since["n"]) if alert.definition.has_window and alert.since else trend
 
 
 def _holding(trend: Trend, pairs: int) -> Trend:
@@ -118,12 +116,6 @@ def _holding(trend: Trend, pairs: int) -> Trend:
 
 def _end(alert: Alert, trend: Trend) -> int:
     return max(alert.resolved_at or trend.end, alert.began_at + 1)
-
-
-def _has_a_level(alert: Alert) -> bool:
-    """A floor is set by hand, and a collapse is no level."""
-    against_the_past = alert.kind == "model" and alert.rule not in (Rule.FLOOR, Rule.UNDEFINED)
-    return against_the_past and alert.state == "firing" and not alert.collapse
 
 
 def _signature(fields: dict[str, str]) -> str | None:

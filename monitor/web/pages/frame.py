@@ -19,11 +19,10 @@ def page(request: Request, view: View, template: str, **values: Any) -> HTMLResp
         "request": request,
         "now": view.now,
         "freshness": current,
-        "pulse": current,
         "channels": alerts.channel_health(view),
         "open_incidents": alerts.count_open_incidents(view),
         "refresh": min(max(view.config.step, _QUICKEST_REFRESH), _SLOWEST_REFRESH),
-        "silence_of": lambda alert: next((each for each in silences if each.covers(alert)), None),
+        "silence_of": lambda alert: alerts.silence_of(alert, silences),
     }
     return HTMLResponse(render(template, **frame, **values))
 

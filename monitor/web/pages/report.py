@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 from monitor.config import Config
 from monitor.core.counts import Clock
 from monitor.core.times import DAY
+from monitor.query.alerts import AlertGroup, incidents
 from monitor.query.database import Connection
 from monitor.query.history import Period, history, overall
-from monitor.query.incidents import Incident, incidents
 from monitor.query.periods import UTC, Calendar, choose_width, time_zone
 from monitor.query.timeseries import Point
 from monitor.query.track import RangeOptions, Track
@@ -129,7 +129,7 @@ def _point(period: Period) -> Point:
     return Point(*span, period["n"], period["mcc"], *interval, period["undefined"], period["provisional"])
 
 
-def _report(view: View, chapters: list[Chapter], found: list[Incident], backtest: bool) -> str:
+def _report(view: View, chapters: list[Chapter], found: list[AlertGroup], backtest: bool) -> str:
     alerted = {incident.leader.model for incident in found}
     in_full = sorted(chapters, key=lambda chapter: chapter.track.model not in alerted)[:_MOST_IN_FULL]
     return render(

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from monitor.core.counts import Clock
 from monitor.core.times import HOUR
 from monitor.query import feed
-from monitor.query.incidents import incidents
+from monitor.query.alerts import incidents
 from monitor.query.overview import SPARKLINE_SPAN, STATES, add_details, overview
 from monitor.query.rejects import rejects
 from monitor.query.track import Track

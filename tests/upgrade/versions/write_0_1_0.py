@@ -14,13 +14,13 @@ from pathlib import Path
 import story
 import yaml
 from monitor.alerts.sender import Sender
+from monitor.alerts.watchdog import Watchdog
 from monitor.evaluate.tidy import tidy
 from story import at
 
 import monitor
 from monitor.alerts import actions, channels
 from monitor.alerts.requests import Silence
-from monitor.alerts.watchdog import Watchdog
 from monitor.cli import main
 from monitor.stats.measure import measure
 from monitor.store import alerts, outbox

@@ -5,6 +5,7 @@ from dataclasses import replace
 from monitor.alerts.alert import Alert
 from monitor.core.counts import EVER, Clock
 from monitor.query import alerts
+from monitor.query.baselines import baseline_mcc, baselines
 from monitor.query.track import Track
 from monitor.query.trend import Trend
 from monitor.web.pages.charts.timeline import Timeline
@@ -15,7 +16,7 @@ _MOST_INCIDENTS = 100
 
 def model_timeline(trend: Trend) -> Timeline:
     view = trend.track.view
-    baseline = alerts.baseline_mcc(alerts.baselines(view, [trend.track.series])[0])
+    baseline = baseline_mcc(baselines(view, [trend.track.series])[0])
     return Timeline(
         trend.points, *trend.span, baseline, alerts_during(trend.track, *trend.span), trend.releases()
     )
@@ -39,7 +40,7 @@ def alerts_during(track: Track, start: int, end: int) -> list[Alert]:
 
 def _when_predicted(alert: Alert) -> Alert:
     """Returns an alert moved back to its predictions, whose labels may have come weeks later."""
-    delay = alert.began_at - epoch(alert.facts.get("predicted_from", alert.began_at))
+    delay = alert.level_began_at - epoch(alert.facts.get("predicted_from", alert.level_began_at))
     return replace(
         alert, began_at=alert.began_at - delay, resolved_at=alert.resolved_at and alert.resolved_at - delay
     )
