@@ -17,7 +17,7 @@ def test_every_answer_is_as_openapi_describes_it(collapsed, database):
     schemas = document["components"]["schemas"]
     closed = {"schemas": {name: {"additionalProperties": False} | schema for name, schema in schemas.items()}}
     number = web.get("/api/v1/alerts?rule=drop").json()[0]["id"]
-    web.post(f"/api/v1/alerts/{number}/silence")
+    web.post(f"/api/v1/alerts/{number}/silence", json={"by": "ana"})
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             asked = path.format(model="m", id=number if "alerts" in path else 1)
