@@ -39,6 +39,11 @@ class Http(Settings):
         return host.strip("[]"), int(port)
 
     @property
+    def prefix(self) -> str:
+        """The path that the site is served under, such as `/mcc`. It is empty at the root."""
+        return urlsplit(self.public_url or "").path
+
+    @property
     def needs_a_token(self) -> bool:
         return bool(self.token or self.read_token)
 
@@ -59,7 +64,10 @@ class Http(Settings):
     def _is_a_site(cls, url: str | None) -> str | None:
         if url is not None and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[^\s?#]*)?", url):
             raise ValueError("this is not a site's address; give one such as https://monitor.example.com")
-        return url and urlsplit(url).geturl().rstrip("/")
+        url = url and urlsplit(url).geturl().rstrip("/")
+        if not re.fullmatch(r"(/(?!\.)[\w.~-]+)*", urlsplit(url or "").path, re.ASCII):
+            raise ValueError("its path may hold only letters, digits and - _ . ~, as in /tools/mcc-monitor")
+        return url
 
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:

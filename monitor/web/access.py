@@ -108,6 +108,7 @@ async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> Re
         COOKIE,
         _session(token, int(site.now()) + SESSION_SECONDS),
         max_age=SESSION_SECONDS,
+        path=http.prefix or "/",
         httponly=True,
         samesite="lax",  # the link in a page must work from a chat
         secure=request.headers.get("origin", "").startswith("https:"),
@@ -116,9 +117,9 @@ async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> Re
 
 
 @router.post("/logout")
-async def sign_out() -> RedirectResponse:
+async def sign_out(site: CurrentSite) -> RedirectResponse:
     response = RedirectResponse("/login", 303)
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(COOKIE, path=site.config.http.prefix or "/")
     return response
 
 

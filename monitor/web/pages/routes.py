@@ -22,7 +22,7 @@ from monitor.web.pages.charts.inflow import inflow_chart
 from monitor.web.pages.charts.marking import model_timeline
 from monitor.web.pages.charts.scores import score_charts
 from monitor.web.pages.charts.timeline import Timeline
-from monitor.web.pages.frame import page
+from monitor.web.pages.frame import page, respond
 from monitor.web.pages.rendering import render, static
 from monitor.web.site import CurrentSite
 
@@ -126,8 +126,10 @@ def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
 
 
 @router.get("/login")
-def sign_in(wanted: Annotated[str, Query(alias="next")] = "/", failed: bool = False) -> HTMLResponse:
-    return HTMLResponse(render("login", wanted=wanted, failed=failed))
+def sign_in(
+    request: Request, wanted: Annotated[str, Query(alias="next")] = "/", failed: bool = False
+) -> HTMLResponse:
+    return respond(request, render("login", wanted=wanted, failed=failed))
 
 
 @router.get("/static/{name}")

@@ -92,7 +92,7 @@ document.addEventListener("visibilitychange", () => document.hidden || !Number(d
 // --- Search
 
 on("input", "#search", (_, input) => {
-  history.replaceState(null, "", `/?${new URLSearchParams(new FormData(input.form))}`);
+  history.replaceState(null, "", `?${new URLSearchParams(new FormData(input.form))}`);
   clearTimeout(timer);
   newest++;
   timer = setTimeout(refresh, 150);
