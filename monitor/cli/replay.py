@@ -71,7 +71,7 @@ def replay(
 
         advice = advise(inputs, settings, now)
     if as_json:
-        print_json({**report, "help": advice})
+        print_json({**report, "help": [*report["warnings"], *advice]})
     else:
         print_report(report, alerts_title="Alerts that this configuration would have raised")
     for line in "\n".join(advice).splitlines():

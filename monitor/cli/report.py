@@ -34,6 +34,8 @@ def print_daemon(report: Json) -> None:
 
 def print_report(report: Json, *, alerts_title: str = "Open alerts") -> None:
     _print_events(report["events"], report["rejects"])
+    for warning in report["warnings"]:
+        say(warning, "yellow")
     models = report["models"]
     if len(models) > _MOST_IN_FULL:
         _print_briefly(models)
@@ -86,7 +88,7 @@ def _first_few(places: list[str]) -> str:
 def _print_events(events: Json, rejects: Sequence[Json]) -> None:
     parts = [f"{events['read']:,} events read"]
     for name, n in events.items():
-        if name not in ("read", "rejected") and n:
+        if name not in ("read", "rejected", "conflicting_labels") and n:
             parts.append(f"{n:,} {name.replace('_', ' ')}")
     if events["rejected"]:
         parts.append(f"{sum(events['rejected'].values()):,} rejected")

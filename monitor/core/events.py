@@ -52,7 +52,9 @@ class IngestCounters:
     read: int = 0
     tombstones: int = 0
     skipped: int = 0  # filtered out by `where`, or of a kind that carries nothing to count
-    duplicates: int = 0
+    duplicates: int = 0  # they say only what was read before
+    conflicts: int = 0  # they disagree with an earlier event of their id
+    conflicting_labels: int = 0  # those of the conflicts that differ only in their `actual`
     unmatched_outcomes: int = 0  # ids with an outcome that no prediction has met
     segment_overflow: int = 0  # segments past a limit, whose pairs count for their model only
     rejected: dict[str, int] = field(default_factory=dict)
@@ -62,6 +64,8 @@ class IngestCounters:
         self.tombstones += other.tombstones
         self.skipped += other.skipped
         self.duplicates += other.duplicates
+        self.conflicts += other.conflicts
+        self.conflicting_labels += other.conflicting_labels
         self.unmatched_outcomes += other.unmatched_outcomes
         self.segment_overflow += other.segment_overflow
         for reason, n in other.rejected.items():
@@ -92,6 +96,7 @@ class Events:
     rejects: list[Reject]  # a few for each reason
     read_before: bool = False  # from a file read again, whose old rows are expected to be too late
     named_by_place: bool = False  # some rows have no id, and are known by their source and offset
+    shared: bool = False  # the records of the piece before it, as another source reads them
 
 
 class Position(NamedTuple):

@@ -77,6 +77,8 @@ def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> 
         all_results.append(rows.results)
     owner = np.argmax([results.weights() for results in all_results], axis=0)
     return [
-        replace(piece, counters=results.counters(owner == n), rejects=results.samples_of(owner == n))
+        replace(
+            piece, counters=results.counters(owner == n), rejects=results.samples_of(owner == n), shared=n > 0
+        )
         for n, (piece, results) in enumerate(zip(pieces, all_results, strict=True))
     ]

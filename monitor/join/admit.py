@@ -64,12 +64,25 @@ class Arrivals:
             self.rejects.append(self._sample(int(arrivals[0]), "segment_overflow", detail))
 
     def events_among(self, arrivals: Ints) -> int:
-        """Counts the events behind these rows. One that is both prediction and outcome has two rows."""
+        """Counts the events behind these rows, as `read` does.
+
+        One that is both prediction and outcome has two rows, and so has one that two sources read.
+        """
         if not len(arrivals):
             return 0
         offset = np.concatenate([piece.offset for piece in self.pieces])[arrivals]
         id_bits = np.concatenate([piece.low for piece in self.pieces])[arrivals].astype(np.uint32)
-        return len(distinct(self._piece_of(arrivals), offset, id_bits)[0])
+        piece = self._piece_of(arrivals)
+        events = distinct(piece, offset, id_bits)[0]
+        if not any(each.shared for each in self.pieces):
+            return len(events)
+        # A record counts as it does for the source that finds most events in it.
+        piece, offset = piece[events], offset[events]
+        reading = distinct(piece, offset)[1]
+        records, record = distinct(np.cumsum([not each.shared for each in self.pieces])[piece], offset)
+        most = np.zeros(len(records), np.int64)
+        np.maximum.at(most, record, np.bincount(reading)[reading])
+        return int(most.sum())
 
     def _piece_of(self, arrivals: Ints) -> Ints:
         return np.searchsorted(self.first, arrivals, "right") - 1

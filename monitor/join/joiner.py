@@ -18,7 +18,7 @@ from monitor.join.admit import Arrivals, admit
 from monitor.join.deltas import difference, flow
 from monitor.join.index import Index
 from monitor.join.label_resolver import LabelResolver, Unusable, configured_labels, vocabularies
-from monitor.join.pairing import Refusals, resolve
+from monitor.join.pairing import Refusals, Resolved, resolve
 from monitor.join.rows import Rows
 
 # In place of its arrival, a remembered row is marked by its generation.
@@ -63,7 +63,7 @@ class Joiner:
         chosen[before.essential] = True
         after = resolve(rows, ids, np.flatnonzero(chosen), self._resolver)
 
-        arrivals.counters.duplicates += arrivals.events_among(arrival[after.repeats[new[after.repeats]]])
+        _count_repeats(after, rows, ids, np.where(new, arrival, _CURRENT), arrivals)
         arrivals.counters.unmatched_outcomes += len(after.unmatched) - len(before.unmatched)
         self._reject_refused(after.refusals, rows, arrival, arrivals)
         deltas = difference(rows, before, after, self._resolver, self._step)
@@ -106,6 +106,21 @@ class Joiner:
 
 def number_ids(rows: Rows) -> Ints:
     return np.cumsum(starts(rows.high, rows.low)) - 1
+
+
+def _count_repeats(after: Resolved, rows: Rows, ids: Ints, arrival: Ints, arrivals: Arrivals) -> None:
+    """Counts the new events that conflict in any of their rows, and those that repeat in all of them."""
+    counters, conflicts = arrivals.counters, after.conflicts[arrival[after.conflicts] >= 0]
+    conflicting = arrivals.events_among(arrival[conflicts])
+    predictions = arrivals.events_among(arrival[conflicts[rows.origin[conflicts] >= 0]])
+    counters.conflicts += conflicting
+    counters.conflicting_labels += conflicting - predictions
+    if len(after.repeats):
+        repeats = np.zeros(len(rows), bool)
+        repeats[after.repeats] = True
+        beside = _of_ids(ids, repeats) & (arrival >= 0)
+        fresh = arrivals.events_among(arrival[beside & ~repeats])
+        counters.duplicates += arrivals.events_among(arrival[beside]) - fresh
 
 
 def _might_be_forgotten(rows: Rows, ids: Ints, remembered: Mask, newest_forgotten: int) -> Mask:

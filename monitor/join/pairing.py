@@ -43,7 +43,8 @@ class Resolved:
 
     pairs: Pairs
     essential: Ints  # the events that can still matter, whatever else comes
-    repeats: Ints  # duplicates of an event that was read earlier
+    repeats: Ints  # they say what an event that was read earlier said
+    conflicts: Ints  # they say something else
     labelled: Ints  # one outcome of each id that has any
     unmatched: Ints  # those of them whose id has no prediction that an outcome applies to
     refusals: Refusals
@@ -52,7 +53,7 @@ class Resolved:
 def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolved:
     """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
     key = ids * len(resolver.slot) + resolver.slot[rows.origin]
-    essential, repeats = _deduplicate(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
+    essential, repeats, conflicts = _deduplicate(rows, key, chosen[np.argsort(key[chosen], kind="stable")])
     predicts = rows.origin[essential] >= 0
     predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
 
@@ -77,7 +78,8 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
     labelled_at[pair[first]] = np.maximum(labelled_at[pair[first]], at[first])
 
     pairs = Pairs(key[predictions], predictions, actual, first_actual, labelled_at)
-    return Resolved(pairs, essential, repeats, labelled, labelled[~matched[ids[labelled]]], refusals)
+    unmatched = labelled[~matched[ids[labelled]]]
+    return Resolved(pairs, essential, repeats, conflicts, labelled, unmatched, refusals)
 
 
 def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:
@@ -99,20 +101,20 @@ def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple
     return prediction, outcome
 
 
-def _deduplicate(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
-    """Returns the essential events and the repeats, of events in key order. Most keys have one event.
+def _deduplicate(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints, Ints]:
+    """Returns the essential events, repeats and conflicts, of events in key order. Most keys have one event.
 
     Of the predictions 1@9, 0@5, 1@7 (label@time), 0@5 is essential. Of the outcomes a@1, a@2, b@3, a@4,
-    all but a@2 are. A repeat is any prediction after the first read, or an outcome of a label read before.
+    all but a@2 are.
     """
     alone = starts(key[events])
     alone[:-1] &= alone[1:].copy()
     if alone.all():
-        return events, events[:0]
+        return events, events[:0], events[:0]
     contenders = events[~alone]
     predicts = rows.origin[contenders] >= 0
     claim = distinct(key[contenders], np.where(predicts, 0, rows.label[contenders]))[1]
-    repeats = np.delete(contenders, np.unique(claim, return_index=True)[1])
+    repeats, conflicts = _compare(rows, key, contenders, claim)
 
     order = np.lexsort((rows.at[contenders], key[contenders]))
     order = order[_differs(rows[contenders[order]], key[contenders[order]])]
@@ -123,7 +125,20 @@ def _deduplicate(rows: Rows, key: Ints, events: Ints) -> tuple[Ints, Ints]:
     latest = _best(claim, ~predicts, rows.at[contenders])
     kept = np.zeros(len(rows), bool)
     kept[events[alone]] = kept[contenders[earliest]] = kept[contenders[latest]] = True
-    return events[kept[events]], repeats
+    return events[kept[events]], repeats, conflicts
+
+
+def _compare(rows: Rows, key: Ints, events: Ints, claim: Ints) -> tuple[Ints, Ints]:
+    """Returns the repeats and the conflicts, of events in key order.
+
+    A later prediction repeats the first one read, or conflicts with its label or score. An outcome repeats a
+    label that was read before, or conflicts with the others. A withdrawal conflicts with nothing.
+    """
+    first = events[np.unique(claim, return_index=True)[1][claim]]
+    score = rows.score.view(np.int32)
+    differs = (rows.label[events] != rows.label[first]) | (score[events] != score[first])
+    labels = events[(events == first) & (rows.label[events] != UNLABELLED)]
+    return events[(events != first) & ~differs], np.append(events[differs], labels[~starts(key[labels])])
 
 
 def _differs(rows: Rows, key: Ints) -> Mask:

@@ -16,10 +16,34 @@ from monitor.store import progress
 _MOST_BARS = 100
 _STEPS_SHOWN = 1_440
 _QUANTILES = np.array([0.5, 0.9, 0.99])
+_REUSED_IDS = (
+    "and only an id's earliest prediction counts. The ids may restart each day or each file: map `id` to a "
+    "field that is unique, or set `fields: {id: null}` if each row holds both its prediction and its label. "
+    "If the rows are of several models or versions, map `model` or `version`."
+)
+_VOTES = (
+    "and only an id's latest label counts. That is right for corrections. If these are several reviewers' "
+    "votes, send one agreed label for each id, or keep one reviewer's with `where`. If the ids restart each "
+    "day, map `id` to a field that is unique."
+)
 
 
 def counters(view: View) -> IngestCounters:
     return progress.counters(view.db)
+
+
+def warnings(counted: IngestCounters) -> list[str]:
+    """Returns what the counters show to be wrong with every figure, with its likely cause and the way out."""
+    conflicts, again = counted.conflicts, counted.conflicts + counted.duplicates
+    # Rows of a rare class mostly agree by chance, so a few conflicts among many repeats are also many.
+    are_many = conflicts >= 0.05 * counted.read or (
+        again >= 0.25 * counted.read and conflicts >= 0.01 * again
+    )
+    if conflicts < 2 or not are_many:
+        return []
+    are_votes = counted.conflicting_labels > 0.9 * conflicts
+    found = f"{conflicts:,} of {counted.read:,} events share an id with an earlier one but disagree with it"
+    return [f"{found}, {_VOTES if are_votes else _REUSED_IDS}"]
 
 
 class Inflow(NamedTuple):

@@ -45,13 +45,15 @@ def status(db: Connection, config: Config, now: float, *, all_alerts: bool = Fal
 
 def status_of(view: View, *, all_alerts: bool = False, own_errors: Sequence[str] = ()) -> Json:
     daemon, watermark, lag, _ = freshness(view, own_errors)
+    counters = feed.counters(view)
     return {
         "complete_to": None if watermark is None else rfc3339(watermark),
         "evaluated_to": None if view.evaluated_to is None else rfc3339(view.evaluated_to),
         "lag": lag,
         "daemon": daemon,
         "channels": alerts.channel_health(view),
-        "events": asdict(feed.counters(view)),
+        "events": asdict(counters),
+        "warnings": feed.warnings(counters),
         "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(view.db)],
         "models": models(view),
         "alerts": [alert.to_json() for alert in alerts.alerts_in_full(view, open_only=not all_alerts)],

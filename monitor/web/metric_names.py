@@ -20,6 +20,7 @@ class Metric(Enum):
     EVENTS_TOTAL = "Events read."
     REJECTED_EVENTS_TOTAL = "Events set aside, by reason."
     DUPLICATE_EVENTS_TOTAL = "Events that had been read before."
+    CONFLICTING_EVENTS_TOTAL = "Events that disagreed with an earlier one of their id."
     UNMATCHED_OUTCOMES = "Ids with an outcome that no prediction has met."
     LAG_EVENTS = "Events still to be read; NaN while the daemon cannot read, count or evaluate."
     COMPLETE_TO_TIMESTAMP_SECONDS = "Up to when all that the sources held is counted; 0 at first."

@@ -105,6 +105,7 @@ def _of_feed(view: View, errors: list[str]) -> Iterator[Sample]:
     for reason, n in counters.rejected.items():
         yield Metric.REJECTED_EVENTS_TOTAL, {"reason": reason}, n
     yield Metric.DUPLICATE_EVENTS_TOTAL, {}, counters.duplicates
+    yield Metric.CONFLICTING_EVENTS_TOTAL, {}, counters.conflicts
     yield Metric.UNMATCHED_OUTCOMES, {}, counters.unmatched_outcomes
     yield Metric.LAG_EVENTS, {}, current.lag
     yield Metric.COMPLETE_TO_TIMESTAMP_SECONDS, {}, current.watermark or 0

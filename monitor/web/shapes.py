@@ -59,6 +59,7 @@ class Status(TypedDict):
     daemon: Daemon
     channels: dict[str, ChannelHealth]
     events: IngestCounters
+    warnings: list[str]
     rejects: list[Rejects]
     models: list[ModelStatus]
     alerts: list[Alert]

@@ -10,7 +10,9 @@ def test_an_incident_is_headed_by_the_alert_that_headed_its_page(capsys):
         Alert(id=1, rule="drop", summary="MCC fell", **shared).to_json(),
         Alert(id=2, rule="undefined", summary="MCC is undefined", **shared).to_json(),
     ]
-    print_report({"events": {"read": 0, "rejected": {}}, "rejects": [], "models": [], "alerts": alerts})
+    print_report(
+        {"events": {"read": 0, "rejected": {}}, "rejects": [], "warnings": [], "models": [], "alerts": alerts}
+    )
     assert [line.strip() for line in capsys.readouterr().out.splitlines()[-3:]] == [
         "2  undefined (page), fired 1970-01-01T00:01:00Z",
         "MCC is undefined",

@@ -45,6 +45,7 @@ def all_models(
         number = min(number, pages or 1)
         shown = found[(number - 1) * _MODELS_A_PAGE : number * _MODELS_A_PAGE]
         add_details(view, shown)
+        counters = feed.counters(view)
         end, states = view.evaluated_to or 0, Counter(glance.state for glance in matching)
         return page(
             request,
@@ -59,7 +60,8 @@ def all_models(
             rows=[(glance, Timeline(glance.sparkline, end - SPARKLINE_SPAN, end)) for glance in shown],
             firing=firing,
             range_showing=lambda alert: ranges.showing(alert, end, view.config.step),
-            counters=feed.counters(view),
+            counters=counters,
+            warnings=feed.warnings(counters),
         )
 
 
@@ -110,12 +112,13 @@ def one_model(
 @router.get("/feed")
 def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
     with site.read() as view:
-        inflow = feed.inflow(view)
+        inflow, counters = feed.inflow(view), feed.counters(view)
         return page(
             request,
             view,
             "feed",
-            counters=asdict(feed.counters(view)),
+            counters=asdict(counters),
+            warnings=feed.warnings(counters),
             inflow=inflow,
             chart=inflow and inflow_chart(inflow),
             delays=feed.label_delays(view),

@@ -206,3 +206,9 @@ def test_the_chart_of_a_floor_covers_the_window_that_was_judged(url):
     rig.restart(models={"m": {"floor": {"mcc": 0.99, "window": "24h"}}})
     rig.advance(rig.now + 2 * MINUTE)
     assert "2026-01-15 12:00 to 2026-01-16 12:" in text(client(rig).get("/alerts/1"))
+
+
+@pytest.mark.parametrize("path", ["/", "/feed"])
+def test_many_conflicts_are_named_beside_the_figures(url, path):
+    rig = Rig(url).send([prediction(n % 4, n // 4 % 2, actual=1) for n in range(12)]).advance()
+    assert "4 of 12 events share an id" in text(client(live(rig)).get(path))
