@@ -116,6 +116,7 @@ def fire(
             paged_by = tuple(dict.fromkeys([*holding.unresolved, leader.id]))
             channels[name] = holding = Holding(holding.pages + 1, firing=True, unresolved=paged_by)
         notifications.append(Notification(name, leader.incident, content, holding.pages, [*incident.leaders]))
+    escalations = {alert.id: alert.escalations for alert in unsilenced if alert.escalations}
     told = Incident(
         channels=channels,
         severity=leader.severity,
@@ -124,7 +125,7 @@ def fire(
         leader=leader.id,
         summary=leader.summary,
         size=len(unsilenced),
-        escalations={alert.id: alert.escalations for alert in unsilenced if alert.escalations},
+        escalations=incident.escalations | escalations,  # Those of a silenced alert are no news later.
         leaders=_with_leader(incident.leaders, content),
     )
     return Firing(told, notifications, clears_acknowledgement)

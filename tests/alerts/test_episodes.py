@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
+from monitor.alerts.requests import Silence
 from monitor.core.errors import UsageError
 from monitor.core.notification import Notification
 from monitor.core.times import DAY, HOUR, MINUTE, rfc3339
@@ -78,6 +79,16 @@ def test_a_floor_and_a_collapse_follow_their_episodes_too(monitor):
     summaries = {(alert.model, alert.rule): alert.summary for alert in monitor.alerts()}
     assert "MCC 0.20 over 1h" in summaries["m", "floor"]
     assert "only class 0 for 35,400 labelled cases" in summaries["stuck", "undefined"]
+
+
+def test_the_end_of_a_silence_does_not_repeat_the_page_of_a_drop_that_had_doubled(monitor):
+    monitor.configure(models={"m": {"floor": 0.6}})
+    for seconds, counts in ((3 * DAY, WELL), (2 * HOUR, POORLY), (2 * HOUR, INVERTED)):
+        run(monitor, seconds, counts, WELL if counts is POORLY else counts)
+    assert monitor.sent() == ["page drop m", "page drop m"]
+    monitor.act(actions.silence, Silence(model="m", rule="drop", until=monitor.now + HOUR))
+    run(monitor, 2 * HOUR, INVERTED, INVERTED, every=30 * MINUTE)
+    assert monitor.sent() == ["update floor m", "update drop m"]
 
 
 def test_after_accept_neither_of_two_identical_segments_is_blamed(monitor):
