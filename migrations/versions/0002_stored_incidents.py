@@ -128,6 +128,7 @@ def _store_incidents() -> None:
     members = _members_of_announced()
     by_incident: dict[str, dict[str, list[Json]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
+        row["urgent"] = row["alert"]["severity"] == "page"
         by_incident[row["incident"]][row["channel"]].append(row)
 
     deliveries: dict[tuple[str, str], Json] = {}
@@ -285,6 +286,7 @@ def _create_tables() -> tuple[sa.Table, sa.Table, sa.Table]:
         sa.Column("retry_at", sa.Double(), nullable=False),
         sa.Column("error", sa.Text()),
         sa.Column("refused", sa.Boolean(), nullable=False),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
         *notification(),
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
         sa.UniqueConstraint("channel", "key", name="uq_outbox_key"),

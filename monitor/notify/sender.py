@@ -72,7 +72,7 @@ class Sender:
             for queue in queues:
                 while queue.entries and (at := time_to_send()):
                     self._advance(queue, at)
-                    self._record()
+            self._record()
         if from_outbox and self._channel.forgets and abs(now - self._reminded_at) >= MINUTE:
             self._remind(now + monotonic() - started)
         self._record()
@@ -80,39 +80,33 @@ class Sender:
     # --- 1. Read
 
     def _due(self, now: float, from_outbox: bool) -> list[_Queue]:
+        """Returns the queues that have something to try, in the order to try them."""
         unrecorded, carried = self._unrecorded.copy(), self.carried()
+        due = [entry.notification.incident for entry in carried]
         stored, held, silences = [], {}, []
         if from_outbox:
             # Whatever is wrong with the database, what is carried goes out: it may be the news of just that.
             with suppress(MonitorError if carried else Unavailable), self._database.read() as db:
-                due = outbox.due_incidents(db, self._name, now, _INCIDENTS_AT_ONCE + len(unrecorded))
-                if due := [*due, *(entry.notification.incident for entry in carried)]:
-                    held, silences = (
-                        outbox.deliveries(db, self._name, due),
-                        requests.silences_at(db, int(now)),
-                    )
+                due += outbox.due_incidents(db, self._name, now, _INCIDENTS_AT_ONCE + len(unrecorded))
+                if due:
+                    held = outbox.deliveries(db, self._name, due)
+                    silences = requests.silences_at(db, int(now))
                     stored = outbox.waiting(db, self._name, due)
         held |= self._unrecorded_deliveries()
 
-        queues: dict[str, _Queue] = {}
+        queues = {key: _Queue([], held[key].notification if key in held else None, set()) for key in due}
         entries = {entry.notification.key: entry for entry in [*stored, *carried]}
         for key, entry in entries.items():
             entry = unrecorded.get(key, entry)
             if entry.state is not EntryState.WAITING:
                 continue
             incident, alert = entry.notification.incident, entry.notification.alert
-            if incident not in queues:
-                queues[incident] = _Queue(
-                    [], held[incident].notification if incident in held else None, set()
-                )
             queues[incident].entries.append(entry)
             if entry.notification.firing and any(
                 silence.covers(alert["model"], alert["segment"], alert["rule"]) for silence in silences
             ):
                 queues[incident].silenced.add(key)
-        ready = [queue for queue in queues.values() if min(entry.retry_at for entry in queue.entries) <= now]
-        # Retries go last, so that a message which hangs the receiver delays no fresh page for long.
-        return sorted(ready, key=lambda queue: all(entry.retry_at for entry in queue.entries))
+        return [queue for queue in queues.values() if any(entry.retry_at <= now for entry in queue.entries)]
 
     def _unrecorded_deliveries(self) -> dict[str, Delivery]:
         sent = [entry for entry in self._unrecorded.copy().values() if entry.state is EntryState.SENT]
@@ -127,7 +121,10 @@ class Sender:
         """Deals with a queue's oldest entry, or empties the queue if that has to wait."""
         entry, *later = queue.entries
         is_silenced = entry.notification.key in queue.silenced
-        if later and (is_silenced or _is_outdated(entry, later)):
+        if not self._channel.takes_updates and Message(entry.notification, queue.held, now).is_update:
+            self._note(replace(entry, state=EntryState.SKIPPED))
+            queue.entries = later
+        elif later and (is_silenced or _is_outdated(entry, later)):
             self._note(replace(entry, state=EntryState.SUPERSEDED, error=None))
             # The next one takes its place in the back-off, and is outdated in turn by what follows it.
             queue.entries = [replace(later[0], tries=entry.tries, refused=entry.refused), *later[1:]]
@@ -135,6 +132,7 @@ class Sender:
             self._postpone(queue, now + _SILENCE_CHECKED_EVERY)
         else:
             self._send(queue, replace(entry, tries=entry.tries + 1, tried_at=now), now)
+            self._record()
 
     def _send(self, queue: _Queue, entry: Entry, now: float) -> None:
         channel = self._channel

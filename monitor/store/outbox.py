@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypedDict
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, func, select, update
+from sqlalchemy import Connection, Row, bindparam, case, delete, exists, func, select, update
 
 from monitor.core.notification import LOG, Notification
 from monitor.core.times import DAY, rfc3339
@@ -23,6 +23,7 @@ class EntryState(StrEnum):
     WAITING = "waiting"
     SENT = "sent"
     SUPERSEDED = "superseded"  # A later notification of its incident took its place.
+    SKIPPED = "skipped"  # It is an update, and its channel takes none.
     PARKED = "parked"  # It was given up on.
 
 
@@ -56,11 +57,18 @@ class ChannelHealth(TypedDict):
 
 
 _IS_WAITING = outbox.c.state == EntryState.WAITING
+_IS_UPDATE = outbox.c.firing & exists().where(
+    schema.deliveries.c.channel == outbox.c.channel,
+    schema.deliveries.c.incident == outbox.c.incident,
+    schema.deliveries.c.page == outbox.c.page,
+    schema.deliveries.c.firing,
+)
+_PRIORITY = case((_IS_UPDATE, 3), (outbox.c.firing & outbox.c.urgent, 1), else_=2)
 _DUE = (
     select(outbox.c.incident)
     .where(outbox.c.channel == bindparam("channel"), _IS_WAITING, outbox.c.retry_at <= bindparam("now"))
     .group_by(outbox.c.incident)
-    .order_by(func.min(outbox.c.retry_at), func.min(outbox.c.id))
+    .order_by(func.min(_PRIORITY), func.min(outbox.c.retry_at), func.min(outbox.c.id))
     .limit(bindparam("limit"))
 )
 
@@ -72,7 +80,10 @@ def add(db: Connection, notifications: Sequence[Notification], now: float) -> No
 
 
 def due_incidents(db: Connection, channel: str, now: float, limit: int) -> list[str]:
-    """Returns the incidents that have something to try, those with untried notifications first."""
+    """Returns the incidents that have something to try: pages, then tickets and resolves, then updates.
+
+    Among each of these retries go last, so that a message which hangs the receiver delays no fresh one.
+    """
     return list(db.scalars(_DUE, {"channel": channel, "now": now, "limit": limit}))
 
 
@@ -176,7 +187,8 @@ def prune(db: Connection, channels: Collection[str], now: float) -> None:
 
 def _row(entry: Entry) -> dict[str, Any]:
     progress = {name: value for name, value in vars(entry).items() if name != "notification"}
-    return vars(entry.notification) | progress | {"firing": entry.notification.firing}
+    notification = entry.notification
+    return vars(notification) | progress | {"firing": notification.firing, "urgent": notification.urgent}
 
 
 def _notification(row: Row[Any]) -> Notification:

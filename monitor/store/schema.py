@@ -326,6 +326,7 @@ outbox = Table(
     column("key", Text),
     column("incident", Text),
     column("firing", Boolean),
+    column("urgent", Boolean),
     column("page", Integer),
     column("queued_at", Moment),
     column("state", Text),

@@ -42,13 +42,6 @@ def test_the_reference_library_accepts_the_signature(hook, secret):
         Webhook(secret).verify(request.body.replace(b"firing", b"FIRING"), request.headers)
 
 
-@pytest.mark.parametrize(("updates", "flags"), [(False, [False]), (True, [False, True])])
-def test_a_webhook_gets_updates_only_if_it_asks(hook, updates, flags):
-    fired = notification()
-    tell(channel(type="webhook", url=hook.url, updates=updates), fired, notification(fired, page=False))
-    assert [body["update"] for body in hook.bodies] == flags
-
-
 def test_an_update_is_a_page_to_a_channel_that_does_not_hold_that_page(hook):
     ticket = notification(severity="ticket")
     missed_page = notification(ticket)
@@ -118,7 +111,7 @@ def test_slack_shows_names_as_text(hook):
     fired = notification(
         summary="<!channel> a&b *x* <https://e.example|y>", url="https://m.example/a?b=1&c=2"
     )
-    tell(channel(type="slack", url=hook.url), fired, notification(fired, page=False), resolve(fired))
+    tell(channel(type="slack", url=hook.url), fired, resolve(fired))
     assert [body["text"] for body in hook.bodies] == [
         "[PAGE] &lt;!channel&gt; a&amp;b *x* &lt;https://e.example|y&gt;\nAlert: https://m.example/a?b=1&amp;c=2",
         f"[RESOLVED] {DROP.summary}",

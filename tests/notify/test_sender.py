@@ -1,7 +1,7 @@
 import logging
 import threading
 from email.utils import formatdate
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import pytest
 from sqlalchemy import text
@@ -159,7 +159,7 @@ def test_a_channel_that_is_dead_for_hours_backs_off_and_loses_nothing(store, hoo
     assert len(caplog.records) == 1
     hook.judge = lambda request: 200
     each.deliver(T + 3 * HOUR)
-    assert summaries(hook) == list("01234")
+    assert sorted(summaries(hook)) == list("01234")
 
 
 @pytest.mark.parametrize(
@@ -183,6 +183,67 @@ def test_a_services_rate_limit_is_kept(store, hook, kind, a_minute):
     for second in range(0, 60, 2):
         each.deliver(T + second)
     assert 0.8 * a_minute < len(hook.requests) <= a_minute
+
+
+def test_a_page_goes_before_a_storm_of_tickets_and_those_before_updates(each_store, hook):
+    each = sender(each_store, type="pagerduty", url=hook.url, **KINDS["pagerduty"])
+    told = notification(summary="told")
+    queue(each_store, told)
+    each.deliver(T)
+    queue(each_store, notification(told, page=False, summary="update"))
+    queue(each_store, *(notification(severity="ticket", summary="ticket") for _ in range(200)))
+    queue(each_store, notification(summary="page"))
+    hook.answer(503)
+    each.deliver(T + 60)
+    each.deliver(T + 120)
+    tried = [request.json["payload"]["summary"] for request in hook.requests]
+    assert [summary for summary, _ in groupby(tried)] == ["told", "page", "ticket", "page", "ticket"]
+
+
+def test_updates_that_a_channel_does_not_take_use_none_of_its_rate_limit(store, hook):
+    each, latest = sender(store, type="slack", url=hook.url), notification()
+    queue(store, latest)
+    each.deliver(T)
+    queue(store, *(notification(latest, page=False) for _ in range(30)), resolve(latest))
+    each.deliver(T + 60)
+    assert (len(hook.requests), health(store)["waiting"]) == (2, 0)
+
+
+@pytest.mark.parametrize("kind", ["webhook", "slack", "apprise"])
+def test_an_update_that_is_not_sent_does_not_make_a_dead_channel_look_well(store, hook, kind, caplog):
+    caplog.set_level(logging.INFO, "monitor")
+    url = hook.url.replace("http", "json") if kind == "apprise" else hook.url
+    each, told = sender(store, type=kind, url=url), notification()
+    queue(store, told)
+    each.deliver(T)
+    hook.judge = lambda request: 503
+    queue(store, notification())
+    each.deliver(T + 60)
+    queue(store, notification(told, page=False))
+    each.deliver(T + 61)
+    assert health(store)["last_error"] and health(store)["last_sent_at"] < rfc3339(T + 60)
+    assert "works again" not in caplog.text
+
+
+@pytest.mark.parametrize(("updates", "flags"), [(False, [False]), (True, [False, True])])
+def test_a_webhook_gets_updates_only_if_it_asks(store, hook, updates, flags):
+    fired = notification()
+    queue(store, fired, notification(fired, page=False))
+    sender(store, type="webhook", url=hook.url, updates=updates).deliver(T)
+    assert [body["update"] for body in hook.bodies] == flags
+
+
+def test_an_incident_that_a_rewind_reopens_leaves_no_pagerduty_key_open(store, hook):
+    each, first = sender(store, type="pagerduty", url=hook.url, **KINDS["pagerduty"]), notification()
+    second, again = notification(first), notification(first, page=False)
+    queue(store, first, second)
+    each.deliver(T)
+    hook.answer(401)
+    queue(store, resolve(second))
+    each.deliver(T + 60)
+    queue(store, again, resolve(again))
+    each.deliver(T + 120)
+    assert PagerDuty(hook).open() == {}
 
 
 def test_a_slow_channel_holds_no_transaction_and_delays_nothing_else(store, hook):

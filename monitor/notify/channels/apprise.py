@@ -7,6 +7,8 @@ from monitor.notify.channels.base import Channel, Message, NotSent, mute_logs
 
 
 class Apprise(Channel):
+    takes_updates = False
+
     def __init__(self, name: str, settings: AppriseSettings) -> None:
         import apprise
 
@@ -22,8 +24,6 @@ class Apprise(Channel):
         self._apprise = apprise.Apprise(service, asset=asset)
 
     def send(self, message: Message) -> None:
-        if message.is_update:
-            return
         notification = message.notification
         sent = self._apprise.notify(
             title=text.headline(notification, 200),

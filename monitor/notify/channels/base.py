@@ -37,6 +37,7 @@ class Channel(ABC):
     interval = 0.0  # the least seconds between messages, on average
     timeout = 15.0  # how many seconds a receiver may be silent
     burst = 1  # how many may go at once
+    takes_updates = True  # It is sent changes of text, which should wake nobody.
     forgets = False  # The receiver must be reminded of what is still firing.
     resolves_since = 0.0  # It must also be reminded of the resolves that were sent from this time on.
     warning: str | None = None  # what went wrong with the last send, though it arrived

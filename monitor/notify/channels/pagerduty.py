@@ -27,15 +27,21 @@ class PagerDuty(Channel):
         new, held = message.notification, message.held
         if new.firing:
             self._enqueue("trigger", _key(new.incident, new.page), message.at, _event(new))
-        # A page that failed may have been opened all the same, so every key since the one held is closed.
-        oldest = held.page if held and held.page <= new.page else 1
-        for page in range(oldest, new.page if new.firing else new.page + 1):
+        for page in _pages_to_close(new, held):
             self._enqueue("resolve", _key(new.incident, page), message.at, {})
 
     def _enqueue(self, action: str, key: str, now: float, event: dict[str, Any]) -> None:
         routing_key = self._settings.routing_key.get_secret_value()
         body = {"routing_key": routing_key, "event_action": action, "dedup_key": key, **event}
         http.call(self._settings.url, json.encode(body), now, self.timeout)
+
+
+def _pages_to_close(new: Notification, held: Notification | None) -> list[int]:
+    """Returns each page since the one that is held, since one that failed may have opened all the same."""
+    held_page = held.page if held else 1
+    # After a rewind, an incident counts its pages from 1 again.
+    pages = range(held_page, new.page + 1) if held_page <= new.page else range(1, held_page + 1)
+    return [page for page in pages if not (new.firing and page == new.page)]
 
 
 def _key(incident: str, page: int) -> str:

@@ -15,13 +15,12 @@ _LIMIT = 3900  # Slack may split a message of over 4,000 characters
 class Slack(Channel):
     interval = 1.0
     burst = 3
+    takes_updates = False  # A webhook cannot edit what it has posted.
 
     def __init__(self, settings: SlackSettings) -> None:
         self._url = settings.url
 
     def send(self, message: Message) -> None:
-        if message.is_update:  # a webhook cannot edit what it has posted
-            return
         notification = message.notification
         footer = _escaped(text.footer(notification), _LIMIT // 2)
         body = _escaped([text.headline(notification), *text.details(notification)], _LIMIT - len(footer))

@@ -13,11 +13,10 @@ from monitor.notify.channels.base import Channel, Message
 class Webhook(Channel):
     def __init__(self, settings: WebhookSettings) -> None:
         self._settings = settings
+        self.takes_updates = settings.updates
 
     def send(self, message: Message) -> None:
         settings = self._settings
-        if message.is_update and not settings.updates:
-            return
         body = json.encode({**message.notification.alert, "update": message.is_update})
         key, timestamp = f"msg_{message.notification.key}", str(int(message.at))
         headers = http.revealed(settings.headers) | {"webhook-id": key, "webhook-timestamp": timestamp}
