@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from monitor.rules import wording
 from monitor.rules.rule import Inputs, Rule, SegmentRuleSettings
-from monitor.rules.shared.baselines import signals_of_loss
-from monitor.rules.signal import Signal
+from monitor.rules.shared.baselines import loss_so_far, signals_of_loss
+from monitor.rules.signal import Json, Signal
 from monitor.rules.wording import Case
 
 
@@ -18,6 +18,10 @@ class ClassMix(Rule[SegmentRuleSettings]):
 
     def evaluate(self, inputs: Inputs) -> Iterator[Signal]:
         return signals_of_loss(self.context, inputs.findings, self.name, "ticket")
+
+    @classmethod
+    def followed(cls, facts: Json, since: Json) -> Json | None:
+        return loss_so_far(facts, since)
 
     @classmethod
     def summary(cls, case: Case) -> str:

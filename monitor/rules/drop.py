@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field
 from monitor.core.times import DAY, YEAR
 from monitor.rules import wording
 from monitor.rules.rule import Inputs, Rule, SegmentRuleSettings
-from monitor.rules.shared.baselines import signals_of_loss
-from monitor.rules.signal import Reason, Signal
+from monitor.rules.shared.baselines import loss_so_far, signals_of_loss
+from monitor.rules.signal import Json, Reason, Signal
 from monitor.rules.wording import Case
 
 _PERIODS = {"year": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
@@ -38,6 +38,10 @@ class Drop(Rule[DropSettings]):
 
     def evaluate(self, inputs: Inputs) -> Iterator[Signal]:
         return signals_of_loss(self.context, inputs.findings, self.name, "page")
+
+    @classmethod
+    def followed(cls, facts: Json, since: Json) -> Json | None:
+        return loss_so_far(facts, since)
 
     @classmethod
     def summary(cls, case: Case) -> str:

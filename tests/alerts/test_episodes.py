@@ -71,6 +71,14 @@ def test_an_open_alerts_figures_follow_its_episode_live_and_in_a_backlog_alike(t
     assert live.since["mcc"] == pytest.approx(mcc(BAD), abs=0.01)
 
 
+def test_a_drop_that_has_yet_to_resolve_never_reports_a_rise(monitor):
+    monitor.run(3 * DAY, [7, 3, 3, 7])
+    monitor.run(10 * MINUTE, [3, 7, 7, 3])
+    monitor.run(4 * MINUTE, [900, 100, 100, 900], every=MINUTE)
+    (alert,) = monitor.alerts(open_only=True, rule="drop")
+    assert alert.since["mcc"] < alert.before["mcc"], alert.summary
+
+
 def test_a_floor_and_a_collapse_follow_their_episodes_too(monitor):
     monitor.configure(models={"m": {"floor": 0.5, "drop": "off"}})
     for seconds, counts, collapsing in ((3 * DAY, GOOD, GOOD), (3 * HOUR, BAD, COLLAPSED)):

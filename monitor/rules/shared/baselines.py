@@ -13,7 +13,7 @@ from monitor.core.catalog import MAX_SEGMENT_NAMES, MAX_SEGMENT_VALUES
 from monitor.core.counts import Cells
 from monitor.core.errors import UsageError
 from monitor.rules.context import Context
-from monitor.rules.signal import Cleared, Raised, Reason, Severity, Signal
+from monitor.rules.signal import Cleared, Json, Raised, Reason, Severity, Signal
 from monitor.rules.state import RuleState
 from monitor.stats.drift import Change, Detector, Finding
 
@@ -77,6 +77,12 @@ class Baselines:
             false_pages=np.array([drop.false_pages for drop in drops]) * shares,
         )
         self._configured = new.stop
+
+
+def loss_so_far(facts: Json, since: Json) -> Json | None:
+    """Returns the facts of an open loss, or None once a recovery under way has lifted MCC to its baseline."""
+    is_well = since["mcc"] is not None and since["mcc"] >= facts["baseline_mcc"]
+    return None if is_well else facts | {"mcc": since["mcc"]}
 
 
 def signals_of_loss(
