@@ -101,9 +101,8 @@ def sum_up(alert: Alert, end: int, environment: Environment) -> Alert:
 
 def _worded(rule: str, case: Case) -> Diagnosis:
     summary = wording.summary(RULES[rule], case)
-    return Diagnosis(
-        summary, wording.details(RULES[rule], case, summary), case.facts, case.before, case.since
-    )
+    before, since = (measure and for_storing(measure) for measure in (case.before, case.since))
+    return Diagnosis(summary, wording.details(RULES[rule], case, summary), case.facts, before, since)
 
 
 def _without(facts: Json, *names: str) -> Json:
@@ -148,7 +147,7 @@ class _Inquiry:
             return None
         matrix = Matrices(1, np.zeros_like(total.n), total.actual, total.predicted, total.n)
         positive, costs = self._profile.settings.positive, self._profile.costs
-        return for_storing(measures(matrix, self._labels, positive=positive, costs=costs)[0])
+        return dict(measures(matrix, self._labels, positive=positive, costs=costs)[0])
 
     def change(self, periods: _Periods) -> Json:
         """Names the class that is most to blame, and how often it is got wrong or, for a mix, seen."""

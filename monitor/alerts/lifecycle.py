@@ -85,7 +85,7 @@ class Lifecycle:
 
     def _raise(self, signal: Raised, alert: Alert | None) -> None:
         rule = RULES[signal.rule]
-        if alert and rule.when_raised_again is None:
+        if alert and not (signal.reason or rule.when_raised_again):
             return
         if signal.unless_open and self._find(signal.subject, signal.unless_open):
             return
@@ -109,12 +109,13 @@ class Lifecycle:
         if host is None:
             return alert
         is_fresh = alert.definition.pages_when_fresh and not self._began_with(alert, host)
-        escalates = (alert.collapse or is_fresh) and not self._is_symptom(alert)
+        is_told = any(p.definition.explains(p.facts, alert.facts) for p in self._pages_of(alert.model))
+        escalates = (alert.collapse or (is_fresh and not is_told)) and not self._is_symptom(alert)
         return replace(alert, incident=host.incident, escalations=1 if escalates else 0)
 
     def _worsened(self, alert: Alert, signal: Raised, found: Diagnosis) -> Alert:
         changed = replace(alert, **found._asdict())
-        reason = alert.definition.when_raised_again or Reason.CHANGED
+        reason = signal.reason or alert.definition.when_raised_again or Reason.CHANGED
         severity = alert.definition.severity(self._context, signal.subject, signal.severity)
         if (alert.severity, severity) == ("ticket", "page"):
             changed, reason = replace(changed, severity="page", paged_at=signal.at), Reason.SEVERITY_ROSE

@@ -102,6 +102,10 @@ class Catalog:
             used[series].append(self.labels[label])
         return used
 
+    def models_with(self, classes: int) -> list[int]:
+        """Returns the series of the models that have used at least so many labels."""
+        return [series for series, count in self._class_count.items() if count >= classes]
+
     def admit(self, series: Series) -> int:
         """Returns the number of a series, or NO_SERIES if it is new and past a limit."""
         if series not in self.series.numbers:

@@ -17,7 +17,7 @@ from monitor.alerts.incidents import unresolved
 from monitor.alerts.requests import BaselineRequest
 from monitor.alerts.step import AlertState, step
 from monitor.config import Config
-from monitor.core.counts import Cells, Clock
+from monitor.core.counts import Cells, Clock, Resolution
 from monitor.core.events import Gap
 from monitor.core.profile import Profiles, Subject
 from monitor.rules.block import Block
@@ -30,6 +30,7 @@ from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 
 _CLOCK = "progress"
+_WORSENINGS = (Reason.DROP_DOUBLED, Reason.SPREAD)
 
 
 class AlertClock(Struct):
@@ -69,6 +70,8 @@ class Alerting:
         parts = self._rules.evaluate(
             block,
             lambda model, start, end: reader.scores(model, [start, end], Clock.LABEL),
+            partial(reader.pairs, clock=Clock.JUDGED, resolution=Resolution.HOUR),
+            partial(self._baseline, reader),
             live=bool(self._state.live_since),
         )
         for end, found in parts:
@@ -113,8 +116,8 @@ class Alerting:
             alert for alert in touched if alert.fired_at <= to and alert.reason is not Reason.REWOUND
         ]
         undone = alerts.take_history(db, [alert.id for alert in open_then], after=to)
-        doubled = Counter(change.alert for change in undone if change.reason is Reason.DROP_DOUBLED)
-        alerts.save(db, [_reopened(alert, doubled[alert.id]) for alert in open_then])
+        worsened = Counter(change.alert for change in undone if change.reason in _WORSENINGS)
+        alerts.save(db, [_reopened(alert, worsened[alert.id]) for alert in open_then])
         self._save_rule_states(db)
 
     # --- Load, step, save
@@ -231,13 +234,13 @@ def _acknowledged_as_stored(db: Connection, state: AlertState) -> AlertState:
     return replace(state, alerts=updated)
 
 
-def _reopened(alert: Alert, doublings_undone: int) -> Alert:
+def _reopened(alert: Alert, worsenings_undone: int) -> Alert:
     facts = {
         name: fact for name, fact in alert.facts.items() if name not in ("as_of", "raised_at", "ended_at")
     }
-    if doublings_undone:
+    if worsenings_undone:
         facts.pop("worsened", None)
-    escalations = max(alert.escalations - doublings_undone, 0)
+    escalations = max(alert.escalations - worsenings_undone, 0)
     return replace(
         alert, resolved_at=None, reason=Reason.FIRED, accepted_by=None, facts=facts, escalations=escalations
     )

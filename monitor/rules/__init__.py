@@ -17,6 +17,7 @@ _NAMES = [
     "no_outcomes",
     "undefined",
     "drop",
+    "class_drop",
     "floor",
     "prediction_shift",
     "estimated_drop",

@@ -9,7 +9,7 @@ from monitor.rules import RANKS, RULES
 from monitor.rules.block import Block
 from monitor.rules.context import Context
 from monitor.rules.no_predictions import NoPredictions
-from monitor.rules.rule import Inputs, LabelledScores
+from monitor.rules.rule import BaselinePairs, Inputs, JudgedHours, LabelledScores
 from monitor.rules.shared.baselines import BASELINES, PINS, Baselines
 from monitor.rules.shared.feeds import FEEDS, Feeds
 from monitor.rules.shared.samples import SHORT_SAMPLE_STEPS, Sampler
@@ -58,7 +58,13 @@ class RuleEngine:
         return {name: storable.dump() for name, storable in self._stored.items()}
 
     def evaluate(
-        self, block: Block, scores: LabelledScores, *, live: bool
+        self,
+        block: Block,
+        scores: LabelledScores,
+        judged_hours: JudgedHours,
+        baseline: BaselinePairs,
+        *,
+        live: bool,
     ) -> Iterator[tuple[int, list[Signal]]]:
         """Yields the end and the signals of each part of a block. Most blocks have one part.
 
@@ -75,7 +81,16 @@ class RuleEngine:
             samples = self._samples.take(short_samples, start, end)
             due = [change for change in changes if change.at <= end]
             inputs = Inputs(
-                part, self.baselines.observe(part.pairs), due, short_samples, samples, scores, live
+                part,
+                self.baselines.observe(part.pairs),
+                due,
+                short_samples,
+                samples,
+                scores,
+                judged_hours,
+                baseline,
+                self.baselines.pins,
+                live,
             )
             retiring = [self._context.subject(change.series) for change in retirements if change.at == end]
             found = [signal for rule in self._rules for signal in rule.evaluate(inputs)]

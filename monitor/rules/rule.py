@@ -1,12 +1,12 @@
 """What a rule is: its settings, state, evaluation and wording, and how its alerts relate to others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.core.counts import Predictions, Scores
+from monitor.core.counts import Cells, Predictions, Scores
 from monitor.core.profile import ModelSettings, Subject
 from monitor.core.settings import Settings, Window
 from monitor.rules.block import Block
@@ -21,6 +21,10 @@ from monitor.stats.drift import Finding
 Kind = Literal["model", "feed", "monitor"]
 # Returns a model's labelled scores from one time to another.
 LabelledScores = Callable[[int, int, int], Scores]
+# Returns the pairs that the rules have been shown of some series, in the hours from one time to another.
+JudgedHours = Callable[[list[int], int, int], Cells]
+# Returns the pairs of a series' baseline, from before a time.
+BaselinePairs = Callable[[int, int], Cells]
 
 
 def read_severity(value: object) -> str | None:
@@ -62,6 +66,9 @@ class Inputs:
     short_samples: Predictions  # long enough to see a collapse
     samples: Samples  # long enough to see a shift
     scores: LabelledScores
+    judged_hours: JudgedHours
+    baseline: BaselinePairs
+    pinned: Container[int]  # the series whose baselines are
     live: bool  # The daemon has reached the present at least once.
 
 
@@ -133,6 +140,10 @@ class Rule(Generic[S]):
         return context.rule_settings(cls.name, subject.model).severity or suggested
 
     @classmethod
+    def check(cls, model: ModelSettings, classes: tuple[str, ...]) -> None:
+        """Raises a ValueError if its settings do not fit the rest of a model's entry."""
+
+    @classmethod
     def window(cls, model: ModelSettings) -> Window | None:
         """Returns the window that it judges for a model, if it has one."""
         return None
@@ -171,6 +182,11 @@ class Rule(Generic[S]):
     def expires_at(cls, facts: Json) -> int | None:
         """Returns when an alert that no recovery would end is over."""
         return None
+
+    @classmethod
+    def explains(cls, facts: Json, other: Json) -> bool:
+        """Returns whether its open alert has already told what a new one, of another rule, has found."""
+        return False
 
     @classmethod
     def raised_again(cls, earlier: Json, facts: Json) -> Json:

@@ -16,11 +16,12 @@ class Reason(StrEnum):
     FIRED = "fired"
     DROP_DOUBLED = "drop_doubled"
     COLLAPSED = "collapsed"
+    SPREAD = "spread"  # Another class has collapsed, or another limit is crossed.
     SEVERITY_ROSE = "severity_rose"
     CHANGED = "changed"
     RECOVERED = "recovered"
     REPLACED = "replaced"  # An alert of another rule took its place.
-    ENDED = "ended"  # Its segment ended, while the model went on.
+    ENDED = "ended"  # Its segment or class ended, while the model went on.
     EXPIRED = "expired"
     RETIRED = "retired"
     NEW_BASELINE = "new_baseline"
@@ -43,6 +44,7 @@ class Raised(Signal):
     severity: Severity  # The settings may state another.
     facts: Json = field(default_factory=dict)
     unless_open: str | None = None  # An open alert of this rule already says the same.
+    reason: Reason | None = None  # What this means for an open alert, if not `Rule.when_raised_again`.
 
 
 @dataclass(frozen=True)
