@@ -71,7 +71,8 @@ def usual_rate(watches: Column | np.void) -> Floats:
 def observe(watches: Column, pairs: Cells) -> tuple[Column, list[Turn]]:
     """Takes watches, which are in order of series, through the pairs of whole hours."""
     pairs = pairs[np.argsort(pairs.at, kind="stable")]
-    watches, turns = _with_classes_of(pairs, watches), []
+    watches = _with_classes_of(pairs, watches)
+    turns: list[Turn] = []
     for first, end in pairwise([*np.flatnonzero(starts(pairs.at // DAY)).tolist(), len(pairs)]):
         turns += _observe_day(watches, pairs[first:end])
     return watches, turns

@@ -102,7 +102,7 @@ MISTAKES = {
     "silence fraud --segment c=nl": "No segment of fraud is called 'c=nl'; the nearest is 'c=NL'",
     "silence * --rule behind": "`behind` cannot be silenced",
     "silence fraud --rule dorp": "No rule is called 'dorp'; did you mean drop?",
-    "alerts --rule nonsense": "choose from behind, class_mix, drop",
+    "alerts --rule nonsense": "choose from behind, class_drop, class_mix, drop",
     "silence --end 5": "No silence 5 is in force",
     "baseline --relearn": "Name the model",
     "baseline fraud --relearn --from 7d": "Give only one of",
