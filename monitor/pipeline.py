@@ -7,14 +7,20 @@
 | 3. Evaluate  | Snapshots, rule states, alerts and notifications  | Nothing: they wait in the outbox  |
 
 What a stage holds in memory runs ahead of the database. So after any failure it is thrown away, and the next
-call starts again from what is stored.
+call starts again from what is stored. Work that the database cancels as too slow is done again at once, in
+smaller statements.
 """
 
+import gc
+import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from monitor.config import Config
+from monitor.core.errors import StatementTimeout
 from monitor.core.events import Batch, Position
 from monitor.core.freshness import is_step_due
 from monitor.evaluate.evaluator import Evaluator
@@ -24,6 +30,11 @@ from monitor.store.database import Database
 from monitor.store.intake import Indexes, Intake, cache_folder
 from monitor.store.leases import Lease
 from monitor.store.progress import WHOLE
+
+log = logging.getLogger(__name__)
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -55,6 +66,7 @@ class Pipeline:
         self._intake: Intake | None = None
         self._leader_lease = lease
         self._evaluator: Evaluator | None = None
+        self._has_failed = False
 
     def step(
         self,
@@ -73,7 +85,8 @@ class Pipeline:
         # 1. Intake.
         if batch is not None:
             self.count(batch, now)
-        with self._evaluating() as evaluator:
+
+        def evaluate(evaluator: Evaluator) -> None:
             # 2. Apply. The watermark is read with the deltas, so nothing before it is still unapplied.
             watermark = evaluator.apply_deltas(now)
             # 3. Evaluate.
@@ -85,20 +98,21 @@ class Pipeline:
             else:
                 evaluator.advance(end, stopped)
 
+        self._run(self._evaluating, evaluate)
+
     def count(self, batch: Batch, now: int) -> None:
         """Runs stage 1 alone. A later step applies the deltas, and does many as cheaply as one."""
-        with self._counting() as intake:
-            intake.count(batch, now)
+        # Of several shards, some may have committed their part, so such a batch must be read again.
+        is_whole = len(self._shard_leases) == 1
+        self._run(self._counting, lambda intake: intake.count(batch, now), repeatable=is_whole)
 
     def positions(self) -> dict[str, Position]:
         """Returns the position in each source from which reading goes on."""
-        with self._counting() as intake:
-            return intake.positions
+        return self._run(self._counting, lambda intake: intake.positions)
 
     def set_watermark(self, to: int) -> None:
         """Declares the counts complete to then, for files, which have no watermark of their own."""
-        with self._counting() as intake:
-            intake.set_watermark(to)
+        self._run(self._counting, lambda intake: intake.set_watermark(to))
 
     def assign_shards(self, leases: Mapping[int, Lease]) -> None:
         """Counts into these shards from now on, starting again from what is stored."""
@@ -125,17 +139,45 @@ class Pipeline:
 
     def apply_deltas(self, now: int) -> int | None:
         """Runs stage 2 alone, so that queries see what was counted. Returns the watermark."""
-        with self._evaluating() as evaluator:
-            return evaluator.apply_deltas(now)
+        return self._run(self._evaluating, partial(Evaluator.apply_deltas, now=now))
 
     def save(self) -> None:
         """Leaves a savepoint that a rewind can return to."""
-        with self._evaluating() as evaluator:
-            evaluator.save()
+        self._run(self._evaluating, Evaluator.save)
 
     def apply_retention(self, now: int) -> None:
-        with self._database.write(self._leader_lease) as db:
-            apply_retention(db, self._config, now)
+        self._run(
+            lambda: self._database.write(self._leader_lease),
+            lambda db: apply_retention(db, self._config, now),
+        )
+
+    def _run(
+        self, stage: Callable[[], AbstractContextManager[S]], work: Callable[[S], T], repeatable: bool = True
+    ) -> T:
+        """Does the work of a stage, in ever smaller statements for as long as they time out."""
+
+        def attempt() -> T:
+            with stage() as given:
+                return work(given)
+
+        splitting = self._database.splitting
+        while True:
+            if self._has_failed:
+                # An error's traceback is a cycle that holds the failed work's data, and the collector
+                # goes by the number of objects, not by their size.
+                self._has_failed = False
+                gc.collect()
+            try:
+                result = attempt()
+            except Exception as error:
+                self._has_failed = True
+                if not (isinstance(error, StatementTimeout) and splitting.timed_out() and repeatable):
+                    raise
+                said = "A statement timed out, so large ones are now split into %d"
+                log.info(said, splitting.parts, extra={"action": "statements_split"})
+            else:
+                splitting.succeeded()
+                return result
 
     @contextmanager
     def _counting(self) -> Iterator[Intake]:

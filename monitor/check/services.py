@@ -34,7 +34,7 @@ def examine_database(config: Config, offline: bool) -> Iterator[CheckResult]:
             if database.file and not os.access(place := _existing(database.file), os.W_OK):
                 raise MonitorError(f"{place} may not be written; allow it, or name another `database`")
             yield CheckResult(
-                Level.OK, "database", "Database", f"{database.name} {_STATES[database.state()]}"
+                Level.OK, "database", "Database", f"{database.name} {_STATES[database.examine()]}"
             )
     except MonitorError as error:
         yield CheckResult(Level.PROBLEM, "database", "Database", str(error))

@@ -1,11 +1,13 @@
 """The whole configuration."""
 
+import re
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 from pydantic_core import to_jsonable_python
 
 from monitor.config.channels import Channel, SecretUrl
@@ -22,9 +24,11 @@ from monitor.rules.context import Context
 
 # The keys of a model's entry that only say where its alerts go. An address may hold a secret.
 _NOT_STORED = ("runbook", "channels")
+_POSTGRESQL = ("postgresql://", "postgres://", "postgresql+")
 
 
 class Config(Settings):
+    database_schema: str | None = Field(None, alias="schema")
     database: str = Field("sqlite:///monitor.db", repr=False)
     kafka: KafkaOptions = Field(default_factory=KafkaOptions, repr=False)
     sources: tuple[LiveSource, ...] = ()  # none: the topics predictions and outcomes, or either
@@ -41,6 +45,15 @@ class Config(Settings):
     channels: dict[str, Channel] = Field(default_factory=dict)
     heartbeat_url: SecretUrl | None = None
     http: Http = Field(default_factory=Http)
+
+    @field_validator("database")
+    @classmethod
+    def _with_schema(cls, url: str, info: ValidationInfo) -> str:
+        """Puts `schema` into a PostgreSQL URL, which then says all that is needed to find the tables."""
+        schema = info.data.get("database_schema")
+        if not schema or not url.startswith(_POSTGRESQL) or re.search("[?&]schema=", url):
+            return url
+        return f"{url}{'&' if '?' in url.rpartition('@')[2] else '?'}schema={quote(schema)}"
 
     @field_validator("step")
     @classmethod
@@ -107,7 +120,7 @@ class Config(Settings):
         """Refuses what cannot be partitioned. Only the daemon asks, since `status` may read any database."""
         if not self.partitioned:
             return
-        if not self.database.startswith(("postgresql://", "postgres://", "postgresql+")):
+        if not self.database.startswith(_POSTGRESQL):
             raise UsageError(
                 "`partitioned: true` needs PostgreSQL, since SQLite has one writer on one machine. "
                 "Set `database: postgresql://...`, or `partitioned: false`"

@@ -15,3 +15,7 @@ class Unavailable(MonitorError):
 
 class DatabaseUnavailable(Unavailable):
     """The database is out of reach, locked or full."""
+
+
+class StatementTimeout(DatabaseUnavailable):
+    """The database has cancelled a statement, and rolled its transaction back."""

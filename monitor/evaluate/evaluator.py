@@ -15,7 +15,7 @@ from monitor.evaluate.apply_deltas import add_to_counts, enqueue
 from monitor.evaluate.settling import Settling
 from monitor.evaluate.sliding import Sliding
 from monitor.rules.block import Block
-from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints, settings
+from monitor.store import bucket_width, chunks, counts, log, names, progress, savepoints, settings, splitting
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease
 
@@ -113,10 +113,11 @@ class Evaluator:
         """Returns the edges of blocks that fit in memory. The first run begins with the oldest counts."""
         with self._database.read() as db:
             waiting = [chunk for table in chunks.WAITING for chunk in table.outline(db)]
+            most = splitting.size(db, _COUNTS_IN_A_BLOCK)
         step = self._config.step
         oldest = min((first for first, _, _ in waiting), default=until)
         start = min(self.evaluated_to or floor(oldest, step), until - step)
-        cuts = {ceil(cut, step) for cut in chunks.cuts(waiting, _COUNTS_IN_A_BLOCK)}
+        cuts = {ceil(cut, step) for cut in chunks.cuts(waiting, most)}
         return [start, *sorted(cut for cut in cuts if start < cut < until), until]
 
     def _block(self, db: Connection, start: int, end: int, until: int) -> Block:

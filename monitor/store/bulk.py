@@ -10,10 +10,12 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select, text
 from sqlalchemy.dialects import sqlite
 
 from monitor.core.columns import Ints
+from monitor.store import splitting
 
 Condition = ColumnElement[bool]
 _Statements = Iterator[tuple[str, tuple[Any, ...]]]
 _ROWS_A_STATEMENT = 500
+_FEW_ROWS = 100
 
 
 def insert(db: Connection, table: Table) -> sqlite.Insert:
@@ -53,7 +55,8 @@ def _as_values(columns: Sequence[list[Any]]) -> _Statements:
 
 def _as_arrays(db: Connection, table: Table, columns: Sequence[list[Any]]) -> _Statements:
     arrays = ", ".join(f"%s::{column.type.compile(db.dialect)}[]" for column in table.c)
-    yield f"SELECT * FROM unnest({arrays})", tuple(map(_array, columns))
+    for first, end in splitting.ranges(db, 0, len(columns[0]), least=_FEW_ROWS):
+        yield f"SELECT * FROM unnest({arrays})", tuple(_array(column[first:end]) for column in columns)
 
 
 def _array(column: list[Any]) -> list[Any] | str:

@@ -23,7 +23,7 @@ from monitor.core.counts import (
 )
 from monitor.core.profile import Profiles
 from monitor.core.times import DAY, HOUR, ceil, floor
-from monitor.store import bulk, chunks, scores
+from monitor.store import bulk, chunks, scores, splitting
 from monitor.store.schema import counts
 
 DELAYS_KEPT = 7 * DAY
@@ -50,8 +50,9 @@ def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) ->
         columns = [column.tolist() for column in piece.columns()]
         bulk.upsert(db, counts, [[int(clock)] * len(piece), *columns], add=True)
     if len(lowered := np.unique(hourly.at[hourly.n < 0])):
-        emptied = counts.c.clock == int(clock), bulk.among(db, counts.c.hour, lowered), counts.c.n == 0
-        db.execute(delete(counts).where(*emptied))
+        for first, end in splitting.ranges(db, 0, len(lowered)):
+            in_hours = bulk.among(db, counts.c.hour, lowered[first:end])
+            db.execute(delete(counts).where(counts.c.clock == int(clock), in_hours, counts.c.n == 0))
 
 
 def expire(db: Connection, evaluated_to: int) -> None:
@@ -183,6 +184,11 @@ def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: 
     """Returns the stored rows of the hours that begin in a span. Outside the store, use a CountReader."""
     if ceil(start, HOUR) >= end or not len(series):
         return Cells.empty()
+    groups = splitting.ranges(db, 0, len(series))
+    return Cells.concat(_hours(db, clock, series[first:last], start, end) for first, last in groups)
+
+
+def _hours(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
     place, on_clock = (counts.c.hour, counts.c.series), counts.c.clock == int(clock)
     wanted: bulk.Condition = (
         (counts.c.hour >= start) & (counts.c.hour < end) & bulk.among(db, counts.c.series, series)

@@ -1,6 +1,7 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import os
+import re
 import socket
 import sqlite3
 import time
@@ -12,9 +13,10 @@ from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
-from monitor.core.errors import DatabaseUnavailable, MonitorError, UsageError
-from monitor.store import leases, migrate
+from monitor.core.errors import DatabaseUnavailable, MonitorError, StatementTimeout, UsageError
+from monitor.store import fitness, leases, migrate
 from monitor.store.leases import Lease
+from monitor.store.splitting import Splitting
 
 __all__ = ["Connection", "Database"]
 
@@ -22,15 +24,22 @@ _SHORT_TIMEOUTS = text(
     "SELECT set_config('lock_timeout', '5s', true), "
     "set_config('idle_in_transaction_session_timeout', '5s', true)"
 )
+_QUERY_CANCELED = "57014"
 
 
 class Database:
     def __init__(self, url: str, lock_wait: float = 5) -> None:
         """Connects to nothing yet. On SQLite, a write waits `lock_wait` seconds for another's lock."""
-        self._url = _parse(url)
+        self._url, self._schema = _without_schema(_parse(url))
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.name = self._url.set(self._url.get_backend_name(), query={}).render_as_string(hide_password=True)
-        self._reader, self._writer = _sqlite(self._url, lock_wait) if self.file else _postgresql(self._url)
+        if self._schema:
+            self.name += f"?schema={self._schema}"
+        self.splitting = Splitting()
+        engines = _sqlite(self._url, lock_wait) if self.file else _postgresql(self._url, self._schema)
+        self._reader, self._writer = engines
+        for engine in engines:
+            engine.update_execution_options(splitting=self.splitting)
         self._drivers: WeakSet[Any] = WeakSet()
         if not self.file:
             event.listen(self._writer, "connect", lambda driver, _: self._drivers.add(driver))
@@ -39,11 +48,12 @@ class Database:
     def existing(cls, url: str) -> Self:
         """Opens a database that a daemon or a replay has filled. It may migrate one, but makes none."""
         database = cls(url)
-        if database.state() == migrate.State.EMPTY:
+        if (state := database.state()) == migrate.State.EMPTY:
             raise MonitorError(
                 f"{database.name} holds nothing yet. Start `mcc-monitor run`, or name another with --db or -c"
             )
-        database.prepare()
+        if state == migrate.State.OLDER:
+            database._migrate()
         return database
 
     def state(self) -> migrate.State:
@@ -53,17 +63,19 @@ class Database:
         with self.read() as db:
             return migrate.state(db, self.name)
 
+    def examine(self) -> migrate.State:
+        """Returns the state, and changes nothing. Refuses a database that a daemon could not work on."""
+        if self.file and not self.file.exists():
+            return migrate.State.EMPTY
+        with self.read() as db:
+            fitness.check_encoding(db, self.name)
+            fitness.check_writable(db, self.name)
+            return self._migratable_state(db)
+
     def prepare(self) -> None:
         """Makes the tables, or migrates them."""
-        if self.state() == migrate.State.CURRENT:
-            return
-        if self.file:
-            try:
-                self.file.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise MonitorError(f"Cannot make the folder of {self.name}: {error.strerror}") from error
-        with self.write() as db:
-            migrate.upgrade(db, self.name)
+        if self.examine() != migrate.State.CURRENT:
+            self._migrate()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -97,6 +109,29 @@ class Database:
         self._reader.dispose()
         self._writer.dispose()
 
+    def _migratable_state(self, db: Connection) -> migrate.State:
+        state = migrate.state(db, self.name)
+        if state != migrate.State.CURRENT:
+            fitness.check_names(db, self.name, is_new=state == migrate.State.EMPTY)
+            fitness.check_privileges(db, self.name, self._schema)
+        return state
+
+    def _migrate(self) -> None:
+        if self.file:
+            try:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise MonitorError(f"Cannot make the folder of {self.name}: {error.strerror}") from error
+        with self.write() as db:
+            migrate.lock(db)
+            state = self._migratable_state(db)
+            if self._schema and not db.scalar(text("SELECT current_schema()")):
+                db.execute(text(f'CREATE SCHEMA "{self._schema}"'))
+            if self.file and state == migrate.State.EMPTY:
+                migrate.create(db)
+            elif state != migrate.State.CURRENT:
+                migrate.upgrade(db)
+
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
         try:
@@ -105,6 +140,11 @@ class Database:
             raise DatabaseUnavailable(f"The database {self.name} is too busy to answer") from error
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
+            if getattr(error.orig, "sqlstate", None) == _QUERY_CANCELED:
+                raise StatementTimeout(
+                    f"The database {self.name} did not finish in time: {cause}. "
+                    "If this goes on, raise `statement_timeout` for the monitor's role"
+                ) from error
             if (
                 isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError)
                 or error.connection_invalidated
@@ -128,6 +168,16 @@ def _parse(stated: str) -> URL:
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise UsageError(f"The database must be an SQLite file or PostgreSQL. {advice}")
     return url.set(database=str(Path(url.database or "").expanduser()))
+
+
+def _without_schema(url: URL) -> tuple[URL, str | None]:
+    """Returns the URL as the driver takes it, and the schema that it named."""
+    schema = url.normalized_query.get("schema", [None])[-1]
+    if schema is not None and url.get_backend_name() == "sqlite":
+        raise UsageError("SQLite has no schemas. Give the monitor a file of its own")
+    if schema is not None and not re.fullmatch(r"(?!pg_)[A-Za-z_][\w-]{0,62}", schema, re.ASCII):
+        raise UsageError("`schema` must be a name of letters, digits, _ and -, such as mcc_monitor")
+    return url.difference_update_query(["schema"]), schema
 
 
 def _sqlite(url: URL, lock_wait: float) -> tuple[Engine, Engine]:
@@ -160,13 +210,18 @@ def _set_pragmas(driver: sqlite3.Connection, pragmas: str, lock_wait: float) -> 
         time.sleep(0.01)
 
 
-def _postgresql(url: URL) -> tuple[Engine, Engine]:
+def _postgresql(url: URL, schema: str | None) -> tuple[Engine, Engine]:
     options: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
     options = {name: value for name, value in options.items() if name not in url.query}
+    # A pooler gives each transaction any of its sessions, so nothing may be left in one, such as a
+    # prepared statement or a search path.
+    options |= {"prepare_threshold": None, "client_encoding": "utf8"}
     try:
         writer = create_engine(url, connect_args=options, hide_parameters=True, pool_pre_ping=True)
     except ImportError:
         raise UsageError(
             "PostgreSQL needs its driver: install mcc-monitor with the extra [postgres]"
         ) from None
+    if schema:
+        event.listen(writer, "begin", lambda db: db.exec_driver_sql(f'SET LOCAL search_path = "{schema}"'))
     return writer.execution_options(isolation_level="REPEATABLE READ"), writer

@@ -18,8 +18,9 @@ from monitor.core.catalog import Catalog
 from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import Batch, Position
 from monitor.join.cache import Cache
-from monitor.join.index import Index, Span, sweep
+from monitor.join.index import LARGE, Index, Span, sweep
 from monitor.join.joiner import Joined, Joiner
+from monitor.join.rows import side_by_side
 from monitor.store import log, names, progress, sharding, sightings
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease, LeaseLost
@@ -198,7 +199,10 @@ class _ShardWriter:
 
     def commit(self, batch: Batch, now: int) -> None:
         """Raises StaleCatalog before it changes anything, so the batch can be given again."""
-        number = self._checkpoint.batch + 1
+        # Rows that are stored as several runs take a number for each, and the batch has the last.
+        rows = sum(len(piece.at) for piece in batch.pieces)
+        runs = min(self._database.splitting.parts, max(rows // LARGE, 1))
+        number = self._checkpoint.batch + runs
         joined = None
         if batch.pieces:
             joined = self._joiner.join(batch.pieces, number, now, self._shard.newest_forgotten)
@@ -210,10 +214,10 @@ class _ShardWriter:
                 )
             names.save(db, self._catalog)
             if joined:
-                self._append(db, joined, number, now)
+                self._append(db, joined, range(number - runs + 1, number + 1), now)
             if batch.gaps:
                 log.add_gaps(db, batch.gaps)
-            self._save_checkpoint(db, batch, joined, now)
+            self._save_checkpoint(db, batch, joined, number, now)
             if batch.watermark is not None:
                 self._shard.watermark = int(batch.watermark)
                 self._expire(db, self._shard.watermark - self._config.horizon)
@@ -227,13 +231,17 @@ class _ShardWriter:
         with self._database.write(self._lease) as db:
             progress.save_shard(db, self._shard)
 
-    def _append(self, db: Connection, joined: Joined, number: int, now: int) -> None:
-        if len(joined.rows):
-            log.save_run(db, self._shard.shard, self._index.add(joined.rows, number, now))
+    def _append(self, db: Connection, joined: Joined, numbers: range, now: int) -> None:
+        parts = side_by_side([joined.rows], len(joined.rows) // len(numbers) + 1)
+        for number, (rows,) in zip(numbers, parts, strict=False):
+            if len(rows):
+                log.save_run(db, self._shard.shard, self._index.add(rows, number, now))
         log.add_deltas(db, joined.deltas)
         log.add_samples(db, joined.rejects, now)
 
-    def _save_checkpoint(self, db: Connection, batch: Batch, joined: Joined | None, now: int) -> None:
+    def _save_checkpoint(
+        self, db: Connection, batch: Batch, joined: Joined | None, number: int, now: int
+    ) -> None:
         last = self._checkpoint
         positions = {
             name: at for name, at in (last.positions | batch.positions).items() if name not in batch.dropped
@@ -246,9 +254,7 @@ class _ShardWriter:
         for source in batch.dropped:
             self._shard.first_offsets.pop(source, None)
         sizes = names.sizes(self._catalog)
-        self._checkpoint = replace(
-            last, batch=last.batch + 1, at=now, positions=positions, catalog_sizes=sizes
-        )
+        self._checkpoint = replace(last, batch=number, at=now, positions=positions, catalog_sizes=sizes)
         if joined:
             self._checkpoint.counters.add(joined.counters)
         progress.save_checkpoint(db, self._checkpoint)

@@ -95,13 +95,15 @@ _RENEW = (
     .values(beat=leases.c.beat + 1)
 )
 # The name lets a successor find this session. The lock timeout keeps a frozen worker from blocking this one.
+# The table's number tells this monitor's sessions from those of a monitor in another schema.
+_SESSION_NAME = ":name || ' of ' || 'leases'::regclass::oid"
 _NAME_SESSION = text(
-    "SELECT set_config('application_name', :name, true), set_config('lock_timeout', '10s', true)"
+    f"SELECT set_config('application_name', {_SESSION_NAME}, true), set_config('lock_timeout', '10s', true)"
 )
 # A writer that froze inside a transaction holds its lock for ever, so its session is ended.
 _END_WRITERS = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-    "WHERE datname = current_database() AND usename = current_user AND application_name = :name"
+    f"WHERE datname = current_database() AND usename = current_user AND application_name = {_SESSION_NAME}"
 )
 
 

@@ -10,7 +10,7 @@ from monitor.core.counts import Deltas, Scores
 from monitor.core.events import Gap, Reject
 from monitor.join.index import Run, Span
 from monitor.join.rows import Rows
-from monitor.store import bulk, chunks
+from monitor.store import bulk, chunks, splitting
 from monitor.store.schema import deltas, rejects, runs
 
 SAMPLES_KEPT = 20
@@ -39,7 +39,12 @@ def save_run(db: Connection, shard: int, run: Run) -> None:
 
 
 def remove_runs(db: Connection, shard: int, first: int, last: int) -> None:
-    db.execute(delete(runs).where(runs.c.shard == shard, runs.c.first.between(first, last)))
+    wanted = runs.c.shard == shard, runs.c.first.between(first, last)
+    if splitting.parts(db) == 1:
+        db.execute(delete(runs).where(*wanted))
+        return
+    for number in db.scalars(select(runs.c.first).where(*wanted)).all():
+        db.execute(delete(runs).where(*wanted, runs.c.first == number))
 
 
 def add_deltas(db: Connection, counts: Deltas) -> None:
@@ -57,9 +62,9 @@ def add_gaps(db: Connection, gaps: Sequence[Gap]) -> None:
 def waiting_deltas(db: Connection) -> list[list[int]]:
     """Returns the ids of the waiting deltas, in order, in portions that are safe to hold in memory."""
     portions: dict[int, list[int]] = {}
-    total = 0
+    total, most = 0, splitting.size(db, _PORTION_BYTES)
     for number, size in db.execute(select(deltas.c.id, func.length(deltas.c.counts)).order_by(deltas.c.id)):
-        portions.setdefault(total // _PORTION_BYTES, []).append(number)
+        portions.setdefault(total // most, []).append(number)
         total += size
     return list(portions.values())
 

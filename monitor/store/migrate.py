@@ -6,6 +6,8 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from monitor.core.errors import MonitorError
+from monitor.store.schema import metadata
+from monitor.store.views import VIEWS
 
 # The wheel holds the migrations here. A checkout has them at its top.
 _INSTALLED = Path(__file__).with_name("migrations")
@@ -24,8 +26,7 @@ class State(Enum):
 def state(db: Connection, name: str) -> State:
     if not inspect(db).has_table(VERSION_TABLE):
         return State.EMPTY
-    # A file's name begins with its revision, which spares every command the import of Alembic.
-    known = sorted(path.name.partition("_")[0] for path in FOLDER.glob("versions/[0-9]*.py"))
+    known = _revisions()
     revision = db.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     if revision not in known:
         raise MonitorError(
@@ -35,14 +36,32 @@ def state(db: Connection, name: str) -> State:
     return State.CURRENT if revision == known[-1] else State.OLDER
 
 
-def upgrade(db: Connection, name: str) -> None:
+def lock(db: Connection) -> None:
+    """Waits for any other migration, since Alembic takes no lock. On SQLite, a write holds the file's."""
+    if db.dialect.name == "postgresql":
+        # A migration runs once, and cannot be done in smaller parts.
+        db.execute(text("SET LOCAL statement_timeout = 0"))
+        db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK})
+
+
+def create(db: Connection) -> None:
+    """Makes in a new SQLite file what the migrations would, in a fraction of their time."""
+    metadata.create_all(db, checkfirst=False)
+    for name, query in VIEWS.items():
+        db.execute(text(f"CREATE VIEW {name} AS {query}"))
+    db.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+    db.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:revision)"), {"revision": _revisions()[-1]})
+
+
+def upgrade(db: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    # Alembic takes no lock of its own. On SQLite, this transaction already holds the file's.
-    if db.dialect.name == "postgresql":
-        db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK})
-    if state(db, name) != State.CURRENT:
-        config = Config(attributes={"connection": db})
-        config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-        command.upgrade(config, "head")
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _revisions() -> list[str]:
+    # A file's name begins with its revision, which spares every command the import of Alembic.
+    return sorted(path.name.partition("_")[0] for path in FOLDER.glob("versions/[0-9]*.py"))

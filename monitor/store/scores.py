@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, select
 from monitor.core.columns import Ints, starts
 from monitor.core.counts import EVER, Clock, Scores
 from monitor.core.times import DAY, HOUR
-from monitor.store import bulk, chunks
+from monitor.store import bulk, chunks, splitting
 from monitor.store.schema import scores
 
 _BINS_AT_ONCE = 400_000
@@ -20,12 +20,12 @@ _MODELS_AT_ONCE = 200
 
 def file(db: Connection) -> None:
     """Files the scores that wait in chunks. To rewrite a model's bins for every batch would cost too much."""
-    for end in [*chunks.cuts(chunks.UNFILED_SCORES.outline(db), _BINS_AT_ONCE), EVER]:
+    for end in [*chunks.cuts(chunks.UNFILED_SCORES.outline(db), splitting.size(db, _BINS_AT_ONCE)), EVER]:
         _file(db, chunks.UNFILED_SCORES.take(db, end))
 
 
 def _file(db: Connection, unfiled: Scores) -> None:
-    group = unfiled.series // _MODELS_AT_ONCE
+    group = unfiled.series // splitting.size(db, _MODELS_AT_ONCE)
     for number in np.flatnonzero(np.bincount(group)):
         added = unfiled[group == number]
         for width in (HOUR, DAY, EVER):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from monitor.core.columns import Column, Floats, Ints, Table
 from monitor.core.times import HOUR
-from monitor.store import bulk
+from monitor.store import bulk, splitting
 from monitor.store.schema import evaluation, snapshots
 
 
@@ -55,8 +55,8 @@ def hourly(
 
 def downsample(db: Connection, before: int) -> None:
     """Deletes the snapshots before a time that are not on the hour."""
-    done = db.scalar(select(evaluation.c.downsampled_to)) or 0
-    db.execute(
-        delete(snapshots).where(snapshots.c.at >= done, snapshots.c.at < before, snapshots.c.at % HOUR != 0)
-    )
+    at = snapshots.c.at
+    done = db.scalar(select(evaluation.c.downsampled_to)) or db.scalar(select(func.min(at))) or before
+    for start, end in splitting.ranges(db, done, before):
+        db.execute(delete(snapshots).where(at >= start, at < end, at % HOUR != 0))
     db.execute(update(evaluation).values(downsampled_to=before))

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -20,10 +22,40 @@ from tests.support.daemon import command, command_in_subprocess
 from tests.support.rig import T, base_set, four, pairs
 
 
-def test_the_migrations_make_the_schema(any_rig):
-    with any_rig.database.read() as db:
+def test_the_migrations_make_the_schema(empty_database, tmp_path):
+    """A new SQLite file is made from schema.py and views.py, so it must equal a migrated one in all."""
+    with closing(Database(empty_database)) as migrated, migrated.write() as db:
+        migrate.upgrade(db)
         context = MigrationContext.configure(db, opts={"version_table": migrate.VERSION_TABLE})
         assert compare_metadata(context, metadata) == []
+        if migrated.file:
+            with closing(Database(str(tmp_path / "new.db"))) as new:
+                new.prepare()
+                with new.read() as made:
+                    assert described(made) == described(db)
+
+
+def described(db):
+    """Returns what an SQLite file holds, whatever the order of its columns and the spacing of its SQL."""
+    found = {}
+    for kind, name, sql in db.exec_driver_sql("SELECT type, name, sql FROM sqlite_master").all():
+        if kind == "table" and name != "sqlite_sequence":
+            columns = {row[1:] for row in db.exec_driver_sql(f"PRAGMA table_info({name})")}
+            rows = db.exec_driver_sql(f"SELECT * FROM {name}").all()
+            found[name] = columns, rows, "AUTOINCREMENT" in sql, "WITHOUT ROWID" in sql
+        elif kind != "table" and sql:
+            found[name] = sql.replace('"', "").split()
+    return found
+
+
+def test_a_new_sqlite_file_needs_no_alembic(tmp_path):
+    script = f"""
+import sys
+from monitor.store.database import Database
+Database({str(tmp_path / "new.db")!r}).prepare()
+assert "alembic" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_workers_that_start_together_migrate_once(empty_database):

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +21,10 @@ def find_postgres():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     initdb = shutil.which("initdb") or (debian and debian[-1])
     return Path(initdb).resolve().parent if initdb else None
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 class Postgres:
@@ -67,9 +71,27 @@ class Postgres:
     def url(self, database):
         return f"postgresql://monitor:{self._password}@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self):
+    def create_database(self, encoding=None):
         """Returns the URL of a new database with no tables."""
-        return self.url(self._copy("template1"))
+        return self.url(self._copy(f"template0 ENCODING '{encoding}'" if encoding else "template1"))
+
+    @contextmanager
+    def pooled(self, url, mode="transaction", sessions=4):
+        """Yields the same database's URL through a PgBouncer, which hands out its sessions in turn."""
+        (port,) = free_ports(1)
+        (self.folder / "users").write_text(f'"monitor" "{self._password}"\n')
+        (self.folder / f"{port}.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = {mode}\n"
+            f"default_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        pooler = Server([find_pgbouncer(), f"{port}.ini"], self.folder / f"{port}.log", **self._process)
+        try:
+            pooler.wait_for("process up")
+            yield url.replace(f":{self.port}/", f":{port}/")
+        finally:
+            pooler.kill()
 
     def create_migrated_database(self):
         """Returns the URL of a new database that has the schema and no rows."""
