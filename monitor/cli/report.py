@@ -130,6 +130,8 @@ def _print_briefly(models: Sequence[Json]) -> None:
 
 
 def _remarks(model: Json) -> Iterator[str]:
+    if model["total"]["matrix_omitted"]:
+        yield "Its matrix is too large to show beside the others. `history --every year --json` has it."
     if model["unlabelled"]:
         yield f"{model['unlabelled']:,} predictions have no label yet."
     yield model["baseline"]["note"]

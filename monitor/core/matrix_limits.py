@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from monitor.core.columns import Ints, Mask
 
 _MOST_CLASSES_STORED = 100
@@ -28,6 +30,14 @@ def omitted_from_answer(classes: Ints) -> Mask:
     """Returns which matrices, of so many classes each, one answer has no room for."""
     cells = classes @ (classes + _CELLS_PER_CLASS)
     omitted: Mask = (classes > _CLASSES_ALWAYS_LISTED) & (cells > _MOST_CELLS_IN_AN_ANSWER)
+    return omitted
+
+
+def largest_omitted(classes: Ints) -> Mask:
+    """Returns the same for different models, of which those with the fewest classes keep their matrices."""
+    ordered = np.sort(classes)
+    too_many = ordered[np.cumsum(ordered * (ordered + _CELLS_PER_CLASS)) > _MOST_CELLS_IN_AN_ANSWER]
+    omitted: Mask = (classes > _CLASSES_ALWAYS_LISTED) & np.isin(classes, too_many)
     return omitted
 
 

@@ -1,11 +1,11 @@
 """From counts to measures, under each model's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
 
-from monitor.core.columns import distinct
+from monitor.core.columns import Ints, Mask, distinct
 from monitor.core.counts import UNLABELLED, Cells
 from monitor.core.matrix_limits import omitted_from_answer
 from monitor.query.view import View
@@ -37,13 +37,15 @@ def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
     return [found[group] for group in range(len(models))]
 
 
-def bounded(view: View, cells: Cells, models: Sequence[str]) -> list[BoundedMeasure]:
+def bounded(
+    view: View, cells: Cells, models: Sequence[str], omit: Callable[[Ints], Mask] = omitted_from_answer
+) -> list[BoundedMeasure]:
     """Returns what `measured` does, less the large matrices if there is no room for them all."""
     cells = cells[cells.actual != UNLABELLED].total()
     group = np.tile(cells.series, 2)
     one_of_each, _ = distinct(group, np.append(cells.actual, cells.predicted))
     classes = np.bincount(group[one_of_each], minlength=len(models))
-    omitted = omitted_from_answer(classes)
+    omitted = omit(classes)
     large = omitted[cells.series]
     found = cast(list[BoundedMeasure], measured(view, cells[~large], models))
     for measure, left_out in zip(found, omitted.tolist(), strict=True):

@@ -7,14 +7,15 @@ from typing import Any, TypedDict
 import numpy as np
 
 from monitor.config import Config
-from monitor.core.columns import Ints
+from monitor.core.columns import Ints, Mask
 from monitor.core.counts import UNLABELLED, Cells, Clock
+from monitor.core.matrix_limits import largest_omitted
 from monitor.core.times import HOUR, format_duration, rfc3339
 from monitor.query import alerts, feed
 from monitor.query.baselines import BaselineStatus, baselines
 from monitor.query.freshness import Daemon as Daemon
 from monitor.query.freshness import freshness
-from monitor.query.measuring import measured
+from monitor.query.measuring import BoundedMeasure, bounded
 from monitor.query.rejects import rejects
 from monitor.query.view import View
 from monitor.stats.labelled_scores import histograms
@@ -33,17 +34,20 @@ class ModelStatus(TypedDict):
     tags: dict[str, str]
     unlabelled: int
     provisional: int
-    total: Measure
-    windows: dict[str, Measure]
+    total: BoundedMeasure
+    windows: dict[str, BoundedMeasure]
     baseline: BaselineStatus
     notes: list[str]
 
 
 def status(db: Connection, config: Config, now: float, *, all_alerts: bool = False) -> Json:
-    return status_of(View.of(db, config, now), all_alerts=all_alerts)
+    """Returns the report with every matrix, for a replay, whose database is then gone."""
+    return status_of(View.of(db, config, now), all_alerts=all_alerts, every_matrix=True)
 
 
-def status_of(view: View, *, all_alerts: bool = False, own_errors: Sequence[str] = ()) -> Json:
+def status_of(
+    view: View, *, all_alerts: bool = False, every_matrix: bool = False, own_errors: Sequence[str] = ()
+) -> Json:
     daemon, watermark, lag, _ = freshness(view, own_errors)
     counters = feed.counters(view)
     return {
@@ -55,7 +59,7 @@ def status_of(view: View, *, all_alerts: bool = False, own_errors: Sequence[str]
         "events": asdict(counters),
         "warnings": feed.warnings(counters),
         "rejects": [entry | {"samples": entry["samples"][-1:]} for entry in rejects(view.db)],
-        "models": models(view),
+        "models": models(view, every_matrix=every_matrix),
         "alerts": [alert.to_json() for alert in alerts.alerts_in_full(view, open_only=not all_alerts)],
     }
 
@@ -66,7 +70,9 @@ def prediction_totals(view: View) -> tuple[Ints, Ints]:
     return sums(totals.series, totals.n, len(view.catalog.series)), _unlabelled(view, totals)
 
 
-def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]:
+def models(
+    view: View, only: Collection[str] | None = None, *, every_matrix: bool = False
+) -> list[ModelStatus]:
     """Returns an entry for each model that has predictions, in the order of their names."""
     catalog, everything = view.catalog, view.counts.totals()
     counted = {catalog.series[number].model for number in np.unique(everything.series).tolist()}
@@ -76,12 +82,13 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
         [view.profiles[name].settings for name in chosen],
     )
 
+    omit = _none_omitted if every_matrix else largest_omitted
     judged, young = view.counts.split_settled(everything.of(series))
     provisional = sums(young.series, young.n, len(catalog.series))
-    totals = measured(view, judged.replace(series=view.places(series)[judged.series]), chosen)
+    totals = bounded(view, judged.replace(series=view.places(series)[judged.series]), chosen, omit)
     _add_scores(view, totals, series)
     window_names = {window.name for own in settings for window in own.windows}
-    windows = {name: measured(view, view.window(name, series), chosen) for name in window_names}
+    windows = {name: bounded(view, view.window(name, series), chosen, omit) for name in window_names}
     unlabelled = _unlabelled(view, everything)
     statuses = baselines(view, series)
 
@@ -99,6 +106,10 @@ def models(view: View, only: Collection[str] | None = None) -> list[ModelStatus]
         for i, (name, number, own) in enumerate(zip(chosen, series, settings, strict=True))
     ]
     return [entry | {"notes": _notes(view, entry)} for entry in entries]
+
+
+def _none_omitted(classes: Ints) -> Mask:
+    return np.zeros(len(classes), bool)
 
 
 def _unlabelled(view: View, totals: Cells) -> Ints:

@@ -11,6 +11,7 @@ from monitor.web.answers import describe
 from monitor.web.failures import handle_failures
 from monitor.web.pages import routes as pages
 from monitor.web.prefix import PathPrefix
+from monitor.web.queueing import Queueing
 from monitor.web.site import Site
 
 
@@ -25,6 +26,7 @@ def create_app(site: Site) -> FastAPI:
     # On loopback, compressing would take longer than sending.
     if not is_loopback(site.config.http.address[0]):
         app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(Queueing)
     app.add_middleware(access.Guard, site=site)
     if prefix := site.config.http.prefix:
         app.servers = [{"url": prefix}]
