@@ -1,17 +1,17 @@
-"""Finds the events in a JSON file, without parsing them: that is the decoder's job."""
+"""Finds where the events of a JSON file lie. Reading their fields is the decoder's job."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Column, Ints, spread
+from monitor.core.columns import Ints
 from monitor.sources.files.content import MAX_LINE, MB, BadFile, CutShort, Text
 
 _DOCUMENT = re.compile(r"\s*(\[\s*[{\]]|\{\s*\n\s*\"|[^{]*\n\[\s*\n\s*\{)")
-_BETWEEN = np.zeros(256, bool)
-_BETWEEN[list(b" \t\n,[]")] = True
+_NEXT = re.compile(r"[^ \t\n,\[\]]")
 
 
 class Spans(NamedTuple):
@@ -45,34 +45,26 @@ def _lines(text: Text) -> Iterator[Spans]:
 
 def _objects(text: Text) -> Iterator[Spans]:
     """Yields the outermost objects, whether they are in an array or indented one after another."""
-    before, buffer = 0, b""
+    parse = json.JSONDecoder(strict=False).raw_decode
+    before, buffer, fault = 0, b"", ""
     while block := text.read():
         buffer += _bytes(block)
-        # Escaped quotes are masked, so that every quote that is left opens or closes a string.
-        octets = np.frombuffer(buffer.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
-        start, end = _outermost(octets)
-        gap_start, gap_end = np.append(0, end), np.append(start, len(buffer))[: len(end) + 1]
-        _check_gaps(octets, gap_start, gap_end, before)
-        yield Spans(buffer, before + 1 + np.arange(len(end)), start[: len(end)], end - start[: len(end)])
-        before, buffer = before + len(end), buffer[gap_end[-1] :]
+        letters = buffer.decode("latin-1")  # One letter for each byte keeps the positions the same.
+        spans: list[tuple[int, int]] = []
+        end = 0
+        while found := _NEXT.search(letters, end):
+            if found[0] != "{":
+                raise BadFile(f"event {before + len(spans) + 1} is not a JSON object; mend it or remove it")
+            try:
+                _, end = parse(letters, found.start())
+            except (ValueError, RecursionError) as error:  # The rest of it may be in the next block.
+                fault = getattr(error, "msg", "it is too large or too deep")
+                break
+            spans.append((found.start(), end - found.start()))
+        start, length = np.array(spans, np.int64).reshape(-1, 2).T
+        yield Spans(buffer, before + 1 + np.arange(len(spans)), start, length)
+        before, buffer = before + len(spans), buffer[found.start() :] if found else b""
         if len(buffer) > MAX_LINE:
-            raise BadFile(f"event {before + 1} is not closed within {MAX_LINE // MB} MB; mend its JSON")
+            raise BadFile(f"event {before + 1} is not closed within {MAX_LINE // MB} MB ({fault}); mend it")
     if buffer:
-        raise CutShort(f"event {before + 1} is never closed; mend its JSON, or export the file again")
-
-
-def _outermost(octets: Column) -> tuple[Ints, Ints]:
-    """Returns where the outermost objects start and end. The last may have no end yet."""
-    marks = np.flatnonzero((octets == ord('"')) | (octets == ord("{")) | (octets == ord("}")))
-    quote = octets[marks] == ord('"')
-    braces = marks[~quote & ~np.logical_xor.accumulate(quote)]
-    opens = octets[braces] == ord("{")
-    depth = np.cumsum(np.where(opens, 1, -1))
-    return braces[opens & (depth == 1)], braces[~opens & (depth == 0)] + 1
-
-
-def _check_gaps(octets: Column, start: Ints, end: Ints, before: int) -> None:
-    gap, place = spread(start, end - start)
-    stray = gap[~_BETWEEN[octets[place]]]
-    if len(stray):
-        raise BadFile(f"event {before + 1 + stray[0]} is not a JSON object; mend it or remove it")
+        raise CutShort(f"event {before + 1} is never closed ({fault}); mend its JSON, or export it again")
