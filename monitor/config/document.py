@@ -17,10 +17,13 @@ _VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{(\w+)(?::-([^}]*))?\}|\$\{")
 _BARE_VARIABLE = re.compile(r"\$[A-Z][A-Z0-9_]+")
 _MAX_VALUES = 300_000  # aliases can multiply a small file without end
 _QUOTE = "put quotes around"
+_ODD_SPACE = "it has a non-breaking or other unusual space; type a plain one"
+# Such a space in the indentation, or after a key's colon.
+_ODD_SPACING = re.compile(r"""[ -]*(?:(?:[\w.*-]+|"[^"]*"|'[^']*'): *)?[^\S\t\r ]""")
 # What a line that YAML refuses looks like, and what its writer has to do.
 _SYNTAX_ADVICE = {
     r"^ *\t": "indent with spaces, not tabs",
-    r"[^\S\t ]": "it has a non-breaking or other unusual space; type a plain one",
+    r"[^\S\t ]": _ODD_SPACE,
     r"^```": "remove the ``` lines that were copied with it",
     r"(^|[\s\[{,])\*": f'{_QUOTE} a name or value that starts with *, as in "*"',
     r"[\[{].*[\s,\[]\$\{|\[\$\{": f'inside brackets, {_QUOTE} a variable, as in "${{NAME}}"',
@@ -57,6 +60,12 @@ class Document:
         self._lines: dict[Place, int] = {}
         self._noted: set[Place] = set()
         self._environment = environment
+        for number, text in enumerate(source.decode("utf-8-sig", "replace").split("\n"), 1):
+            if _ODD_SPACING.match(
+                text
+            ):  # YAML takes it for a letter, and fails on a later line or not at all
+                self.mistakes.append(Mistake(number, (), f"YAML cannot read this; {_ODD_SPACE}"))
+                return
         try:
             root = yaml.compose(source, yaml.CBaseLoader)
             self.data = root and self._read(root, ())

@@ -33,6 +33,7 @@ class Vocabulary(Settings):
 
 
 class _Entry(Vocabulary, ModelSettings):
+    predicted_labels: dict[Label, Label] = Field(default_factory=dict)  # applied before `labels`
     threshold: float | None = Field(None, allow_inf_nan=False)  # 0.5, and then scores must be probabilities
 
 

@@ -15,6 +15,11 @@ from monitor.core.zones import zone_named
 
 # Each is looked for under its own name, unless `fields` says otherwise.
 EVENT_FIELDS = ("id", "model", "ts", "prediction", "score", "actual", "version", "shadow", "segments")
+# These are read only where `fields` or a format maps them.
+_MAPPED_ONLY = ("confidence", "probabilities", "row")
+# No value is two of these.
+OUTPUTS = ("prediction", "score", "confidence", "probabilities", "actual")
+FOLDER = "$folder."  # starts the place of a value in a folder's name, such as model=fraud
 # From the outside in: formats that stack do so in this order.
 FORMATS = (
     "cloudevents",
@@ -89,6 +94,11 @@ def _place(name: str, place: object) -> object:
     raise ValueError(f"{name} must be a path such as order.id, or a constant such as {{value: 1}}")
 
 
+def is_by_name(place: object) -> bool:
+    """Returns whether `probabilities` has a place for each class. A constant has only one key."""
+    return isinstance(place, dict) and len(place) > 1
+
+
 def _segments(places: object) -> object:
     """Checks `segments`: a path to an object of them, a list of paths, or a place for each name."""
     if isinstance(places, list | tuple):
@@ -136,13 +146,17 @@ class Source(Settings):
     @property
     def paths(self) -> list[str]:
         """Each path that `fields` and `where` name."""
-        segments = self.fields.get("segments")
-        places = (
-            *self.fields.values(),
-            *(segments.values() if isinstance(segments, dict) else ()),
-            *self.where,
-        )
-        return list(dict.fromkeys(place for place in places if isinstance(place, str)))
+        return list(dict.fromkeys(self.places.values()))
+
+    @property
+    def places(self) -> dict[str, str]:
+        """Each path by what it is for, such as `id`, `segments.country` or `where.reason`."""
+        places = dict(self.fields)
+        for field, place in self.fields.items():
+            if isinstance(place, dict) and (field == "segments" or is_by_name(place)):
+                places |= {f"{field}.{name}": at for name, at in place.items()}
+        places |= {f"where.{path}": path for path in self.where}
+        return {field: place for field, place in places.items() if isinstance(place, str)}
 
     @field_validator("topic")
     @classmethod
@@ -179,8 +193,10 @@ class Source(Settings):
     def _are_places(cls, fields: dict[str, Any]) -> dict[str, Any]:
         checked = dict(fields)
         for name, place in fields.items():
-            _known(name, (*EVENT_FIELDS, "probabilities", "row"), "a field")
-            if place is not None:  # null means that the field is ignored
+            _known(name, (*EVENT_FIELDS, *_MAPPED_ONLY), "a field")
+            if name == "probabilities" and is_by_name(place):
+                checked[name] = {str(label): _place(f"{name}.{label}", at) for label, at in place.items()}
+            elif place is not None:  # null means that the field is ignored
                 checked[name] = _segments(place) if name == "segments" else _place(name, place)
         if isinstance(checked.get("id"), dict):
             raise ValueError("id cannot be a constant, or all events would be one; give a path")

@@ -1,5 +1,6 @@
 """Labels, scores and probabilities, and the class that each stands for under its model's settings."""
 
+import re
 import struct
 from collections.abc import Callable
 from functools import cache
@@ -15,7 +16,7 @@ from monitor.core.events import DictionaryColumn
 from monitor.decode.dictionary import each, encode, zipped
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Rejected
-from monitor.decode.scalars import ABSENT, blank, missing, quoted
+from monitor.decode.scalars import ABSENT, blank, missing, quoted, unboxed
 
 _DEFAULT_THRESHOLD = 0.5
 _LARGEST_SCORE = np.finfo(np.float32).max
@@ -23,12 +24,16 @@ _EMPTY_PREDICTION = "`prediction` is empty or NaN, and there is no score; send o
 _UNUSABLE_SCORE = "`score` is not a finite number; map it to one that is, or send a `prediction` with it"
 
 _NUMBERED = (0, 1)
+_NO_VECTOR = object()  # stands for the prediction of a row whose probabilities cannot be read
+_NAMED_NUMBER = re.compile(r"""["']?([^"',:{]+)["']?\s*:\s*([^,}]+)""")
 
 
 def read_labels(rows: RawRows, column: DictionaryColumn[Any], field: str) -> DictionaryColumn[str | None]:
     """Returns the canonical labels, with None for a blank. Rejects the rows whose value is no label."""
 
     def read(value: object) -> str | None:
+        if value is _NO_VECTOR:
+            raise Rejected("bad_label", "`probabilities` is not a list or an object of two or more numbers")
         try:
             return None if blank(value) else labels.canonical(value)
         except labels.FractionError as error:
@@ -69,7 +74,7 @@ def _floats(numbers: list[Any]) -> Floats:
 
 def _score(value: Any) -> float:
     try:
-        return nan if value is None else float(value)
+        return nan if value is None else float(unboxed(value))
     except (TypeError, ValueError, OverflowError):
         return nan
 
@@ -90,7 +95,12 @@ class ClassMapper:
         among: Mask,
     ) -> DictionaryColumn[Any]:
         """Returns each row's predicted class: the one it states, or else the one its score implies."""
-        stated = self.of_labels(rows, model, read_labels(rows, raw, "prediction"), among)
+        said = read_labels(rows, raw, "prediction")
+        if self._config.models:
+            pairs = zipped(model, said)
+            meant = [self.settings(name).predicted_labels.get(text, text) for name, text in pairs.values]
+            said = DictionaryColumn(pairs.codes, meant)
+        stated = self.of_labels(rows, model, said, among)
         unstated = among & each(raw, blank)
         if not unstated.any():
             return stated
@@ -112,6 +122,21 @@ class ClassMapper:
         rows.reject(rejected & among, "unknown_class", lambda row: self._why(*pairs.values[pairs.codes[row]]))
         meant = [self._meant(name, text) for name, text in pairs.values]
         return DictionaryColumn(pairs.codes, meant)
+
+    def of_confidence(
+        self, model: DictionaryColumn[str], predicted: DictionaryColumn[Any], confidence: Floats
+    ) -> Floats:
+        """Returns the positive class's probability, given the predicted one's. NaN unless there are two."""
+
+        def is_positive(pair: tuple[str, str | None]) -> float:
+            settings, label = self.settings(pair[0]), pair[1] or ""
+            two = set(settings.classes) or {label, labels.opposite(label) or label}
+            positive = labels.positive_among(two, settings.positive)
+            return label == positive if len(two) == 2 and positive in two else nan
+
+        side = each(zipped(model, predicted), is_positive, float)
+        scores: Floats = side * confidence + (1 - side) * (1 - confidence)
+        return scores
 
     def _of_scores(
         self, rows: RawRows, model: DictionaryColumn[str], scores: Floats, among: Mask
@@ -201,13 +226,16 @@ def from_probabilities(
         return _positive(settings(model), names), settings(model).threshold
 
     predicted, scores = list(predicted), list(scores)
-    for row, vector in enumerate(vectors):
-        if missing(vector):
+    for row, given in enumerate(vectors):
+        if missing(given):
             continue
+        vector: Any = read_vector(given) if type(given) is str else given
         names, numbers = (tuple(vector), list(vector.values())) if type(vector) is dict else (None, vector)
+        if names and str in map(type, numbers):  # A table's cells are text.
+            numbers = list(map(_score, numbers))
         total = _total(numbers)
         if total is None:
-            label: object = [vector]  # A list is not a label, so the row will be rejected.
+            label: object = _NO_VECTOR
         else:
             best = numbers.index(max(numbers))
             # Two numbers that do not sum to 1 are logits or margins, and give no score.
@@ -222,6 +250,18 @@ def from_probabilities(
         if missing(predicted[row]):
             predicted[row] = label
     return predicted, scores
+
+
+def read_vector(text: str) -> list[float] | dict[str, float] | None:
+    """Reads probabilities from a table's cell, as JSON, Python or NumPy print them."""
+    try:
+        if text.startswith("{") and ":" in text:
+            return {name.strip(): float(number) for name, number in _NAMED_NUMBER.findall(text)}
+        if text.startswith(("[", "(", "{")):
+            return list(map(float, text.strip("[](){}").replace(",", " ").split()))
+    except ValueError:
+        pass
+    return None
 
 
 def _total(numbers: Any) -> float | None:

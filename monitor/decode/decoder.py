@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from monitor.config import Config
-from monitor.config.sources import Source
+from monitor.config.sources import OUTPUTS, Source
 from monitor.core.columns import Ints
 from monitor.core.events import Events
 from monitor.decode.extractor import Extractor
@@ -35,9 +35,12 @@ class Decoder:
 
     def __init__(self, source: Source, config: Config) -> None:
         stack = FormatStack(source)
-        self.fields = stack.fields  # where each field is, with the defaults and the format's presets
+        taken = {str(source.fields.get(field)).casefold() for field in OUTPUTS}
+        # Where each field is, with the defaults and the format's presets. With `confidence: score`, the
+        # value named score is not also the score.
+        self.fields = stack.fields | dict.fromkeys(taken.intersection(OUTPUTS) - source.fields.keys())
         self._interpreter = Interpreter(
-            source.model_copy(update={"fields": stack.fields, "where": stack.where}), config
+            source.model_copy(update={"fields": self.fields, "where": stack.where}), config
         )
         self.paths = self._interpreter.paths
         self._extractor = Extractor(stack, self.paths)

@@ -12,7 +12,7 @@ from monitor.config.sources import Source
 from monitor.core.columns import Mask
 from monitor.core.labels import composed
 from monitor.decode.raw_rows import RawRows
-from monitor.decode.scalars import as_text, blank, quoted
+from monitor.decode.scalars import as_text, blank, quoted, unboxed
 
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
@@ -60,6 +60,7 @@ def _texts(values: list[Any]) -> list[str]:
 
 
 def _text(value: object) -> str:
+    value = unboxed(value) if isinstance(value, dict) else value
     if blank(value):
         return ""
     if isinstance(value, bool | list | dict) or _inexact(value):

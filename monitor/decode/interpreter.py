@@ -1,5 +1,6 @@
 """Decides whether a row is a prediction, an outcome, both or neither."""
 
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -7,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.config import Config
-from monitor.config.sources import Source, steps
+from monitor.config.sources import Source, is_by_name, steps
 from monitor.core.catalog import VERSION
 from monitor.core.columns import Mask
 from monitor.core.events import DictionaryColumn, Events, Scope, Variant
@@ -17,7 +18,7 @@ from monitor.decode.dictionary import constant, each, encode, encode_exactly, ga
 from monitor.decode.ids import hashed_ids
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Rejected
-from monitor.decode.scalars import ABSENT, blank, loose_form, missing, name, quoted
+from monitor.decode.scalars import ABSENT, blank, loose_form, missing, name, quoted, unboxed
 from monitor.decode.segments import SegmentColumn
 from monitor.decode.times import TimeReader, event_times
 
@@ -44,7 +45,7 @@ class Interpreter:
     def events(self, rows: RawRows, now: float) -> Events:
         for path, wanted in self._where.items():
             rows.skip(~each(encode(rows.column(path)), lambda value: loose_form(value) in wanted))  # noqa: B023
-        named = rows.read(encode_exactly(self._column(rows, "model")), _model, rows.kept)
+        named = rows.read(_unboxed(self._column(rows, "model"), encode_exactly), _model, rows.kept)
         model = DictionaryColumn(named.codes, [value or DEFAULT_MODEL for value in named.values])
 
         predicted, raw_scores, actual = self._labels(rows, model)
@@ -52,9 +53,12 @@ class Interpreter:
         predicts, labelled = _roles(rows, predicted, scored, actual)
         joined = predicts & each(actual, lambda value: value is not ABSENT)
         hashes, named_by_place = hashed_ids(rows, self._source, joined)
-        at = event_times(rows, self._column(rows, "ts"), self._time_reader, now)
+        at = event_times(rows, self._times(rows), self._time_reader, now)
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
+        if self._fields.get("confidence"):
+            confidence, _ = read_scores(self._column(rows, "confidence"))
+            scores = np.where(scored, scores, self._classes.of_confidence(model, prediction, confidence))
         truth = read_labels(rows, actual, "actual")
         # The join maps an outcome's label. Here it is only checked, against the model that it names.
         self._classes.of_labels(rows, named, truth, labelled)
@@ -86,13 +90,26 @@ class Interpreter:
     def _column(self, rows: RawRows, field: str) -> list[Any]:
         return rows.column(self._fields[field])
 
+    def _times(self, rows: RawRows) -> list[Any]:
+        times = self._column(rows, "ts")
+        first = next((time for time in times if time is not None), None)
+        return list(map(unboxed, times)) if type(first) is dict else times
+
+    def _vectors(self, rows: RawRows) -> list[Any]:
+        """Returns each row's probabilities, which may be gathered from a place for each class."""
+        place = self._fields["probabilities"]
+        if not is_by_name(place):
+            return rows.column(place)
+        by_row = zip(*map(rows.column, place.values()), strict=True)
+        return [None if all(map(missing, row)) else dict(zip(place, row, strict=True)) for row in by_row]
+
     def _labels(
         self, rows: RawRows, model: DictionaryColumn[str]
     ) -> tuple[DictionaryColumn[Any], list[Any], DictionaryColumn[Any]]:
         """Returns each row's `prediction`, `score` and `actual`."""
         predicted, scores, actual = (self._column(rows, field) for field in ("prediction", "score", "actual"))
         if self._fields.get("probabilities"):
-            vectors, models = self._column(rows, "probabilities"), [model.values[n] for n in model.codes.data]
+            vectors, models = self._vectors(rows), [model.values[n] for n in model.codes.data]
             predicted, scores = from_probabilities(vectors, models, predicted, scores, self._classes.settings)
         if rows.deleted is not None and rows.deleted.any():
             gone = rows.deleted.tolist()
@@ -100,7 +117,7 @@ class Interpreter:
                 [None if deleted else value for value, deleted in zip(values, gone, strict=True)]
                 for values in (predicted, scores, actual)
             )
-        return encode(predicted), scores, encode(actual)
+        return _unboxed(predicted), scores, _unboxed(actual)
 
     def _variants(
         self, rows: RawRows, model: DictionaryColumn[str], predicts: Mask
@@ -117,6 +134,15 @@ class Interpreter:
             slices += segments.from_objects(rows, rows.column(place), steps(place)[-1], kept)
         parts = zipped(model, segments.versions(len(rows), slices), shadow)
         return DictionaryColumn(parts.codes, [Variant(*values) for values in parts.values]), slices
+
+
+def _unboxed(
+    values: list[Any], encoded: Callable[[list[Any]], DictionaryColumn[Any]] = encode
+) -> DictionaryColumn[Any]:
+    column = encoded(values)
+    return (
+        column if {list, dict}.isdisjoint(map(type, column.values)) else encoded(list(map(unboxed, values)))
+    )
 
 
 def _roles(

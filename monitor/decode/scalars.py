@@ -13,6 +13,17 @@ from monitor.core.labels import MAX_LENGTH, UNSTORABLE, canonical, composed
 # A field that is not there. Unlike a null, it never withdraws a label.
 ABSENT: Any = msgspec.UNSET
 
+_AVRO_TYPES = {"boolean", "int", "long", "float", "double", "string"}
+
+
+def unboxed(value: Any) -> Any:
+    """Returns the one value in `[1]`, or in `{"int": 1}` as Avro's JSON writes a union. Others stay."""
+    if type(value) is list and len(value) == 1:
+        return value[0]
+    if type(value) is dict and len(value) == 1 and value.keys() <= _AVRO_TYPES:
+        return next(iter(value.values()))
+    return value
+
 
 def missing(value: object) -> bool:
     return value is None or value is ABSENT

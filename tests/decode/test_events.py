@@ -71,7 +71,7 @@ def test_words_and_codes_are_labels():
 
 
 def test_only_an_explicit_null_withdraws_a_label():
-    broken = [outcome("b1", nan), outcome("b1", ""), outcome("b1", [1]), {"id": "b1"}]
+    broken = [outcome("b1", nan), outcome("b1", ""), outcome("b1", [1, 0]), {"id": "b1"}]
     events = decode([*base_set(), *broken, prediction("x", None), prediction("y", nan)])
     assert (matrix(events), events.counters.rejected) == (BASE_MATRIX, {"bad_label": 4, "no_label": 2})
     assert column(decode([outcome("b1", None)]).label) == [None]

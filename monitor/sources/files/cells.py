@@ -1,7 +1,8 @@
 """What spreadsheets and exports leave in cells: marks for "empty", errors, totals and damaged ids."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -18,6 +19,7 @@ _TOTAL = (
     r"(?i)^((grand )?(total[es]?|totaal|sum|summ[ae]|s[ou]ma|somme)( g[eé]n[eé]ral)?"
     r"|gesamt(summe|ergebnis)?|итого|合計|合计)\s*:?$"
 )
+_TOTALS = "it is a row of totals, not an event; remove it"
 _LOST_DIGITS = r"^[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|[2-9][0-9])$"
 _ROUNDED_EPOCH = r"^1[.,][0-9]{1,5}E\+1[0-9]$"  # as a spreadsheet shows it, which may be hours off
 _CELLS = cs.exclude(ROW, FAULT)
@@ -47,7 +49,30 @@ def mark_totals(frame: pl.DataFrame) -> pl.DataFrame:
     named = frame.select(_CELLS).to_series().str.contains(_TOTAL)
     if not named[-1] or named.sum() > 1:
         return frame
-    return _mark(frame, pl.col(ROW) == frame[ROW][-1], "it is a row of totals, not an event; remove it")
+    return _mark(frame, pl.col(ROW) == frame[ROW][-1], _TOTALS)
+
+
+def mark_sums(
+    frame: pl.DataFrame, labels: list[str], whole: Callable[[], Iterator[pl.DataFrame]]
+) -> pl.DataFrame:
+    """Marks the last row as a fault if its labels are the sums of their columns, and are no classes."""
+    numbers = [
+        pl.col(name).cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False) for name in labels
+    ]
+    last = frame[-1:].select(numbers).to_numpy()
+    if (
+        not labels
+        or not (last > 1).any()
+        or not (last > frame[:-1].select(numbers).max().fill_null(0).to_numpy()).any()
+    ):
+        return frame
+    parts = [part.filter(pl.col(ROW) < frame[ROW][-1]).select(numbers) for part in whole()]
+    above = pl.concat(parts)
+    # A 2 under 0, 1 and 1 may be a class, unless the rest of its row is empty.
+    is_bare = None in frame.select(_CELLS).row(-1)
+    is_large = (last > above.max().to_numpy() + (0 if is_bare else 1)).any()
+    are_sums = (np.isnan(last) | (last == above.sum().to_numpy())).all()
+    return _mark(frame, pl.col(ROW) == frame[ROW][-1], _TOTALS) if is_large and are_sums else frame
 
 
 def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], paths: Mapping[str, str]) -> pl.DataFrame:
@@ -57,7 +82,11 @@ def mark_faults(frame: pl.DataFrame, names: Mapping[str, str], paths: Mapping[st
         frame = _mark(frame, text.str.len_chars() > MAX_CELL, detail)
         if any(text.str.starts_with(start).any() for start in ("#", "Err:")):  # far quicker than the pattern
             detail = f"the cell in column {path} is a spreadsheet's error; mend its formula"
-            frame = _mark(frame, text.str.contains(_ERROR), detail)
+            spoilt = text.str.contains(_ERROR)
+            # Beside a prediction, a score that cannot be read costs only the score.
+            if path in (paths.get("score"), paths.get("confidence")) and "prediction" in paths:
+                spoilt &= frame[names[paths["prediction"]]].is_null()
+            frame = _mark(frame, spoilt, detail)
     for field, rounded in (("id", _LOST_DIGITS), ("ts", _ROUNDED_EPOCH)):
         if paths.get(field) in texts and "+" in texts[paths[field]].str.join().item():
             detail = f"a spreadsheet has rounded the {field}; format its column as text, and export it again"

@@ -22,6 +22,8 @@ _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 _ONLY_AN_ORDER = re.compile(r"%(d[-/.]%m|m[-/.]%d)[-/.]%[Yy]( %H:%M(:%S)?)?")
 
 _NUMBER_OR_TRUTH = r"(?i)^([+−-]?[0-9]+([.,]0+)?|true|false|yes|no|[tfyn])$"
+# One label as Python prints it in a list or a tensor: [1], ['spam'] or tensor(1).
+_BOXED = r"""^(?:tensor\(\[?([0-9.]+)\]?\)|\[(-?[0-9.]+|[A-Za-z_]+)\]|\[["']([^"']+)["']\])$"""
 
 _THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({decimal}\d*)?\s*%?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}\s*%?$"  # 1,234
@@ -115,6 +117,8 @@ class LabelColumn:
         self._whole = whole
 
     def __call__(self, column: pl.Series) -> pl.Series:
+        if column.str.ends_with("]").any() or column.str.ends_with(")").any():
+            column = column.str.replace(_BOXED, "${1}${2}${3}")
         marks = column.is_in(MAYBE_EMPTY)
         if marks.any() and self._holds_no_names:
             column = column.set(marks.fill_null(False), None)
@@ -148,6 +152,8 @@ class ScoreColumn:
         self._name, self._whole, self._stated = name, whole, decimal
 
     def __call__(self, column: pl.Series) -> pl.Series:
+        if column.str.starts_with("[").any():
+            column = column.str.replace(r"^\[([^\s,]+)\]$", "${1}")
         text = self._plain(column) if self._stated or column.str.contains("[,%−]").any() else column
         numbers = text.cast(pl.Float64, strict=False)
         return numbers if numbers.null_count() == text.null_count() else text

@@ -1,9 +1,11 @@
 """Tables whose columns have types: Parquet files, and pandas or Polars frames."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,8 @@ from monitor.sources.files.content import BadFile, CutShort
 from monitor.sources.files.grid import CHUNK, Chunk, Grid, numbered
 
 MAX_ROWS = 2_000_000_000
+_UUID_BYTES = 16
+_ASCII = r"^([2-7].)*$"  # in hexadecimal
 
 
 def open_parquet(path: Path) -> Grid:
@@ -45,9 +49,11 @@ def _leaves(name: str, column: pl.Expr, kind: Any) -> Iterator[tuple[str, pl.Exp
         for part in kind.fields:
             yield from _leaves(f"{name}.{part.name}", column.struct.field(part.name), part.dtype)
     elif isinstance(kind, pl.List | pl.Array):  # such as the probabilities of two classes
+        items = column.cast(pl.List(kind.inner))
+        if not kind.inner.is_nested():
+            yield name, "[" + items.cast(pl.List(pl.String)).list.join(",", ignore_nulls=False) + "]"
         for index in (0, 1):
-            item = column.cast(pl.List(kind.inner)).list.get(index, null_on_oob=True)
-            yield from _leaves(f"{name}.{index}", item, kind.inner)
+            yield from _leaves(f"{name}.{index}", items.list.get(index, null_on_oob=True), kind.inner)
     else:
         yield name, column
 
@@ -77,10 +83,17 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.dt.tz_convert(None).to_numpy("M8[us]")).dt.replace_time_zone("UTC")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
         return pl.Series(column.to_numpy("M8[us]" if column.dtype.kind == "M" else None), nan_to_null=True)
-    return pl.Series(
-        [None if gone else str(value) for value, gone in zip(column, column.isna(), strict=True)],
-        dtype=pl.String,
-    )
+    texts = [None if gone else _text(value) for value, gone in zip(column, column.isna(), strict=True)]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, bytes):
+        return str(value.tolist() if isinstance(value, np.ndarray) else value)
+    with suppress(UnicodeError):
+        if len(value) != _UUID_BYTES or value.decode().isprintable():
+            return value.decode()
+    return str(UUID(bytes=value)) if len(value) == _UUID_BYTES else value.hex()
 
 
 def _simple(column: pl.Series) -> pl.Series:
@@ -91,6 +104,10 @@ def _simple(column: pl.Series) -> pl.Series:
         return column.fill_nan(None) if column.dtype.is_float() else column
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(pl.String) + "Z"
+    if column.dtype == pl.Binary and not column.bin.encode("hex").str.contains(_ASCII).all():
+        return pl.Series(
+            column.name, [None if value is None else _text(value) for value in column], pl.String
+        )
     return column.cast(pl.String)
 
 

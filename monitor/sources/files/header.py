@@ -11,7 +11,7 @@ from monitor.decode.scalars import listed
 from monitor.sources.files.content import BadFile
 from monitor.sources.files.grid import plain
 
-_PREDICTION = {"prediction", "score"}
+_PREDICTION = {"prediction", "score", "probabilities"}
 _SHOWN = 30  # columns, in a message
 
 
@@ -42,8 +42,12 @@ def require(
 ) -> list[str]:
     """Raises BadFile if a needed column is missing. Returns the stated columns that it can do without."""
     has = {field for field, place in fields.items() if isinstance(place, dict) or place in found}
+    if isinstance(by_class := fields.get("probabilities"), dict) and found.keys().isdisjoint(
+        map(str, by_class.values())
+    ):
+        has.remove("probabilities")
     spare = [name for index, name in enumerate(header) if name and index not in found.values()]
-    absent = {field: place for field, place in _stated(source).items() if place not in found}
+    absent = {field: place for field, place in source.places.items() if place not in found}
     lacking = _lacking(has, needs_id)
     # One source may read a table of predictions and another of outcomes, each with only its own columns.
     needed = {}
@@ -70,14 +74,6 @@ def _lacking(has: set[str], needs_id: bool) -> list[str]:
     if needs_id:
         return ["id"]
     return ["id", "actual"] if predicts else ["id", "prediction", "score"]
-
-
-def _stated(source: Source) -> dict[str, str]:
-    """Returns the paths that the user named, each by its field."""
-    segments = source.fields.get("segments")
-    named = {f"segments.{name}": at for name, at in segments.items()} if isinstance(segments, dict) else {}
-    places = source.fields | named | {f"where.{path}": path for path in source.where}
-    return {field: place for field, place in places.items() if isinstance(place, str)}
 
 
 def _near(path: str, spare: list[str]) -> list[str]:

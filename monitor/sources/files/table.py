@@ -24,6 +24,7 @@ from monitor.sources.files.header import locate, require, with_segment_columns
 log = logging.getLogger(__name__)
 
 _MOST_SAMPLED = 100  # columns
+_LABELS = ("prediction", "actual")
 
 
 def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: float) -> Iterator[FilePiece]:
@@ -32,7 +33,7 @@ def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: 
     table = _Table(grid, origin, source, config)
     for rows, following in pairwise(chain(table.rows(), [None])):
         assert rows
-        frame = rows.cells if following or not grid.hand_edited else cells.mark_totals(rows.cells)
+        frame = rows.cells if following else table.mark_totals(rows.cells)
         if (fresh := frame.filter(pl.col(ROW) > origin.after)).height:
             yield FilePiece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
 
@@ -60,12 +61,13 @@ class _Table:
         self._normalisers: dict[str, Callable[[pl.Series], pl.Series]] = {
             path: LabelColumn(partial(self._whole, path))
             for field, path in self._paths.items()
-            if field in ("prediction", "actual")
+            if field in _LABELS
         }
         if path := self._paths.get("id"):
             self._normalisers[path] = cells.ids
-        if path := self._paths.get("score"):
-            self._normalisers[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
+        for field, path in (source.places | self._paths).items():
+            if field.startswith(("score", "confidence", "probabilities.")):
+                self._normalisers[path] = ScoreColumn(path, partial(self._whole, path), source.decimal)
         if (path := self._paths.get("ts")) and not plainer.date_format:
             self._normalisers[path] = DateColumn(path, partial(self._whole, path), order)
 
@@ -82,6 +84,11 @@ class _Table:
             )
             if frame.height:
                 yield Chunk(frame, rows.done)
+
+    def mark_totals(self, last: pl.DataFrame) -> pl.DataFrame:
+        labels = {str(self._found[path]) for field, path in self._paths.items() if field in _LABELS}
+        last = cells.mark_totals(last) if self._grid.hand_edited else last
+        return cells.mark_sums(last, sorted(labels), lambda: (rows.cells for rows in self.rows()))
 
     def decode(self, frame: pl.DataFrame, now: float) -> Events:
         names = {path: str(index) for path, index in self._found.items()}

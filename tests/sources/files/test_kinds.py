@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import threading
+import uuid
 from datetime import datetime
 from decimal import Decimal
 
@@ -19,7 +20,7 @@ from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.sources.files import read_file, read_frame
 from monitor.sources.files.content import BadFile
-from tests.support.events import NOW, column, decode, ids
+from tests.support.events import NOW, column, decode, ids, matrix
 from tests.support.files import read_path, rejects_of, rows_of, tally_of
 
 EVENTS = [
@@ -245,3 +246,79 @@ def test_json_does_not_wait_for_polars(tmp_path):
         [sys.executable, "-c", script, tmp_path / "a.jsonl"], capture_output=True, check=True
     )
     assert ran.stdout.strip() == b"False"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        '"prediction"\t"actual"\n"1"\t1\t1\n"2"\t0\t1\n',
+        '"prediction" "actual"\n"row 1" 1 1\n"row 2" 0 1\n',
+        '"prediction","actual"\n"1",1,1\n"2",0,1\n',
+        "   prediction  actual\n1           1       1 \n2           0       1\n",
+        '"Fraud" report\nprediction,actual\n1,1\n0,1\n',
+        "prediction,actual\n[1],tensor(1)\n['0'],[1.0]\n",
+        '{"id": {"string": "a"}, "ts": {"long": 1767344400}, "prediction": {"int": 1}, "actual": [1]}\n'
+        '{"id": "b", "model": {"string": "m"}, "score": {"double": 0.2}, "actual": {"boolean": true}}\n',
+        '[{"prediction": [1], "actual": 1, "x": NaN}, {"score": [0.2], "actual": 1}]',
+    ],
+)
+def test_what_r_python_and_avro_put_around_values_is_passed_over(read, table):
+    pieces = read(table, "saved")
+    assert (matrix(*pieces), rejects_of(pieces)) == ({("1", "1"): 1, ("1", "0"): 1}, [])
+
+
+def test_unquoted_decimal_commas_are_not_taken_for_row_names(read):
+    assert rejects_of(read("actual,score\n1,0,7\n0,0,2\n")) == [(2, "bad_row"), (3, "bad_row")]
+
+
+def test_a_uuid_in_parquet_meets_the_same_id_as_text(read):
+    keys = [uuid.UUID(int=1), uuid.UUID(int=2**127 + 5)]
+    saved = parquet(pl.DataFrame({"id": [*(key.bytes for key in keys), b"sixteen letters!"], "actual": 1}))
+    as_text = decode([{"id": str(key), "actual": 1} for key in (*keys, "sixteen letters!")])
+    assert ids(read(saved)[0]) == ids(as_text)
+
+
+VECTORS = [[0.1, 0.2, 0.7], [0.5, 0.3, 0.2]]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'p,actual\n"[0.1, 0.2, 0.7]",2\n"[0.5, 0.3, 0.2]",1\n',
+        "p,actual\n[0.1 0.2 7.e-01],2\n[0.5  0.3  0.2 ],1\n",
+        "p;actual\n{'0': 0.1, '1': 0.2, '2': 0.7};2\n{0: 0.5, 1: 0.3, 2: 0.2};1\n",
+        parquet(pl.DataFrame({"p": VECTORS, "actual": [2, 1]})),
+        parquet(pl.DataFrame({"p": VECTORS, "actual": [2, 1]}).cast({"p": pl.Array(pl.Float32, 3)})),
+    ],
+    ids=range(5),
+)
+def test_a_table_may_hold_a_list_of_probabilities(read, saved):
+    assert matrix(*read(saved, fields={"probabilities": "p"})) == {("2", "2"): 1, ("1", "0"): 1}
+
+
+def test_probabilities_may_have_a_column_for_each_class(read):
+    fields = {"probabilities": {"no": "a", "yes": "b"}}
+    (piece,) = read("a;b;actual\n0,2;0,8;yes\n90%;10%;yes\n0,5;x;no\n", fields=fields)
+    assert matrix(piece) == {("yes", "yes"): 1, ("yes", "no"): 1}
+    assert piece.score[:2].tolist() == pytest.approx([0.8, 0.1])
+    assert "`probabilities` is not" in piece.rejects[0].detail
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_total"),
+    [
+        ("a,1,1\nb,1,0\nc,1,1\n,3,2\n", True),
+        ("a,1,1\nb,1,0\nc,1,1\nall,3,2\n", True),
+        ("a,1,1\nb,0,1\n,1,2\n", True),
+        ("a,0,0\nb,1,1\nc,1,1\nd,2,2\n", False),
+        ("a,1,1\nb,1,1\nc,7,7\n", False),
+    ],
+)
+def test_a_bare_row_of_sums_is_no_event(read, small_blocks, rows, is_total):
+    pieces = read("id,prediction,actual\n" + "z,0,0\n" * 10 + rows)
+    assert tally_of(pieces).rejected == ({"bad_row": 1} if is_total else {})
+
+
+def test_an_error_in_a_score_costs_a_row_with_a_prediction_only_its_score(read):
+    (piece,) = read("prediction,score,actual\n1,#DIV/0!,1\n,#DIV/0!,1\n")
+    assert (matrix(piece), rejects_of([piece])) == ({("1", "1"): 1}, [(3, "bad_row")])
