@@ -61,7 +61,7 @@ def _rejects(stream: SampledSource) -> Iterator[CheckResult]:
         example = examples[reason]
         text = (
             f"{count:,} of {stream.counters.read:,} events are rejected as {reason}: {example.detail}\n"
-            f"{example.source} at {example.offset}: {example.excerpt}"
+            f"{example.source} at {example.offset}{example.excerpt and ', with the '}{example.excerpt}"
         )
         many = count >= _MANY * (stream.counters.read - stream.counters.skipped - stream.counters.tombstones)
         yield CheckResult(Level.PROBLEM if many else Level.WARNING, "rejects", stream.name, text)

@@ -36,13 +36,13 @@ class DictionaryColumn(Generic[T]):
 
 
 class Reject(NamedTuple):
-    """A sample of an event that was rejected."""
+    """A sample of an event that was rejected. It is stored, so it quotes only the value at fault."""
 
     reason: str  # a stable word, such as `bad_json`
     detail: str  # the cause, and how to fix it
     source: str  # `topic/partition`, or a file's name
     offset: int  # or the row's number
-    excerpt: str = ""
+    excerpt: str = ""  # the names of its fields, and never their values
 
 
 @dataclass
@@ -97,6 +97,7 @@ class Events:
     read_before: bool = False  # from a file read again, whose old rows are expected to be too late
     named_by_place: bool = False  # some rows have no id, and are known by their source and offset
     shared: bool = False  # the records of the piece before it, as another source reads them
+    sampled_ids: dict[int, str] = field(default_factory=dict)  # by row; only their shapes are stored
 
 
 class Position(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from monitor.decode.formats.stack import FormatStack
 from monitor.decode.interpreter import Interpreter
 from monitor.decode.raw_rows import RawRows, RecordResults
 from monitor.decode.records import Records
-from monitor.decode.scalars import quoted
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Decoder:
 
     def decode_table(self, cells: TableCells, now: float) -> Events:
         rows = RawRows(
-            RecordResults(cells.source, cells.offset, partial(excerpt, cells.columns)),
+            RecordResults(cells.source, cells.offset, lambda _: ", ".join(cells.columns)),
             cells.identity,
             np.arange(len(cells.offset)),
             cells.at,
@@ -60,10 +58,6 @@ class Decoder:
             numbers_as_text=True,
         )
         return self._interpreter.events(rows, now)
-
-
-def excerpt(columns: Mapping[str, Any], row: int) -> str:
-    return ", ".join(f"{path}={quoted(values[row], 60)}" for path, values in columns.items())
 
 
 def decode_shared(decoders: Sequence[Decoder], records: Records, now: float) -> list[Events]:

@@ -26,9 +26,9 @@ from monitor.decode.formats.message import (
     not_json,
 )
 from monitor.decode.formats.stack import FormatStack
-from monitor.decode.raw_rows import EXCERPT_LENGTH, SKIPPED, TOMBSTONE, RawRows, RecordResults
+from monitor.decode.raw_rows import SKIPPED, TOMBSTONE, RawRows, RecordResults
 from monitor.decode.records import Records, Rejected
-from monitor.decode.scalars import ABSENT, quoted
+from monitor.decode.scalars import ABSENT, field_names
 
 MAX_EVENT_BYTES = 2**20
 
@@ -146,7 +146,7 @@ class Extractor:
         }
 
     def read(self, records: Records) -> RawRows:
-        results = RecordResults(records.source, records.offset, partial(_excerpt, records))
+        results = RecordResults(records.source, records.offset, partial(_field_names, records))
         read = self._plain if self._stack.is_plain else self._layered
         return read(records, _readable(records, results), results)
 
@@ -170,6 +170,7 @@ class Extractor:
     def _layered(self, records: Records, chosen: Ints, results: RecordResults) -> RawRows:
         headers = records.headers(chosen) if self._stack.reads_headers else [{}] * len(chosen)
         messages = list(map(WireMessage, records.values(chosen), headers))
+        self._stack.begin_piece(records.source)
         documents, counts = self._unwrap(messages, chosen, results)
         owner = np.repeat(np.arange(len(chosen)), counts)
 
@@ -181,9 +182,8 @@ class Extractor:
         }
         columns |= {path: by_row(v) for path, v in self._columns_beside(records, chosen, messages).items()}
         record = chosen.take(owner)
-        # An excerpt of binary data would tell a reader little, so the decoded event is quoted.
-        if self._stack.is_binary:
-            results.excerpt = lambda at: quoted(documents[np.searchsorted(record, at)], EXCERPT_LENGTH)
+        # From here on, a fault lies within the wrapping, where paths start.
+        results.field_names = lambda at: field_names(documents[np.searchsorted(record, at)])
         return RawRows(
             results,
             "" if self._stack.needs_ids else records.identity,
@@ -202,7 +202,6 @@ class Extractor:
         documents: list[Document] = []
         counts = []
         faults: dict[str, dict[int, str]] = defaultdict(dict)
-        self._stack.begin_piece()
         for n, message in enumerate(messages):
             try:
                 events = self._stack.events(message)
@@ -234,7 +233,7 @@ class Extractor:
                 name = path.removeprefix("$header.").encode()
                 columns[path] = _texts([known.get(name) for known in headers])
             elif kind == "$key":
-                columns[path] = follow(list(map(_parsed, keys)), rest) if rest else _texts(keys)
+                columns[path] = follow(list(map(_parsed, keys)), rest) if rest else _texts(_integers(keys))
             else:
                 envelopes = [message.envelope for message in messages] if messages else [None] * len(chosen)
                 columns[path] = follow(envelopes, rest)
@@ -253,9 +252,14 @@ def _readable(records: Records, results: RecordResults) -> Ints:
     return chosen
 
 
-def _excerpt(records: Records, row: int) -> str:
-    start, length = records.value_start[row], min(records.value_length[row], 4 * EXCERPT_LENGTH + 4)
-    return records.buffer[start : start + length].decode(errors="backslashreplace")
+def _field_names(records: Records, row: int) -> str:
+    """Returns the names in a JSON object. In any other record, names cannot be told from values."""
+    if records.value_length[row] > MAX_EVENT_BYTES:
+        return ""
+    try:
+        return field_names(as_object(loads(records.values(np.array([row]))[0])))
+    except Rejected:
+        return ""
 
 
 def _texts(values: list[Any]) -> list[Any]:
@@ -264,6 +268,20 @@ def _texts(values: list[Any]) -> list[Any]:
         v.decode("utf-8", "surrogateescape") if type(v) is bytes else ABSENT if v is None else v
         for v in values
     ]
+
+
+def _integers(keys: list[Any]) -> list[Any]:
+    """Reads the keys that Java's serializers of `Long` and `Integer` wrote."""
+    return [
+        int.from_bytes(key, signed=True)
+        if type(key) is bytes and len(key) in (4, 8) and _is_binary(key)
+        else key
+        for key in keys
+    ]
+
+
+def _is_binary(key: bytes) -> bool:
+    return not key.isalnum() and not key.decode("utf-8", "surrogateescape").rstrip("\r\n").isprintable()
 
 
 def _parsed(key: Any) -> Any:

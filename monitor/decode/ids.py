@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from monitor.config.sources import Source
-from monitor.core.columns import Mask
+from monitor.core.columns import Ints, Mask
 from monitor.core.labels import composed
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.scalars import as_text, blank, quoted, unboxed
@@ -17,10 +17,11 @@ from monitor.decode.scalars import as_text, blank, quoted, unboxed
 _UNREADABLE = re.compile(r"[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _BAD = "\0"
+_LONGEST_SAMPLE = 80
 
 
-def hashed_ids(rows: RawRows, source: Source, joined: Mask) -> tuple[NDArray[np.uint64], bool]:
-    """Returns the two halves of each id's hash, and whether any row was named by its place.
+def hashed_ids(rows: RawRows, source: Source, joined: Mask) -> tuple[list[str], NDArray[np.uint64], bool]:
+    """Returns each id, the two halves of its hash, and whether any row was named by its place.
 
     The `joined` rows hold both a prediction and its outcome, so they need no id of their own.
     """
@@ -41,7 +42,16 @@ def hashed_ids(rows: RawRows, source: Source, joined: Mask) -> tuple[NDArray[np.
     if place := source.fields.get("row"):
         ids = _numbered(rows, ids, rows.column(place))
     digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
-    return np.frombuffer(digests, "<u8").reshape(-1, 2), named_by_place
+    return ids, np.frombuffer(digests, "<u8").reshape(-1, 2), named_by_place
+
+
+def sampled(ids: list[str], predictions: Ints, outcomes: Ints) -> dict[int, str]:
+    """Returns a few evenly spaced ids of each side, by their row among the predictions and then outcomes."""
+    chosen = {}
+    for first, rows, most in ((0, predictions, 4), (len(predictions), outcomes, 64)):
+        step = len(rows) // most + 1
+        chosen |= {first + n * step: ids[row] for n, row in enumerate(rows[::step].tolist())}
+    return {row: text[:_LONGEST_SAMPLE] for row, text in chosen.items() if not text.startswith(_BAD)}
 
 
 def normalised(ids: list[str], source: Source) -> list[str]:

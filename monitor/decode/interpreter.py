@@ -15,7 +15,7 @@ from monitor.core.events import DictionaryColumn, Events, Scope, Variant
 from monitor.decode import segments
 from monitor.decode.classes import ClassMapper, from_probabilities, read_labels, read_scores
 from monitor.decode.dictionary import constant, each, encode, encode_exactly, gather, zipped
-from monitor.decode.ids import hashed_ids
+from monitor.decode.ids import hashed_ids, sampled
 from monitor.decode.raw_rows import RawRows
 from monitor.decode.records import Rejected
 from monitor.decode.scalars import ABSENT, blank, loose_form, missing, name, quoted, unboxed
@@ -52,7 +52,7 @@ class Interpreter:
         scores, scored = read_scores(raw_scores)
         predicts, labelled = _roles(rows, predicted, scored, actual)
         joined = predicts & each(actual, lambda value: value is not ABSENT)
-        hashes, named_by_place = hashed_ids(rows, self._source, joined)
+        ids, hashes, named_by_place = hashed_ids(rows, self._source, joined)
         at = event_times(rows, self._times(rows), self._time_reader, now)
 
         prediction = self._classes.predicted(rows, model, predicted, scores, predicts)
@@ -85,6 +85,7 @@ class Interpreter:
             counters=rows.results.counters(),
             rejects=rows.results.samples,
             named_by_place=named_by_place,
+            sampled_ids=sampled(ids, first, second),
         )
 
     def _column(self, rows: RawRows, field: str) -> list[Any]:

@@ -13,7 +13,7 @@ from monitor.decode.records import Rejected
 from monitor.decode.scalars import ABSENT, storable
 
 SAMPLES = 3  # for each reason, in each piece
-EXCERPT_LENGTH = 300
+_EXCERPT_LENGTH = 300
 _DETAIL_LENGTH = 500
 
 # An event's result is one of these, or the reason for which it was rejected.
@@ -29,7 +29,7 @@ class RecordResults:
 
     source: str
     offset: Ints
-    excerpt: Callable[[int], str]
+    field_names: Callable[[int], str]
     samples: list[Reject] = field(default_factory=list)
     _results: list[tuple[str, Ints]] = field(default_factory=list)
 
@@ -42,7 +42,8 @@ class RecordResults:
         self.note(reason, records)
         room = SAMPLES - sum(sample.reason == reason for sample in self.samples)
         for n, record in enumerate(records[:room].tolist()):
-            why, excerpt = storable(detail(n), _DETAIL_LENGTH), storable(self.excerpt(record), EXCERPT_LENGTH)
+            why, names = storable(detail(n), _DETAIL_LENGTH), self.field_names(record)
+            excerpt = storable(f"fields: {names}", _EXCERPT_LENGTH) if names else ""
             self.samples.append(Reject(reason, why, self.source, int(self.offset[record]), excerpt))
 
     def counters(self, among: Mask | None = None) -> IngestCounters:

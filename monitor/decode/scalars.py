@@ -1,8 +1,10 @@
 """Single values as they arrive: missing, blank, a name, or something to quote in a message."""
 
+import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +15,9 @@ from monitor.core.labels import MAX_LENGTH, UNSTORABLE, canonical, composed
 # A field that is not there. Unlike a null, it never withdraws a label.
 ABSENT: Any = msgspec.UNSET
 
+# An object may be keyed by data, such as addresses or card numbers.
+_FIELD_NAME = re.compile(r"(?!(.*\d){4})[$@]?[\w-]{1,40}")
+_MOST_NAMES = 40
 _AVRO_TYPES = {"boolean", "int", "long", "float", "double", "string"}
 
 
@@ -72,12 +77,28 @@ def loose_form(value: object) -> str | None:
 
 
 def quoted(value: object, length: int = 50) -> str:
-    """Quotes a value in about `length` characters, however large or deep it is."""
+    """Quotes a value in about `length` characters. Of an object or a list, it gives none of the values."""
+    if isinstance(value, dict):
+        return f"{{{field_names(value)[:length]}}}"
+    if isinstance(value, list | tuple):
+        return f"[{len(value):,} values]" if len(value) != 1 else "[1 value]"
     short = reprlib.Repr()
     short.maxstring = short.maxother = short.maxlong = length
-    short.maxdict = short.maxlist = length // 10
-    short.maxlevel = 3
     return short.repr(value)
+
+
+def field_names(document: dict[Any, Any]) -> str:
+    """Lists the paths of an object's fields, with `?` for a key that looks like data."""
+
+    def paths(within: dict[Any, Any], above: str, depth: int) -> Iterator[str]:
+        for key, value in within.items():
+            path = above + (key if isinstance(key, str) and _FIELD_NAME.fullmatch(key) else "?")
+            if isinstance(value, dict) and value and depth:
+                yield from paths(value, f"{path}.", depth - 1)
+            else:
+                yield path
+
+    return ", ".join(dict.fromkeys(islice(paths(document, "", 2), _MOST_NAMES)))
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

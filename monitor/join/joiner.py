@@ -16,6 +16,7 @@ from monitor.core.events import Events, IngestCounters, Reject
 from monitor.core.times import MICROSECONDS
 from monitor.join.admit import Arrivals, admit
 from monitor.join.deltas import difference, flow
+from monitor.join.id_samples import IdNews, id_news
 from monitor.join.index import Index
 from monitor.join.label_resolver import LabelResolver, Unusable, configured_labels, vocabularies
 from monitor.join.pairing import Refusals, Resolved, resolve
@@ -31,6 +32,7 @@ class Joined:
     deltas: Deltas
     counters: IngestCounters
     rejects: list[Reject]
+    id_news: IdNews
 
 
 class Joiner:
@@ -69,7 +71,8 @@ class Joiner:
         deltas = difference(rows, before, after, self._resolver, self._step)
         traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
         remembered = rows[_to_remember(ids, arrival, new, before.essential, after.essential)]
-        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects)
+        news = id_news(arrivals, rows.high[before.unmatched], rows.high[after.unmatched], now)
+        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects, news)
 
     def _with_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
         """Returns the new rows and the remembered rows of their ids, sorted by id, and their arrivals."""

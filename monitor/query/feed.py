@@ -1,5 +1,6 @@
 """What comes in: how many events, and how late their labels are."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from monitor.core.columns import Ints
 from monitor.core.counts import Flow
 from monitor.core.events import IngestCounters
 from monitor.core.times import DAY
+from monitor.join.id_samples import IdSample
 from monitor.query.periods import choose_width, edges_of, period_of
 from monitor.query.view import View
 from monitor.stats.mcc import sums
@@ -69,6 +71,49 @@ def inflow(view: View) -> Inflow | None:
         return sums(period, traffic.n * (traffic.flow == flow), len(edges) - 1).clip(0)
 
     return Inflow(width, edges, counted(Flow.ACCEPTED), counted(Flow.REJECTED), counted(Flow.UNMATCHED))
+
+
+class IdShape(NamedTuple):
+    source: str
+    shape: str
+    first: int
+    last: int
+
+
+class Unmatched(NamedTuple):
+    """Which outcomes have met no prediction."""
+
+    recent: int  # among the latest outcomes
+    among: int
+    most_since: int | None  # since when most have met none, if that is still so
+    outcomes: list[IdShape]
+    predictions: list[IdShape]
+
+
+def unmatched(view: View) -> Unmatched:
+    """Explains the unmatched outcomes. The counts are exact, and the shapes come from a sample."""
+    end = view.evaluated_to or 0
+    traffic = view.counts.traffic(end - _STEPS_SHOWN * view.config.step, end)
+    steps, step = np.unique(traffic.at, return_inverse=True)
+    lost, labelled = (
+        sums(step, traffic.n * (traffic.flow == flow), len(steps)).clip(0)
+        for flow in (Flow.UNMATCHED, Flow.LABELLED)
+    )
+    # The trouble began at the step from which the unmatched outnumber the matched by most.
+    lead = np.cumsum((2 * lost - labelled)[::-1])
+    since = int(steps[::-1][lead.argmax()]) if len(lead) and lead.max() > 0 else None
+    samples = progress.id_samples(view.db)
+    outcomes, predictions = (_shapes(s for s in samples if s.is_outcome == side) for side in (True, False))
+    return Unmatched(int(lost.sum()), int(labelled.sum()), since, outcomes, predictions)
+
+
+def _shapes(samples: Iterable[IdSample]) -> list[IdShape]:
+    """Returns each source's shapes, the most recently seen first."""
+    times: dict[tuple[str, str], list[int]] = {}
+    for sample in samples:
+        times.setdefault((sample.source, sample.shape), []).append(sample.at)
+    found = [IdShape(*key, min(own), max(own)) for key, own in times.items()]
+    return sorted(found, key=lambda each: (-each.last, each))
 
 
 class Delay(NamedTuple):

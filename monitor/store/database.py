@@ -6,7 +6,7 @@ import socket
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakSet
@@ -131,6 +131,19 @@ class Database:
                 migrate.create(db)
             elif state != migrate.State.CURRENT:
                 migrate.upgrade(db)
+        if self.file and state == migrate.State.OLDER:
+            self._vacuum()
+
+    def _vacuum(self) -> None:
+        """Rewrites the file and empties its log, since what a migration removed stays in their free space."""
+        try:
+            with closing(self._writer.raw_connection()) as driver:
+                driver.cursor().executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:
+            raise MonitorError(
+                f"{self.name} is migrated and can be used, but its free pages may hold old samples of "
+                f"rejected events ({error}). Free as much disk as it takes, and run VACUUM on it"
+            ) from error
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, Select, delete, func, insert, select, up
 
 from monitor.core.events import IngestCounters, Position
 from monitor.core.times import HOUR, MINUTE, floor
+from monitor.join.id_samples import IdSample
 from monitor.store import bulk
 from monitor.store.schema import checkpoints, evaluation, shards
 
@@ -37,6 +38,7 @@ class Checkpoint:
     positions: dict[str, Position] = field(default_factory=dict)
     counters: IngestCounters = field(default_factory=IngestCounters)
     catalog_sizes: dict[str, int] = field(default_factory=dict)
+    id_samples: list[IdSample] = field(default_factory=list)
 
 
 def all_shards(db: Connection) -> list[Shard]:
@@ -100,7 +102,7 @@ def catalog_sizes(of: Iterable[Checkpoint]) -> dict[str, int]:
 
 
 def save_checkpoint(db: Connection, checkpoint: Checkpoint) -> None:
-    db.execute(insert(checkpoints), asdict(checkpoint))
+    db.execute(insert(checkpoints), vars(checkpoint) | {"counters": asdict(checkpoint.counters)})
 
 
 def downsample_checkpoints(db: Connection, now: int, spared: Collection[int]) -> None:
@@ -130,6 +132,11 @@ def counters(db: Connection) -> IngestCounters:
     return total
 
 
+def id_samples(db: Connection) -> list[IdSample]:
+    numbers = [each.shard for each in numbered(db)] or [WHOLE]
+    return [sample for number in numbers for sample in latest(db, number).id_samples]
+
+
 def evaluated_to(db: Connection) -> int | None:
     at: int | None = db.scalar(select(evaluation.c.evaluated_to))
     return at
@@ -146,6 +153,7 @@ def _newest_first(number: int) -> Select:  # type: ignore[type-arg]
 
 def _checkpoint(row: Row) -> Checkpoint:  # type: ignore[type-arg]
     positions = {source: Position(*position) for source, position in row.positions.items()}
+    id_samples = [IdSample(*sample) for sample in row.id_samples or ()]
     return Checkpoint(
-        row.shard, row.batch, row.at, positions, IngestCounters(**row.counters), row.catalog_sizes
+        row.shard, row.batch, row.at, positions, IngestCounters(**row.counters), row.catalog_sizes, id_samples
     )

@@ -164,6 +164,7 @@ checkpoints = Table(
     column("positions", JSON),
     column("counters", JSON),
     column("catalog_sizes", JSON),
+    Column("id_samples", JSON),
 )
 
 # --- Counts

@@ -183,3 +183,16 @@ def test_a_wrong_setting_is_named_with_the_way_out(settings, message):
     said = caught.value.errors()[0]["msg"]
     assert message in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    ("key", "id"),
+    [
+        *((n.to_bytes(8, signed=True), n) for n in (0, 42, -7, 2**40, 0x1941424344454647)),
+        ((70_000).to_bytes(4), 70_000),
+        *((text.encode(), text) for text in ("ord-0042", "1234", "1234567\n", "größ-7")),
+    ],
+)
+def test_a_key_may_be_one_of_javas_numbers(key, id):
+    events = decode([{"actual": 1}], records={"keys": [key]}, fields={"id": "$key"})
+    assert ids(events) == ids(decode([outcome(id, 1)]))

@@ -22,8 +22,8 @@ def reader(schema: Schema) -> Callable[[bytes], Any]:
         stream = BytesIO(data)
         try:
             datum = schemaless_reader(stream, parsed, None)
-        except Exception as error:  # damaged data fails in many ways
-            raise ValueError(f"it does not fit its schema{hint}: {error!r}") from None
+        except Exception as error:  # damaged data fails in many ways, and some errors quote it
+            raise ValueError(f"it does not fit its schema{hint}: {type(error).__name__}") from None
         if stream.read(1):
             raise ValueError("it goes on past the end of its schema")
         return datum

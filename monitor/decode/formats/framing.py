@@ -44,7 +44,7 @@ class Framing:
         read = self._readers.get(frame) or self._learn(frame)
         message.value = read(framed[length:])
 
-    def forget_faults(self) -> None:
+    def begin_piece(self, source: str) -> None:
         """Lets missing schemas be asked for again. It is called for each piece, not for each record."""
         self._faults.clear()
 

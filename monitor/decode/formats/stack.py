@@ -28,7 +28,6 @@ class FormatStack:
         self.wrappers: set[str] = set()  # the keys under which the layers hold the event
         self.reads_headers = self._framing is not None
         self.is_plain = formats == {"json"}
-        self.is_binary = bool(formats & {"avro", "protobuf"})
         # Each change to a row is a record of its own, so a record's place cannot name the row.
         self.needs_ids = "debezium" in formats
 
@@ -52,9 +51,9 @@ class FormatStack:
         if "kserve" in formats:
             self.where = kserve.WHERE | self.where
 
-    def begin_piece(self) -> None:
+    def begin_piece(self, source: str) -> None:
         if self._framing:
-            self._framing.forget_faults()
+            self._framing.begin_piece(source)
 
     def events(self, message: WireMessage) -> list[Document]:
         """Returns the events of a message, or none if it carries nothing to count."""

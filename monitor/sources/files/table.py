@@ -13,7 +13,6 @@ from monitor.config import Config
 from monitor.config.sources import Source
 from monitor.core.events import Events
 from monitor.decode import Decoder, TableCells
-from monitor.decode.decoder import excerpt
 from monitor.decode.raw_rows import RecordResults
 from monitor.sources.files import cells
 from monitor.sources.files.columns import DateColumn, LabelColumn, ScoreColumn, stated_order
@@ -99,9 +98,7 @@ class _Table:
         events = self._decoder.decode_table(
             TableCells(origin.name, origin.identity, good[ROW].to_numpy(), at, values), now
         )
-        results = RecordResults(
-            origin.name, bad[ROW].to_numpy(), lambda n: excerpt({p: bad[c] for p, c in names.items()}, n)
-        )
+        results = RecordResults(origin.name, bad[ROW].to_numpy(), lambda _: ", ".join(names))
         results.report("bad_row", np.arange(bad.height), lambda n: bad[FAULT][n])
         events.counters.add(results.counters())
         events.rejects.extend(results.samples)

@@ -120,6 +120,7 @@ def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
             counters=asdict(counters),
             warnings=feed.warnings(counters),
             inflow=inflow,
+            unmatched=feed.unmatched(view),
             chart=inflow and inflow_chart(inflow),
             delays=feed.label_delays(view),
             horizon=view.config.horizon,

@@ -119,7 +119,7 @@ def test_an_avro_key_and_the_sample_of_a_rejected_event(registry):
     sent.append(write({"actual": 0.5})._replace(key=key))
     events = read(sent, format="avro", registry=registry.url, fields={"id": "$key"})
     assert ids(events) == ids(decode([outcome("a", 1)])) * 2
-    assert events.rejects[0].excerpt == "{'actual': 0.5}"
+    assert events.rejects[0].excerpt == "fields: actual"
 
 
 def test_protobuf_types(registry):

@@ -125,7 +125,7 @@ def test_the_feed_shows_delays_unmatched_outcomes_and_rejects(url):
     page = text(client(run(Rig(url, now=T), 3, events)).get("/feed"))
     assert "Unmatched outcomes 3" in page and "Rejected 3 25.0%" in page
     assert re.search(r"m 3 6[0-5]m", page)
-    assert "3 bad_json" in page and "{<b>oops" in page
+    assert "3 bad_json" in page and "oops" not in page
 
 
 @pytest.mark.parametrize(
