@@ -47,7 +47,7 @@ def hashed_ids(rows: RawRows, source: Source, joined: Mask) -> tuple[list[str], 
 
 def sampled(ids: list[str], predictions: Ints, outcomes: Ints) -> dict[int, str]:
     """Returns a few evenly spaced ids of each side, by their row among the predictions and then outcomes."""
-    chosen = {}
+    chosen: dict[int, str] = {}
     for first, rows, most in ((0, predictions, 4), (len(predictions), outcomes, 64)):
         step = len(rows) // most + 1
         chosen |= {first + n * step: ids[row] for n, row in enumerate(rows[::step].tolist())}

@@ -46,9 +46,9 @@ def test_keys_headers_and_constants():
     records = {"keys": [b"k1", b"k2", None, b"\0\0\0\x07", b"\xff"], "headers": [headers, [], [], [], []]}
     fields = {"id": "$key", "model": "$header.ml.model", "actual": {"value": "1"}}
     events = decode([{}] * 5, records=records, fields=fields)
-    assert ids(events) == [id_of("k1"), id_of("k2")]
-    assert (column(events.origin), column(events.label)) == ([Scope("new"), Scope()], ["1", "1"])
-    assert events.counters.rejected == {"no_id": 1, "bad_id": 2}
+    assert ids(events) == [id_of("k1"), id_of("k2"), id_of(7)]
+    assert (column(events.origin), column(events.label)) == ([Scope("new"), Scope(), Scope()], ["1"] * 3)
+    assert events.counters.rejected == {"no_id": 1, "bad_id": 1}
 
 
 def test_a_path_within_a_json_key():
@@ -132,7 +132,7 @@ def test_an_empty_cell_is_a_label_that_has_not_come():
     events = table(id=["7.0", "007", Decimal("8.00"), "9"], actual=["1", None, True, "0.5"])
     assert ids(events) == [id_of(7), id_of(8)]
     assert events.counters == IngestCounters(read=4, skipped=1, rejected={"score_as_label": 1})
-    assert events.rejects[0][2:] == ("labels.csv", 5, "id='9', actual='0.5'")
+    assert events.rejects[0][2:] == ("labels.csv", 5, "fields: id, actual")
 
 
 def test_a_table_takes_cells_of_any_type():

@@ -83,7 +83,7 @@ def test_the_commands_print_what_they_did_before(upgraded):
     # The channels' health is that of notifications, which the upgrade may queue again.
     del upgraded.printed_before["status"]["channels"]
     # Samples of rejects lose their values, as `test_reject_samples.py` shows.
-    for entry in [*upgraded.printed_before["status"]["rejects"], *upgraded.printed_before.get("rejects", [])]:
+    for entry in upgraded.printed_before["status"]["rejects"]:
         for sample in entry["samples"]:
             sample["excerpt"] = ""
     for command, before in upgraded.printed_before.items():
