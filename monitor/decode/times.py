@@ -8,7 +8,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -41,6 +41,7 @@ _FORMATTED = re.compile(
 _COMPACT = re.compile(r"\d{8}(t\d{6}(\.\d+)?(z|[+-]\d{4})?)?", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(\d\d?)(\D)(\d\d?)\D(\d+)")
 _UNKNOWN = "is not a time; send RFC 3339 (2026-03-01T12:00:00Z) or an epoch, or set `date_format`"
+_OPEN_ORDER = "is in a format that may have the day or the month first; set `date_format`, such as %d/%m/%Y"
 
 _UNREAD = 0  # the fast path gives this, or less, for a value that it leaves to the rule
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -60,6 +61,7 @@ def event_times(rows: RawRows, values: list[Any], reader: "TimeReader", now: flo
     """Returns each row's own time, or else its record's. Rejects unreadable and future times."""
     if rows.wrapping_ts is not None:
         values = [outer if missing(own) else own for own, outer in zip(values, rows.wrapping_ts, strict=True)]
+    reader = replace(reader, in_table=rows.numbers_as_text)
     stated = reader.read_all(values)
     rows.reject(stated == _BAD, "bad_time", lambda row: reader.why_invalid(values[row]))
     at = np.where(stated == NO_TIME, np.maximum(rows.at, NO_TIME), stated)
@@ -78,6 +80,7 @@ class TimeReader:
 
     zone: tzinfo = UTC
     date_format: str | None = None
+    in_table: bool = False  # a spreadsheet writes 1-Mar-26, and always with the day first
 
     def read(self, value: object) -> int:
         """Returns one value's time, or NO_TIME for a blank. Raises ValueError for anything else."""
@@ -128,7 +131,8 @@ class TimeReader:
             with suppress(ValueError):
                 return datetime.strptime(text, self.date_format)  # noqa: DTZ007
         if not _NUMBER.fullmatch(text):
-            return parse(text)
+            _refuse_ambiguous(text, self.in_table)
+            return parse(text, day_first=True)
         whole = text.removesuffix(".0")
         if not whole.isdigit():
             return float(text)
@@ -175,6 +179,21 @@ def proven_order(texts: Iterable[str]) -> bool | None:
     return proofs.pop() if len(proofs) == 1 else None
 
 
+def _refuse_ambiguous(text: str, in_table: bool) -> None:
+    """Raises ValueError for a date whose format can be read in more than one way.
+
+    What one value proves is not used: 13/03/2026 would be read, and the 01/04/2026 after it would not.
+    """
+    found = _FORMATTED.fullmatch(" ".join(text.lower().split()))
+    if not found or (found["a"].isdigit() and len(found["a"]) == 4):
+        return
+    is_numeric = found["a"].isdigit() and found["b"].isdigit()
+    if len(found["c"]) == 2 and (is_numeric or not in_table):
+        raise ValueError("could have its year first or last; set `date_format`, such as %y-%m-%d or %d/%m/%y")
+    if is_numeric and not found["mark"].startswith("."):  # countries that write dots put the day first
+        raise ValueError(_OPEN_ORDER)
+
+
 def parse(text: str, day_first: bool | None = None) -> datetime:
     """Reads a formatted date or time. The result has a zone only if the text gives one."""
     found = _FORMATTED.fullmatch(" ".join(text.lower().split()))
@@ -214,7 +233,7 @@ def _date(found: re.Match[str], day_first: bool | None) -> tuple[int, int, int]:
         numeric = NumericDate(int(a), found["mark"], int(b), c)
         day_first = numeric.day_first
         if day_first is None and numeric.order_matters:
-            raise ValueError("could have the day or the month first; set `date_format`, such as %d/%m/%Y")
+            raise ValueError(_OPEN_ORDER)
     day, month = (a, b) if day_first else (b, a)
     return _year(c), _month(month), int(day)
 

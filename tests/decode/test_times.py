@@ -49,8 +49,13 @@ def read(request):
         ("20260115T120000Z", NOON),
         ("Thu, 15 Jan 2026 12:00:00 GMT", NOON),
         ("January 15th, 2026 12:00 PM", NOON),
-        ("1/15/2026 12:00 am", MIDNIGHT),
-        *((day, MIDNIGHT) for day in ("2026-01-15", "2026/1/15", "15.01.2026", "15-Jan-26", 20260115)),
+        ("15 Jan 2026 12:00 am", MIDNIGHT),
+        *(
+            (one_of_many, "bad_time")
+            for one_of_many in ("1/15/2026", "13/01/2026", "01/01/2026", "1.15.2026")
+        ),
+        *((short_year, "bad_time") for short_year in ("26-01-13", "26-01-01", "15.01.26", "15-Jan-26")),
+        *((day, MIDNIGHT) for day in ("2026-01-15", "2026/1/15", "15.01.2026", "15-Jan-2026", 20260115)),
         *((empty, NO_TIME) for empty in (None, "", " ")),
         *(
             (bad, "bad_time")
@@ -81,6 +86,12 @@ def test_date_format_comes_first(read):
     assert read("2026-03-01", date_format="%Y-%d-%m") == read("2026-01-03")
     assert read(20260115120000, date_format="%Y%m%d%H%M%S") == NOON
     assert read("2026-01-15T12:00:00Z", date_format="%d/%m/%Y") == NOON
+
+
+def test_a_stated_format_reads_what_would_be_refused(read):
+    assert read("26-01-15", date_format="%y-%m-%d") == MIDNIGHT
+    assert read("15/01/2026", date_format="%d/%m/%Y") == MIDNIGHT
+    assert read("01/15/2026", date_format="%d/%m/%Y") == "bad_time"
 
 
 def test_the_records_time_stands_in_and_is_checked_too():
