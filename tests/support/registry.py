@@ -11,6 +11,7 @@ class Registry:
     def __init__(self):
         self.schemas = []
         self.asked = []  # the path of each GET
+        self.has_guids = True  # as from Confluent 8
         self.status = None  # when set, the answer to everything
         self.authorization = None  # when set, the header that a GET must have
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -29,9 +30,14 @@ class Registry:
         for known in self.schemas:
             if (known["subject"], known["schema"]) == (subject, body["schema"]):
                 return known
-        id = len(self.schemas) + 1
+        id = 1 + sum(_split(known["subject"])[0] == _split(subject)[0] for known in self.schemas)
         version = 1 + sum(known["subject"] == subject for known in self.schemas)
-        known = body | {"subject": subject, "version": version, "id": id, "guid": str(uuid.UUID(int=id))}
+        known = body | {
+            "subject": subject,
+            "version": version,
+            "id": id,
+            "guid": str(uuid.UUID(int=len(self.schemas) + 1)),
+        }
         if known.get("schemaType") == "AVRO":
             del known["schemaType"]
         self.schemas.append(known)
@@ -39,8 +45,10 @@ class Registry:
 
     def find(self, path, query):
         match path:
-            case ["schemas", ("ids" | "guids") as kind, id]:
-                found = [known for known in self.schemas if str(known[kind[:-1]]) == id]
+            case ["schemas", "guids", guid] if self.has_guids:
+                found = [known for known in self.schemas if known["guid"] == guid]
+            case ["schemas", "ids", id]:
+                found = self._with_id(id, query.get("subject", [""])[0])
             case ["subjects", subject, "versions", version]:
                 found = [k for k in self.schemas if (k["subject"], str(k["version"])) == (subject, version)]
             case _:
@@ -50,6 +58,19 @@ class Registry:
         if found[0].get("schemaType") == "PROTOBUF" and query.get("format") != ["serialized"]:
             return 200, found[0] | {"schema": 'syntax = "proto3";'}
         return 200, found[0]
+
+    def _with_id(self, id, subject):
+        """Looks as Confluent's does: for the subject in each context, and then in the subject's context."""
+        context, name = _split(subject)
+        known = [(*_split(each["subject"]), each) for each in self.schemas if str(each["id"]) == id]
+        named = [each for within, own, each in known if own == name and context in ("", within)]
+        return named or [each for within, _, each in known if within == context]
+
+
+def _split(subject):
+    """Returns a subject's context and its name."""
+    context, colon, name = subject.rpartition(":")
+    return context + colon, name
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -10,6 +10,8 @@ def unwrap(message: WireMessage) -> None:
     if _is_structured(message):
         attributes = message.document()
         data, encoded = attributes.pop("data", None), attributes.pop("data_base64", None)
+        if attributes.get("datacontenttype") == "application/avro":
+            encoded = encoded or data  # Debezium writes base64 under `data`
         message.value = b64decode(encoded, validate=True) if isinstance(encoded, str) else data
     else:
         attributes = {

@@ -13,7 +13,7 @@ from monitor.config.sources import Source
 from monitor.decode.formats.message import FAULTS, Document, WireMessage
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_DATES = ("org.apache.kafka.connect.data.Date", "io.debezium.time.Date")
+DATES = ("org.apache.kafka.connect.data.Date", "io.debezium.time.Date")
 _MAX_DIGITS = 1000  # as in PostgreSQL
 
 Reader = Callable[[Any], Any]
@@ -44,7 +44,7 @@ def unwrap(message: WireMessage) -> None:
         if not isinstance(value, dict) or value.keys() != {"schema", "payload"}:
             return
         schema, payload = msgspec.json.encode(value["schema"]), value["payload"]
-    read = _reader_of(schema)
+    read, message.logical_types = _reading_of(schema)
     message.value = read(payload) if read else payload
 
 
@@ -76,16 +76,33 @@ def decimal(scale: object, value: object) -> object:
 
 
 @lru_cache(maxsize=32)
-def _reader_of(schema: bytes) -> Reader | None:
+def _reading_of(schema: bytes) -> tuple[Reader | None, dict[str, str] | None]:
     parsed: _Schema | None = msgspec.json.decode(schema, type=_Schema | None)
-    return _reader(parsed) if parsed else None
+    return (_reader(parsed), logical_types(msgspec.json.decode(schema))) if parsed else (None, None)
+
+
+def logical_types(schema: Any) -> dict[str, str]:
+    """Returns the logical type of each field that has one, in Connect's schema or its Avro form."""
+    match schema:
+        case list():
+            return {name: kind for part in schema for name, kind in logical_types(part).items()}
+        case {"fields": fields}:
+            return logical_types(fields)
+        case {"field": str(name), "name": str(kind)}:
+            return {name: kind}
+        case {"name": str(name), "type": kinds}:
+            options = kinds if isinstance(kinds, list) else [kinds]
+            named = [each.get("connect.name") for each in options if isinstance(each, dict)]
+            own = next(filter(None, named), None)
+            return {name: own} if own else logical_types(options)
+    return {}
 
 
 def _reader(schema: _Schema) -> Reader | None:
     """Returns a function that makes a value of this schema plain, or None if it already is."""
     if schema.name == _DECIMAL:
         return partial(decimal, (schema.parameters or {}).get("scale"))
-    if schema.name in _DATES:
+    if schema.name in DATES:
         return _day
     readers = {field.field: read for field in schema.fields if (read := _reader(field))}
     return partial(_struct, readers) if readers else None

@@ -3,14 +3,20 @@
 from typing import Any
 
 from monitor.config.sources import Source
+from monitor.decode.formats import mongodb
 from monitor.decode.formats.connect import with_decimals
-from monitor.decode.formats.message import Document, WireMessage
+from monitor.decode.formats.message import Document, WireMessage, as_object
+from monitor.decode.records import Rejected
 
 _UNCHANGED = "__debezium_unavailable_value"
 
 
 def events(source: Source, message: WireMessage) -> list[Document]:
     change = message.document()
+    if "iodebeziumop" in change:  # a CloudEvent that is itself in Avro
+        change, message.envelope, message.ts = as_object(change.get("data")), change, change.get("time")
+    if op := message.envelope.get("iodebeziumop"):
+        change = {"op": op, "after": None} | change
     if "op" in change and not change.keys().isdisjoint(("before", "after", "source")):
         op = change["op"]
         row = change.get("before" if op == "d" else "after")
@@ -23,6 +29,11 @@ def events(source: Source, message: WireMessage) -> list[Document]:
         return []
     if op == "d":
         row = row or {}  # the id may still be in the key
+    if isinstance(row, str):
+        row, message.logical_types = mongodb.document(row), {}  # its dates are all instants
+    if row is None and (change.get("updateDescription") or change.get("patch")):
+        detail = "the update holds no whole document; set `capture.mode=change_streams_update_full`"
+        raise Rejected("bad_format", detail)
     if not isinstance(row, dict):
         raise ValueError("`after` holds no row")
     message.envelope = message.envelope | change

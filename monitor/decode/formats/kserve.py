@@ -1,15 +1,28 @@
 """KServe's inference logger: responses in the v1 protocol, or in the Open Inference Protocol (v2)."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
 
 from monitor.decode.formats.message import Document, WireMessage
-from monitor.decode.formats.outputs import Outputs, named, tensor_cells, unpack_tensor
+from monitor.decode.formats.outputs import (
+    Outputs,
+    are_probabilities,
+    named,
+    names_a_role,
+    one_row_or_many,
+    single,
+    tensor_cells,
+    unpack_tensor,
+)
+from monitor.decode.records import Rejected
 
 # A transformer and an explainer log under the same id as their predictor.
 WHERE: dict[str, tuple[Any, ...]] = {"$envelope.component": ("predictor", None)}
+# TorchServe gives each row an output of its own, named `predict` or after the row's input.
+_ROW_NAME = re.compile(r"predict|input-\d+")
 
 
 class _Parameters(msgspec.Struct):
@@ -20,7 +33,7 @@ class _Tensor(msgspec.Struct):
     name: str
     shape: list[int]
     datatype: str = ""
-    data: list[Any] | None = None
+    data: Any = None
     parameters: _Parameters | None = None
 
 
@@ -33,7 +46,7 @@ def events(outputs: Outputs, message: WireMessage) -> list[Document]:
     if "instances" in body or "inputs" in body:
         return []
     return outputs.predictions(
-        rows(body, binary),
+        rows(outputs, body, binary),
         id=attributes.get("id") or body.get("id"),
         model=attributes.get("inferenceservicename") or body.get("model_name"),
         version=body.get("model_version"),
@@ -41,28 +54,55 @@ def events(outputs: Outputs, message: WireMessage) -> list[Document]:
     )
 
 
-def rows(body: Document, binary: bytes = b"") -> list[Document]:
+def rows(outputs: Outputs, body: Document, binary: bytes = b"") -> list[Document]:
     """Returns each row's outputs by name."""
     if "predictions" in body:
         predictions = body["predictions"]
         return named(predictions if isinstance(predictions, list) else [predictions])
     if "outputs" not in body:
         raise ValueError("it has neither `predictions` nor `outputs`")
-    columns, at = {}, 0
-    for tensor in msgspec.convert(body["outputs"], list[_Tensor]):
+    tensors, at = msgspec.convert(body["outputs"], list[_Tensor]), 0
+    for tensor in tensors:
         if size := tensor.parameters and tensor.parameters.binary_data_size:
             if size < 0:
                 raise ValueError("a binary output has a negative size")
             tensor.data = unpack_tensor(tensor.datatype, binary[at : at + size])
             at += size
-        columns[tensor.name] = tensor_cells(tensor.shape, tensor.data or [])
-    # An output with fewer rows is about the whole batch.
+        elif not isinstance(tensor.data, list):
+            tensor.data = [] if tensor.data is None else [tensor.data]
+    names = {tensor.name for tensor in tensors}
+    if len(tensors) > 1 and (len(names) == 1 or all(name.startswith("input-") for name in names)):
+        return [{tensors[0].name: single(tensor_cells([-1], tensor.data))} for tensor in tensors]
+    if len(names) < len(tensors):
+        raise ValueError("some of its outputs share a name, so their rows cannot be told")
+    return _side_by_side({tensor.name: _cells(outputs, tensor) for tensor in tensors})
+
+
+def _cells(outputs: Outputs, tensor: _Tensor) -> list[Any]:
+    """Returns a cell for each row. A tensor of one dimension may be a single row that was flattened."""
+    cells = tensor_cells(tensor.shape or [-1], tensor.data)
+    if len(tensor.shape) > 1 or len(cells) < 2:
+        return cells
+    is_one_row = outputs.is_one_row(tensor.name)
+    if is_one_row is None and _ROW_NAME.fullmatch(tensor.name) and are_probabilities(cells):
+        raise one_row_or_many(tensor.name, len(cells))
+    return [cells] if is_one_row else cells
+
+
+def _side_by_side(columns: dict[str, list[Any]]) -> list[Document]:
+    """Returns the rows. An output with fewer is about the whole batch, unless it is a label or a score."""
     length = max(map(len, columns.values()), default=0)
     found: list[Document] = [{} for _ in range(length)]
     for name, column in columns.items():
         if len(column) == length:
             for row, cell in zip(found, column, strict=True):
                 row[name] = cell
+        elif names_a_role(name):
+            raise Rejected(
+                "bad_format",
+                f"the output {name} has {len(column):,} rows, and another has {length:,}; if that one is "
+                "a single row's list, map it, as in `fields: {probabilities: outputs.NAME}`",
+            )
     return found
 
 

@@ -1,12 +1,14 @@
 """Reads a model server's outputs: cuts tensors into rows, and tells the label from the score."""
 
 from itertools import chain
+from math import isclose
 from typing import Any
 
 import numpy as np
 
 from monitor.config.sources import Source, steps
 from monitor.decode.formats.message import Document
+from monitor.decode.records import Rejected
 
 _NAMES = {
     "prediction": ("prediction", "predicted_label", "output_label", "label", "class"),
@@ -32,6 +34,22 @@ def named(rows: list[Any]) -> list[Document]:
     return [row if type(row) is dict else {SOLE: single(row)} for row in rows]
 
 
+def are_probabilities(cells: list[Any]) -> bool:
+    return len(cells) > 1 and all(type(c) is float for c in cells) and isclose(sum(cells), 1, abs_tol=1e-4)
+
+
+def one_row_or_many(name: str, length: int) -> Rejected:
+    return Rejected(
+        "bad_format",
+        f"its {length:,} numbers could be one row's probabilities, or a row each; say which, with "
+        f"`fields: {{probabilities: outputs.{name}}}`, or else with `prediction` or `score` in its place",
+    )
+
+
+def _is_output(place: object) -> bool:
+    return isinstance(place, str) and place.startswith("outputs.")
+
+
 def single(cell: Any) -> Any:
     return cell[0] if type(cell) is list and len(cell) == 1 else cell
 
@@ -44,6 +62,14 @@ class Outputs:
         self._taken = {path[1] for path in paths if len(path) > 1 and path[0] == "outputs"}
         # A guess could only contradict a score or probabilities that the source has mapped itself.
         self._guesses = source.fields.get("score") is None and source.fields.get("probabilities") is None
+        self._mapped = {role: steps(path)[1:] for role, path in source.fields.items() if _is_output(path)}
+
+    def is_one_row(self, name: str) -> bool | None:
+        """Returns whether `fields` reads an output's flat list as one row, or as a row each, if it says."""
+        for role, (output, *within) in self._mapped.items():
+            if output == name or (name == SOLE and output.isdecimal()):
+                return role == "probabilities" or bool(within) or output != name
+        return None
 
     def predictions(self, rows: list[Document], **shared: Any) -> list[Document]:
         roles = self._roles(rows) if rows else {}
@@ -102,6 +128,8 @@ def tensor_cells(shape: list[int], data: list[Any]) -> list[Any]:
     """Cuts a tensor into a scalar or a flat list for each row. The data may be flat or nested."""
     while data and all(type(item) is list for item in data):
         data = list(chain.from_iterable(data))
+    if shape == [-1]:  # a length that the server left open
+        return data
     size = 1  # capped below, so that a huge shape makes no huge number
     for length in shape:
         size = min(size * max(length, 0), len(data) + 1)

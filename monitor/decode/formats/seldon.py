@@ -57,9 +57,9 @@ def events(outputs: Outputs, message: WireMessage) -> list[Document]:
         "id": _puid(response) or attributes.get("requestid"),
         "model": attributes.get("inferenceservicename"),
     }
-    found = outputs.predictions(_rows(response), **shared) if response else []
+    found = outputs.predictions(_rows(outputs, response), **shared) if response else []
     if truth:
-        labels = [_label(row) for row in _rows(truth)]
+        labels = [_label(row) for row in _rows(outputs, truth)]
         found = found or [{**shared, "row": n} for n in range(len(labels))]
         if len(found) != len(labels):
             raise ValueError(f"`response` has {len(found)} rows, and `truth` has {len(labels)}")
@@ -74,13 +74,13 @@ def _puid(response: Any) -> Any:
     return meta.get("puid") if isinstance(meta, dict) else None
 
 
-def _rows(payload: object) -> list[Document]:
+def _rows(outputs: Outputs, payload: object) -> list[Document]:
     body = as_object(payload)
     for key in ("jsonData", "strData"):
         if key in body:
             return named(body[key] if isinstance(body[key], list) else [body[key]])
     if "predictions" in body or "outputs" in body:
-        return kserve.rows(body)
+        return kserve.rows(outputs, body)
     data = msgspec.convert(body.get("data", {}), _Data)
     cells = data.cells()
     if len(cells) == len(data.names) > 1 and not isinstance(cells[0], list):

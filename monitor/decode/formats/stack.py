@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from monitor.config.sources import EVENT_FIELDS, Source
-from monitor.decode.formats import cloudevents, connect, debezium, framing, kserve, sagemaker, seldon
+from monitor.decode.formats import cloudevents, connect, debezium, framing, kserve, mongodb, sagemaker, seldon
+from monitor.decode.formats.local_times import LocalTimes
 from monitor.decode.formats.message import FAULTS, Document, WireMessage
 from monitor.decode.formats.outputs import Outputs
 from monitor.decode.records import Rejected
@@ -31,9 +32,14 @@ class FormatStack:
         # Each change to a row is a record of its own, so a record's place cannot name the row.
         self.needs_ids = "debezium" in formats
 
-        if formats & {"cloudevents", "kserve", "seldon"}:
+        ts = self.fields["ts"]
+        is_zoned = source.timezone != "UTC" and isinstance(ts, str) and not ts.startswith("$")
+        self._local_times = LocalTimes(source, ts) if is_zoned else None
+
+        if formats & {"cloudevents", "kserve", "seldon", "debezium"}:
             self._wrappings.append(cloudevents.unwrap)
             self.wrappers.add("data")
+        if formats & {"cloudevents", "kserve", "seldon"}:  # Debezium's CloudEvents are always structured
             self.reads_headers = True
         if self._framing:
             self._wrappings.append(self._framing.unwrap)
@@ -62,7 +68,10 @@ class FormatStack:
                 unwrap(message)
                 if message.value is None:
                     return []
-            return self._events(message)
+            events = self._events(message)
+            if self._local_times:
+                self._local_times.rewrite(message, events)
+            return events
         except Rejected:
             raise
         except FAULTS as error:
@@ -79,7 +88,7 @@ class FormatStack:
                 connect.unwrap(message)
         except FAULTS:
             return key
-        return message.value
+        return mongodb.key(message.value) if self._connect else message.value
 
 
 def _itself(message: WireMessage) -> list[Document]:

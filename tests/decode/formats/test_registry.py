@@ -17,7 +17,7 @@ from monitor.decode import Decoder
 from monitor.decode.records import Records
 from tests.support import formats
 from tests.support.events import BASE_MATRIX, NOW, column, decode, ids, matrix, segments
-from tests.support.formats import Closed, Scored, avro_record, read, serializer
+from tests.support.formats import Closed, Scored, Sent, avro_record, read, serializer
 from tests.support.registry import Registry
 from tests.support.rig import outcome
 
@@ -150,3 +150,73 @@ def test_a_missing_extra_is_named(monkeypatch, registry, format, library):
     monkeypatch.delitem(sys.modules, f"monitor.decode.formats.{format}", raising=False)
     with pytest.raises(UsageError, match=rf"pip install 'mcc-monitor\[{format}\]'"):
         Decoder(Source(format=format, registry=registry.url), Config())
+
+
+def test_a_stray_record_does_not_stall_a_registry_that_has_no_guids(registry):
+    ((source, sent),) = formats.avro(registry)
+    registry.has_guids, stray = False, b"\1" + b"not a schema's GUID"
+    events = read([stray, *sent], **source)
+    assert (matrix(events), events.counters.rejected) == (BASE_MATRIX, {"unknown_schema": 1})
+    with pytest.raises(Unavailable, match="HTTP 404"):
+        read([stray], format="avro", registry=f"{registry.url}/wrong")
+
+
+@pytest.mark.parametrize(
+    ("field", "data"),
+    [
+        ({"type": "string", "default": None}, b"\2x"),
+        ({"type": ["null", "int"], "default": "none"}, b"\0"),
+        ({"type": "string"}, b"\2\xff"),
+        ({"type": {"type": "string", "logicalType": "uuid"}}, b"\6n/a"),
+        ({"type": {"type": "int", "logicalType": "date"}}, b"\xfe\xff\xff\xff\x0f"),
+        ({"type": {"type": "int", "logicalType": "time-millis"}}, b"\1"),
+        ({"type": {"type": "long", "logicalType": "local-timestamp-micros"}}, b"\xfe" + b"\xff" * 8 + b"\1"),
+        ({"type": {"type": "bytes", "logicalType": "decimal", "precision": 1, "scale": 4}}, b"\2\7"),
+    ],
+)
+def test_avro_is_no_stricter_than_the_registry_about_a_field_that_is_not_mapped(registry, field, data):
+    schema = avro_record("Case", id="string", actual="int")
+    schema["fields"].append({"name": "other", **field})
+    events = read(
+        [framed(register(registry, schema), b"\4a1\2" + data)], format="avro", registry=registry.url
+    )
+    assert (column(events.label), events.rejects) == (["1"], [])
+
+
+@pytest.mark.parametrize(("subject", "stated"), [("events-value", {})])
+def test_a_schema_and_its_references_are_found_in_another_context(registry, subject, stated):
+    for context, symbols in (("", ["A", "B"]), (":.staging:", ["OK", "FRAUD"])):
+        register(registry, {"type": "enum", "name": "Verdict", "symbols": symbols}, f"{context}verdict")
+    register(registry, avro_record("Unrelated", n="int"))
+    references = [{"name": "Verdict", "subject": "verdict", "version": 1}]
+    case = avro_record("Case", id="string", actual="Verdict")
+    id = register(registry, case, f":.staging:{subject}", references=references)
+    events = read([framed(id, b"\4a1\2")], format="avro", registry={"url": registry.url} | stated)
+    assert (id, column(events.label)) == (2, ["fraud"])
+
+
+@pytest.mark.parametrize("format", ["avro", "json_schema"])
+def test_a_long_key_is_not_taken_for_a_framed_one(registry, format):
+    data = b"\2" if format == "avro" else b'{"actual": 1}'
+    value, keys = framed(register(registry, avro_record("Case", actual="int")), data), [7, 0x313233, 2**40]
+    sent = [Sent(value, key=key.to_bytes(8)) for key in keys]
+    events = read(sent, format=format, registry=registry.url, fields={"id": "$key"})
+    assert ids(events) == ids(decode([outcome(key, 1) for key in keys]))
+
+
+@pytest.mark.parametrize("format", ["json", "avro", "json_schema"])
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [
+        (b"\3\0" + bytes(range(16)) + b"\4a1\2", "Glue"),
+        (b"\3\5" + bytes(range(16)) + b"x\x9c", "Glue"),
+        (b"\0" + (7).to_bytes(8) + b"\4a1\2", "Apicurio"),
+    ],
+)
+def test_another_registrys_framing_is_named(registry, format, value, name):
+    assert name in read([value], format=format, registry=registry.url).rejects[0].detail
+
+
+def test_apicurios_headers_are_named(registry):
+    sent = [Sent(b"\4a1\2", [("apicurio.value.globalId", (7).to_bytes(8))])]
+    assert "Apicurio" in read(sent, format="avro", registry=registry.url).rejects[0].detail

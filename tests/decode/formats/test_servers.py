@@ -1,5 +1,6 @@
 """KServe, Seldon and SageMaker: which output is what, and which row has which id."""
 
+import json
 import struct
 from math import nan
 
@@ -158,3 +159,74 @@ def test_a_message_of_another_format_points_to_the_setting(format):
     (sample,) = read([outcome(1, 1)], format=format).rejects
     assert sample.reason == "bad_format"
     assert sample.detail.endswith("check the source's `format`")
+
+
+@pytest.mark.parametrize("names", [["predict"] * 3, ["input-0", "input-1", "input-2"]])
+@pytest.mark.parametrize(
+    ("shape", "rows", "scores"),
+    [
+        ([1], [[1], [0], [0]], [nan] * 3),
+        ([], [1, 0, 0], [nan] * 3),
+        ([-1], [[0.75], [0.25], [0.0]], [0.75, 0.25, 0]),
+        ([2], [[0.25, 0.75], [0.75, 0.25], [1.0, 0.0]], [0.75, 0.25, 0]),
+    ],
+)
+def test_torchserve_gives_each_row_an_output(names, shape, rows, scores):
+    outputs = [tensor(name, "FP64", shape, row) for name, row in zip(names, rows, strict=True)]
+    events = read([kserve({"outputs": outputs})], format="kserve")
+    assert_predicts(events, ["1", "0", "0"], scores)
+    assert ids(events) == ids_of("req", "req#1", "req#2")
+
+
+def test_a_flat_tensor_that_may_be_one_row_is_not_guessed_at():
+    sent = [kserve({"outputs": [tensor("predict", "FP64", [2], [0.25, 0.75])]})]
+    assert "one row's probabilities, or a row each" in read(sent, format="kserve").rejects[0].detail
+    assert_predicts(read(sent, format="kserve", fields={"probabilities": "outputs.predict"}), ["1"], [0.75])
+    assert_predicts(
+        read(sent, format="kserve", fields={"score": "outputs.predict"}), ["0", "1"], [0.25, 0.75]
+    )
+
+
+@pytest.mark.parametrize("names", [["a", "a", "b"], ["label", "p"]])
+def test_outputs_whose_rows_do_not_line_up_are_rejected(names):
+    outputs = [tensor(name, "FP64", [1], [1.0]) for name in names[:-1]]
+    sent = [kserve({"outputs": [*outputs, tensor(names[-1], "FP64", [2], [0.25, 0.5])]})]
+    assert read(sent, format="kserve").counters.rejected == {"bad_format": 1}
+
+
+def asked(request, data, encoding):
+    event = capture("a", data, encoding)
+    is_json = not isinstance(request, str)
+    sent = {"data": json.dumps(request) if is_json else request, "encoding": "JSON" if is_json else "CSV"}
+    event["captureData"]["endpointInput"] = sent
+    return [event]
+
+
+@pytest.mark.parametrize(
+    ("request_", "data", "encoding", "labels", "scores"),
+    [
+        ("1,2\n3,4\n", "[0.0, 1.0]", "JSON", ["0", "1"], [nan] * 2),
+        ({"instances": [[1], [2], [3]]}, "0.0,1.0,0.0", "CSV", ["0", "1", "0"], [nan] * 3),
+        ([[1], [2]], "0.25,0.75", "CSV", ["0", "1"], [0.25, 0.75]),
+        ("1,2\n3,4\n", "0.0,0.75", "CSV", ["0", "1"], [0, 0.75]),
+        ("1,2\n", "[0.0, 1.0]", "JSON", ["1"], [1]),
+        ("age,size\n1,2\n", "0.25,0.75", "CSV", ["1"], [0.75]),
+        ("1,2", "0.0,1.0,0.0", "CSV", ["1"], [nan]),
+        ("1\n2", "[0.25, 0.75],[0.75, 0.25]", "CSV", ["1", "0"], [0.75, 0.25]),
+    ],
+)
+def test_sagemakers_request_says_how_many_rows_a_line_holds(request_, data, encoding, labels, scores):
+    assert_predicts(read(asked(request_, data, encoding), format="sagemaker"), labels, scores)
+
+
+@pytest.mark.parametrize(("data", "encoding"), [("[0.0, 1.0]", "JSON"), ("0.0,1.0", "CSV")])
+def test_without_the_request_only_the_mapping_says_so(data, encoding):
+    sent = [capture("a", data, encoding)]
+
+    def mapped(role):
+        return read(sent, format="sagemaker", fields={role: "outputs.output"})
+
+    assert read(sent, format="sagemaker").counters.rejected == {"bad_format": 1}
+    assert read(asked("1\n2\n3", data, encoding), format="sagemaker").counters.rejected == {"bad_format": 1}
+    assert_predicts(mapped("prediction"), ["0", "1"], [nan] * 2)
+    assert_predicts(mapped("probabilities"), ["1"], [1])
