@@ -14,11 +14,13 @@ from monitor.check.setup import CheckResult, Level, Setup
 from monitor.decode.guess import likely
 from monitor.decode.ids import normalised
 from monitor.decode.scalars import listed
+from monitor.join.id_samples import shape
 
 _KINDS = str.maketrans(digits + ascii_lowercase + ascii_uppercase, "0" * 10 + "a" * 26 + "A" * 26)
 _PREFIX = re.compile(r"(?:[A-Za-z]+[-_:/#. ]+)+(?:[A-Za-z]+(?=\d+$))?|[A-Za-z#]+(?=\d+$)")
 
 _ENOUGH = 20  # ids, to tell what they look like
+_BY_CHANCE = 1e-4  # a run of unmatched ids that is less likely than this is reported
 _MOST_PATHS = 20
 _ELSEWHERE = 10  # the cost of another path, which is more than that of any change of form
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
@@ -164,11 +166,50 @@ def _fixed(setup: Setup, index: int, ids: Ids, fault: str, result: str = "") -> 
     )
 
 
+def _newest_unmatched(stream: SampledSource, predicting: list[SampledSource]) -> int:
+    """Returns how many of the newest ids in a row meet no prediction, or 0 if that may be chance."""
+    predicted = {event.id for other in predicting for event in other.predictions}
+    in_order = dict.fromkeys(event.id for event in sorted(stream.outcomes, key=lambda event: event.at))
+    met = [id in predicted for id in in_order]
+    run = met[::-1].index(True)
+    # The oldest outcomes are often for predictions from before the sample, so they set no expectation.
+    before = met[met.index(True) : len(met) - run]
+    misses = (before.count(False) + 1) / (len(before) + 2)
+    return run if misses**run < _BY_CHANCE else 0
+
+
+def _stopped_meeting(setup: Setup, n: int, newest: int) -> CheckResult:
+    """Reports that ids met until lately, with the change of form that would make them meet again."""
+    stream = setup.streams[n]
+    fault = f"the newest {newest:,} ids of its outcomes meet no prediction, though older ones do"
+    predicted = {p: _stated(other, "prediction", "score").texts for p, other in enumerate(setup.streams)}
+    actual, known = _stated(stream, "actual").texts, frozenset().union(*predicted.values())
+    sides = [(n, actual, known), *((p, texts, actual) for p, texts in predicted.items())]
+    unlike = []
+    for index, own, others in sides:
+        usual = set(map(shape, own & others))
+        odd = frozenset(text for text in own - others if shape(text) not in usual)
+        for form in Ids(odd).spellings() if odd else ():
+            if 2 * len(form.texts & (others - own)) > newest:
+                return _fixed(setup, index, form, fault)
+        if 2 * len(odd) >= newest:
+            new, old = (Counter(map(shape, texts)).most_common(1) for texts in (odd, own & others or others))
+            unlike.append(f"{setup.streams[index].name} has ids like {new[0][0]}, and had {old[0][0]}")
+    if unlike:
+        text = f"{fault}: {unlike[0]}. Both sides must carry the same id"
+        return CheckResult(Level.PROBLEM, "ids", stream.name, text)
+    text = f"{fault}. They look alike, so their predictions may have stopped, or may still be on their way"
+    return CheckResult(Level.WARNING, "ids", stream.name, text)
+
+
 def _verdicts(setup: Setup) -> Iterator[CheckResult]:
     predicting = [stream for stream in setup.streams if stream.predictions]
     for n, stream in enumerate(setup.streams):
         matched, among = _matched(setup, n)
         if not (among and predicting):
+            continue
+        if matched and (newest := _newest_unmatched(stream, predicting)):
+            yield _stopped_meeting(setup, n, newest)
             continue
         if matched:
             text = f"{matched:,} of the {among:,} ids of its sampled outcomes meet a sampled prediction"
