@@ -1,7 +1,6 @@
 """KServe's inference logger: responses in the v1 protocol, or in the Open Inference Protocol (v2)."""
 
 import json
-import re
 from typing import Any
 
 import msgspec
@@ -22,7 +21,7 @@ from monitor.decode.records import Rejected
 # A transformer and an explainer log under the same id as their predictor.
 WHERE: dict[str, tuple[Any, ...]] = {"$envelope.component": ("predictor", None)}
 # TorchServe gives each row an output of its own, named `predict` or after the row's input.
-_ROW_NAME = re.compile(r"predict|input-\d+")
+_INPUT = "input-"
 
 
 class _Parameters(msgspec.Struct):
@@ -71,22 +70,28 @@ def rows(outputs: Outputs, body: Document, binary: bytes = b"") -> list[Document
         elif not isinstance(tensor.data, list):
             tensor.data = [] if tensor.data is None else [tensor.data]
     names = {tensor.name for tensor in tensors}
-    if len(tensors) > 1 and (len(names) == 1 or all(name.startswith("input-") for name in names)):
+    if len(tensors) > 1 and (len(names) == 1 or all(name.startswith(_INPUT) for name in names)):
         return [{tensors[0].name: single(tensor_cells([-1], tensor.data))} for tensor in tensors]
     if len(names) < len(tensors):
         raise ValueError("some of its outputs share a name, so their rows cannot be told")
-    return _side_by_side({tensor.name: _cells(outputs, tensor) for tensor in tensors})
+    return _side_by_side({tensor.name: _cells(outputs, tensor, len(tensors) == 1) for tensor in tensors})
 
 
-def _cells(outputs: Outputs, tensor: _Tensor) -> list[Any]:
+def _cells(outputs: Outputs, tensor: _Tensor, is_alone: bool) -> list[Any]:
     """Returns a cell for each row. A tensor of one dimension may be a single row that was flattened."""
     cells = tensor_cells(tensor.shape or [-1], tensor.data)
     if len(tensor.shape) > 1 or len(cells) < 2:
         return cells
     is_one_row = outputs.is_one_row(tensor.name)
-    if is_one_row is None and _ROW_NAME.fullmatch(tensor.name) and are_probabilities(cells):
+    if is_one_row is None and is_alone and _may_be_one_row(tensor.name, cells):
         raise one_row_or_many(tensor.name, len(cells))
     return [cells] if is_one_row else cells
+
+
+def _may_be_one_row(name: str, cells: list[Any]) -> bool:
+    if not any(type(cell) is float and not cell.is_integer() for cell in cells):
+        return (name == "predict" or name.startswith(_INPUT)) and are_probabilities(cells)
+    return name.startswith(_INPUT) or (name != "score" and are_probabilities(cells))
 
 
 def _side_by_side(columns: dict[str, list[Any]]) -> list[Document]:

@@ -187,6 +187,12 @@ def test_a_flat_tensor_that_may_be_one_row_is_not_guessed_at():
     )
 
 
+@pytest.mark.parametrize(("name", "row"), [("input-0", [0.5, 2.5]), ("pixels", [0.25, 0.75])])
+def test_nor_is_one_that_torchserve_named_after_its_input(name, row):
+    sent = [kserve({"outputs": [tensor(name, "FP64", [2], row)]})]
+    assert read(sent, format="kserve").counters.rejected == {"bad_format": 1}
+
+
 @pytest.mark.parametrize("names", [["a", "a", "b"], ["label", "p"]])
 def test_outputs_whose_rows_do_not_line_up_are_rejected(names):
     outputs = [tensor(name, "FP64", [1], [1.0]) for name in names[:-1]]
