@@ -14,6 +14,7 @@ _SIGNS = [
     ("cloudevents", {"specversion", "source"}),
     ("connect", {"schema", "payload"}),
     ("debezium", {"op", "after"}),
+    ("debezium", {"before", "after"}),  # within its CloudEvents
     ("sagemaker", {"captureData"}),
     ("sagemaker", {"groundTruthData"}),
     ("kserve", {"predictions"}),
