@@ -6,12 +6,15 @@ import numpy as np
 
 from monitor.core.columns import Floats, Ints
 from monitor.core.counts import Cells, Predictions
-from monitor.stats.mcc import influence_of_square, mcc_of_square, sums
+from monitor.stats.mcc import TINY, influence_of_square, mcc_of_square, sums
 from monitor.stats.scores import BAND_OF_BIN, EDGES
 
 _MOST = 0.6  # of the loss
 _CLEAR = 4  # standard errors
 _PRIOR_PAIRS = 30
+_FEWEST_PAIRS = 20
+_MUCH = 1 / 3  # of the loss
+_UNLIKELY = 6  # minus the log of a chance
 _SURE = 15  # predictions that would have been expected of a class, had nothing changed
 
 
@@ -60,6 +63,31 @@ class Contrast:
     def worst_class(self) -> int:
         """Returns the row whose mistakes have cost the most."""
         return int(((self.since - self.expected) * self._loss).sum(axis=1).argmax())
+
+    def is_to_blame(self, row: int) -> bool:
+        """Returns whether a class has much of the loss, and is got wrong more than chance explains."""
+        losses = ((self.since - self.expected) * self._loss).sum(axis=1)
+        cases = self.since[row].sum()
+        if not cases or losses[row] < _MUCH * losses.clip(0).sum():
+            return False
+        # Half a case each way keeps a class that was always right, or never seen, from being certain.
+        usual = (self.before[row, row] + 0.5) / (self.before[row].sum() + 1)
+        now = self.since[row, row] / cases
+        surprise = cases * sum(p * np.log(p / q) for p, q in ((now, usual), (1 - now, 1 - usual)) if p)
+        return bool(now < usual and surprise >= _UNLIKELY and cases >= _FEWEST_PAIRS / 2)
+
+    def shows_loss(self) -> bool:
+        """Returns whether the later period is clearly worse, going by its own pairs alone."""
+        return bool((self.since * self._loss).sum() > _CLEAR * self._spread() * np.sqrt(self.since.sum()))
+
+    def clearest_start(self, since: Cells, latest: int) -> int:
+        """Returns the time, no later than `latest`, from which these pairs show a loss most clearly."""
+        times, bucket = np.unique(since.at, return_inverse=True)
+        loss = self._loss[self._places(since)]
+        n, total, squares = (np.bincount(bucket, since.n * loss**k)[::-1].cumsum()[::-1] for k in range(3))
+        allowed = (times <= latest) & (n >= _FEWEST_PAIRS)
+        evidence = np.where(allowed, total / np.sqrt(squares.clip(TINY)), -np.inf)
+        return min(int(times[evidence.argmax()]), latest)
 
     def most_changed_class(self) -> int:
         """Returns the row whose share has moved the most, and of two, the rarer."""

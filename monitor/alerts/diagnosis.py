@@ -17,7 +17,7 @@ from monitor.core.settings import Window
 from monitor.core.times import DAY, HOUR, rfc3339
 from monitor.rules import RULES
 from monitor.rules.signal import Json, Raised, Reason
-from monitor.rules.wording import Case
+from monitor.rules.wording import FEW_CASES, Case
 from monitor.stats.mcc import Matrices
 from monitor.stats.measure import measures
 from monitor.stats.releases import release_between
@@ -26,6 +26,8 @@ _LOOK_BACK = 3 * HOUR
 # The segments' counts of a longer episode are too many to read each time that its figures are updated.
 _SEGMENTS_FOLLOWED_FOR = 2 * DAY
 _SEGMENTS_NAMED = 3
+_MANY_PAIRS = 2_000
+_CHANGE = ("change", "errors")
 
 
 class Diagnosis(NamedTuple):
@@ -57,7 +59,9 @@ def diagnose(signal: Raised, earlier: Alert | None, environment: Environment) ->
         if rule.when_raised_again is Reason.DROP_DOUBLED:
             start = inquiry.latest_worsening(earlier, end)
         facts |= inquiry.worsening(earlier, start) | {"raised_at": rfc3339(end)}
-    periods = inquiry.periods(earlier.began_at if earlier else start, start, end)
+    began_at = earlier.began_at if earlier else start
+    start = inquiry.telling_start(facts, began_at, start, end)
+    periods = inquiry.periods(began_at, start, end)
     facts |= inquiry.change(periods)
     if signal.subject.segment is None:
         made_from, made_to = inquiry.when_predicted(periods)
@@ -70,13 +74,14 @@ def diagnose(signal: Raised, earlier: Alert | None, environment: Environment) ->
 
 def follow(alert: Alert, end: int, environment: Environment) -> Alert:
     """Returns an open alert with its figures up to `end`. A release or a threshold that was blamed stands."""
-    inquiry, start = _Inquiry(alert.subject, alert.rule, environment), alert.level_began_at
+    inquiry = _Inquiry(alert.subject, alert.rule, environment)
+    start = inquiry.telling_start(alert.facts, alert.began_at, alert.level_began_at, end)
     periods = inquiry.periods(alert.began_at, start, end)
     since = inquiry.measure(periods.since)
     facts = alert.definition.followed(alert.facts, since) if since else None
     if facts is None:
         return replace(alert, facts=alert.facts | {"as_of": rfc3339(end)})
-    facts |= inquiry.change(periods) | {"as_of": rfc3339(end)}
+    facts = _without(facts, *_CHANGE) | inquiry.change(periods) | {"as_of": rfc3339(end)}
     if alert.segment is None:
         facts = _without(facts, "predicted_from", "predicted_to")
         facts |= inquiry.prediction_times(periods, *inquiry.when_predicted(periods))
@@ -89,13 +94,16 @@ def follow(alert: Alert, end: int, environment: Environment) -> Alert:
 def sum_up(alert: Alert, end: int, environment: Environment) -> Alert:
     """Returns an alert that has recovered, with the figures of its whole episode. Its causes stand."""
     inquiry = _Inquiry(alert.subject, alert.rule, environment)
-    periods = inquiry.periods(alert.began_at, alert.began_at, end)
+    start = inquiry.telling_start(alert.facts, alert.began_at, alert.began_at, end)
+    periods = inquiry.periods(alert.began_at, start, end)
     before, since = inquiry.measure(periods.before), inquiry.measure(periods.since)
     if not (before and since):
         return alert
     facts = _without(alert.facts, "predicted_from", "predicted_to", "worsened", "hit", "as_of", "raised_at")
-    facts |= inquiry.change(periods) | {"mcc": since["mcc"], "ended_at": rfc3339(end)}
-    case = Case(alert.subject, alert.began_at, end, facts, before, since)
+    facts = (
+        _without(facts, *_CHANGE) | inquiry.change(periods) | {"mcc": since["mcc"], "ended_at": rfc3339(end)}
+    )
+    case = Case(alert.subject, start, end, facts, before, since)
     return replace(alert, **_worded(alert.rule, case)._asdict())
 
 
@@ -130,13 +138,32 @@ class _Inquiry:
         self.series = self._profiles.numbers[subject]
         self._profile = self._profiles.of(self.series)
 
+    def telling_start(self, facts: Json, began_at: int, start: int, end: int) -> int:
+        """Returns where the figures of a loss of MCC should begin.
+
+        An onset is a guess. If the few pairs since then cannot show the loss, it was found on earlier ones.
+        """
+        if "baseline_mcc" not in facts:
+            return start
+        since = self._judged([self.series], start, end)
+        if since.n.sum() >= FEW_CASES:
+            return start
+        before = self._environment.baseline(self.series, began_at)
+        if not len(before) or (len(since) and Contrast(before, since).shows_loss()):
+            return start
+        for span in (_LOOK_BACK, 2 * DAY, 30 * DAY):
+            lately = self._judged([self.series], start - span, end)
+            if lately.n.sum() >= _MANY_PAIRS:
+                break
+        return Contrast(before, lately).clearest_start(lately, start) if len(lately) else start
+
     def periods(self, began_at: int, start: int, end: int) -> _Periods:
         if window := self._rule.window(self._profile.settings):
             since = self._in_window(window, end)
             start = int(since.at.min(initial=end if len(since) else start))
-            began_at = min(began_at, start)
         else:
             since = self._judged([self.series], start, end)
+        began_at = min(began_at, start)
         before = self._environment.baseline(self.series, began_at)
         contrast = Contrast(before, since) if len(before) and len(since) else None
         return _Periods(before, since, contrast, began_at, start, end)
@@ -150,7 +177,10 @@ class _Inquiry:
         return dict(measures(matrix, self._labels, positive=positive, costs=costs)[0])
 
     def change(self, periods: _Periods) -> Json:
-        """Names the class that is most to blame, and how often it is got wrong or, for a mix, seen."""
+        """Names the class that is most to blame, and how often it is got wrong or, for a mix, seen.
+
+        Where no one class is, it gives the share of all cases that are got wrong.
+        """
         contrast = periods.contrast
         if contrast is None:
             return {}
@@ -161,6 +191,10 @@ class _Inquiry:
             cases = contrast.since.sum()
         else:
             row = contrast.worst_class()
+            if len(contrast.labels) > 2 and not contrast.is_to_blame(row):
+                usual, now = (1 - np.trace(square) / square.sum() for square in squares)
+                errors = {"usual": float(usual), "now": float(now), "of": int(contrast.since.sum())}
+                return {"errors": errors, "lost_to_mix": contrast.lost_to_mix()}
             usual, now = (1 - m[row, row] / m[row].sum() if m[row].any() else 0 for m in squares)
             cases = contrast.since[row].sum()
         surplus = (contrast.since - contrast.expected)[row]

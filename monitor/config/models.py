@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from monitor.core.nearest import nearest
 from monitor.core.profile import ModelSettings
@@ -35,6 +35,12 @@ class Vocabulary(Settings):
 class _Entry(Vocabulary, ModelSettings):
     predicted_labels: dict[Label, Label] = Field(default_factory=dict)  # applied before `labels`
     threshold: float | None = Field(None, allow_inf_nan=False)  # 0.5, and then scores must be probabilities
+
+    @model_validator(mode="after")
+    def _rules_fit(self) -> Self:
+        for rule in RULES.values():
+            rule.check(self, self.classes)
+        return self
 
 
 # A model's entry also has a key for each rule, which only that rule reads.

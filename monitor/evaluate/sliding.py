@@ -1,12 +1,13 @@
 """Every model's windows, slid over the stored counts, with their snapshots and what the floors read."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.config import Config
-from monitor.core.columns import Ints, distinct
+from monitor.core.columns import Floats, Ints, Mask, distinct
 from monitor.core.counts import Cells
 from monitor.core.profile import Profiles
 from monitor.core.settings import Window
@@ -14,11 +15,25 @@ from monitor.evaluate import snapshots
 from monitor.evaluate.windows import SlidingWindow, WindowHistory, sliding_window
 from monitor.rules.block import Readings
 from monitor.rules.floor import Floor
-from monitor.stats.mcc import REASONS, Matrices, summarise, sums
+from monitor.stats import limits
+from monitor.stats.limits import Metric
+from monitor.stats.mcc import Classes
 from monitor.store import chunks
 from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 from monitor.store.snapshots import save
+
+
+class _Gauge(NamedTuple):
+    """One metric, as the series of a window that have a limit on it read it. The columns are by series."""
+
+    name: str
+    metric: Metric
+    series: Ints
+    limit: Ints
+    label: Ints
+    has_class: Mask
+    costs: Floats
 
 
 class _Members(NamedTuple):
@@ -26,6 +41,7 @@ class _Members(NamedTuple):
 
     shown: Ints  # the models that list it under `windows`
     floored: Ints  # the series whose floor is judged on it
+    gauges: list[_Gauge]
 
 
 class Sliding:
@@ -53,12 +69,13 @@ class Sliding:
         """Slides from `start` to `end`, in a run that ends at `until`. `judged` has just been stored."""
         self._amend(judged[self._profiles.settles[judged.series]])
         reader, step = CountReader(db, self._profiles, start), self._config.step
-        readings = []
-        for window, (shown, floored) in self._members.items():
+        readings: list[Readings] = []
+        for window, members in self._members.items():
+            shown, floored, _ = members
             if window not in self._windows:
                 self._windows[window] = sliding_window(window, step, start)
             history = self._windows[window].slide(reader, np.union1d(shown, floored), end)
-            readings.append(_readings(history, floored, start, end))
+            readings += _readings(history, members, start, end)
             if self._takes_snapshots:
                 times = snapshots.moments(history, len(shown), step, start, end, until)
                 labels = self._profiles.catalog.labels
@@ -67,7 +84,7 @@ class Sliding:
                 ):
                     save(db, taken)
         floors = Readings.concat(readings)
-        return floors[np.argsort(floors.series, kind="stable")]
+        return floors[np.lexsort((floors.limit, floors.series))]
 
     def publish(self, db: Connection) -> None:
         """Stores what the windows hold, for queries."""
@@ -92,26 +109,49 @@ def _members(profiles: Profiles) -> dict[Window, _Members]:
         if (floor := Floor.stated_in(settings)) and (judged := Floor.window(settings)):
             floored[judged] += profiles.family(model) if floor.segments else [series]
     return {
-        window: _Members(np.array(shown[window], np.int64), np.array(sorted(floored[window]), np.int64))
+        window: _Members(
+            np.array(shown[window], np.int64),
+            own := np.array(sorted(floored[window]), np.int64),
+            _gauges(profiles, own),
+        )
         for window in (*shown, *floored)
     }
 
 
-def _readings(history: WindowHistory, series: Ints, start: int, end: int) -> Readings:
-    """Returns a reading of each series whenever its window changed, and at the end."""
+def _gauges(profiles: Profiles, floored: Ints) -> list[_Gauge]:
+    rows = defaultdict(list)
+    for series in floored.tolist():
+        profile = profiles.of(series)
+        floor = Floor.stated_in(profile.settings)
+        for place, limit in enumerate(floor.limits if floor else ()):
+            label = limit.label(profiles.catalog.labels.numbers, profile.positive_label)
+            named = profile.positive if limit.of_class is None else limit.of_class
+            has_class = limit.definition.cases is None or named in profile.classes
+            row = series, place, label, has_class, profile.costs or (np.nan, np.nan)
+            rows[place, limit.metric, limit.definition].append(row)
+    return [_Gauge(*key[1:], *map(np.array, zip(*own, strict=True))) for key, own in rows.items()]
+
+
+def _readings(history: WindowHistory, members: _Members, start: int, end: int) -> Iterator[Readings]:
+    """Yields a reading of each limit whenever its window changed, and at the end."""
+    series = members.floored
     if not len(series):
-        return Readings.empty()
+        return
     changed, when = history.changes(start)
     wanted = np.isin(changed, series)
     series, at = np.append(changed[wanted], series), np.append(when[wanted], np.full(len(series), end))
     rows, _ = distinct(series, at)
     series, at = series[rows], at[rows]
-    pieces = history.matrices(series, at)
-    return Readings.concat(_read(series[piece], at[piece], matrices) for piece, matrices in pieces)
+    for piece, matrices in history.matrices(series, at):
+        classes = Classes(matrices)
+        for gauge in members.gauges:
+            yield _read(gauge, series[piece], at[piece], classes)
 
 
-def _read(series: Ints, at: Ints, matrices: Matrices) -> Readings:
-    found = summarise(matrices, interval=False)
-    wrong = sums(matrices.matrix, matrices.n * (matrices.actual != matrices.predicted), matrices.count)
-    stuck = found.undefined == REASONS.index("one_predicted_class")
-    return Readings(series, at, found.n, found.mcc, wrong * stuck)
+def _read(gauge: _Gauge, series: Ints, at: Ints, classes: Classes) -> Readings:
+    own = np.searchsorted(gauge.series, series).clip(max=len(gauge.series) - 1)
+    value, cases = limits.values(classes, gauge.name, gauge.metric, gauge.label[own], gauge.costs[own])
+    stuck = (classes.total(classes.predicted > 0) == 1) & (classes.total(classes.actual > 0) > 1)
+    missed = classes.total(classes.fn) * stuck
+    found = Readings(series, gauge.limit[own], at, classes.n, value, cases, gauge.has_class[own], missed)
+    return found[gauge.series[own] == series]

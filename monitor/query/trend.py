@@ -12,6 +12,8 @@ from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.query.periods import choose_width, edges_of
 from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point, TimeSeries, points_of
 from monitor.query.track import Track
+from monitor.stats.limits import Limit, values_of
+from monitor.stats.mcc import Matrices
 from monitor.stats.measure import Measure
 from monitor.stats.releases import releases_over_time
 
@@ -59,6 +61,15 @@ class Trend:
     @cached_property
     def points(self) -> list[Point]:
         return TimeSeries.of(self.track, self._edges, self._cells).points()
+
+    def points_of(self, limit: Limit) -> list[Point]:
+        """Returns the points with a limit's metric in place of MCC, and with no interval."""
+        profile, labels = self.track.profile, self.track.view.catalog.labels.numbers
+        cells = TimeSeries.of(self.track, self._edges, self._pairs).cells.total()
+        matrices = Matrices(len(self.points), cells.series, cells.actual, cells.predicted, cells.n)
+        found, _ = values_of(limit, matrices, limit.label(labels, profile.positive_label), profile.costs)
+        values = [value if np.isfinite(value) else None for value in found.tolist()]
+        return [Point(*point[:3], v, v, v) for point, v in zip(self.points, values, strict=True)]
 
     @cached_property
     def total(self) -> Measure:

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from monitor.core.columns import Floats, Ints, Table
+from monitor.core.columns import Floats, Ints, Mask, Table
 from monitor.core.counts import Cells, Delays, Predictions, Traffic
 
 
 @dataclass(frozen=True)
 class Readings(Table):
-    """The MCC of windows at the ends of steps, sorted by series and time."""
+    """The metrics that have limits, in windows at the ends of steps, sorted by series, limit and time."""
 
     series: Ints
+    limit: Ints  # its place among those of the model's floor
     at: Ints
     n: Ints
-    mcc: Floats  # NaN where undefined
+    value: Floats  # NaN where undefined
+    cases: Ints  # those that the value rests on
+    has_class: Mask  # The model has had the class that the limit is about, if there is one.
     missed: Ints  # where only one class was predicted, the pairs of other classes; otherwise 0
 
 

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from monitor.core.figures import counted
 from monitor.core.profile import Subject
 from monitor.core.times import moment
 from monitor.rules.signal import Json
 
-_FEW_CASES = 200
+FEW_CASES = 200
 
 
 class Case(NamedTuple):
@@ -56,11 +57,13 @@ def cases(change: Json) -> str:
 
 
 def mistakes(case: Case) -> str | None:
-    """Returns `misses 45 of 100 positives, usually 15`, if some class is got wrong more than it was."""
-    change = case.facts.get("change")
+    """Returns `misses 45 of 100 positives, usually 15`, if a class or the whole is got wrong more."""
+    change = case.facts.get("change") or case.facts.get("errors")
     if not change or change["now"] <= change["usual"] + 1e-5:
         return None
     now, usual = rates(change)
+    if "class" not in change:
+        return f"mislabels {now} cases, usually {usual}"
     verb = {"positives": "misses", "negatives": "wrongly flags"}.get(cases(change), "mislabels")
     return f"{verb} {now} {cases(change)}, usually {usual}"
 
@@ -69,7 +72,7 @@ def fall(case: Case) -> str:
     """Returns `MCC 0.70 to 0.42 since 02:10 UTC`."""
     was = case.before["mcc"] if case.before else case.facts["baseline_mcc"]
     now = (case.since or case.facts)["mcc"]
-    few = f" on {case.since['n']} cases" if case.since and case.since["n"] < _FEW_CASES else ""
+    few = f" on {counted(case.since['n'], 'case')}" if case.since and case.since["n"] < FEW_CASES else ""
     when = f"since {case.began}"
     if ended := case.facts.get("ended_at"):
         when = f"from {case.time(case.began_at, dated=True)} until {case.time(ended, dated=True)}"

@@ -12,7 +12,7 @@ from monitor.query.alerts import AlertGroup, incidents
 from monitor.query.database import Connection
 from monitor.query.history import Period, history, overall
 from monitor.query.periods import UTC, Calendar, choose_width, time_zone
-from monitor.query.timeseries import Point
+from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point
 from monitor.query.track import RangeOptions, Track
 from monitor.query.trend import Segments, Trend
 from monitor.query.view import View
@@ -67,6 +67,12 @@ class Chapter:
         complete = [change for change in changes[:-1] if not change.period["partial"]]
         is_open = changes and changes[-1].period["partial"]
         return (complete[-1:] if is_open else []) + changes[-1:]
+
+    @property
+    def undefined(self) -> Period | None:
+        """Its whole history or its newest period of some size, if that has no MCC."""
+        settled = (p for p in reversed(self.periods) if p["n"] >= SIGNIFICANT_PAIRS and not p["provisional"])
+        return next((p for p in (self.total, next(settled, None)) if p and p["n"] and p["mcc"] is None), None)
 
     @property
     def lowest(self) -> Period | None:

@@ -128,3 +128,71 @@ one class is below the floor, once it has missed enough:
 
 a plain collapse is told once:
   - {settings: *hour, pairs: {m: [0, 100, 0, 100]}, sent: [page undefined m], recorded: [undefined m]}
+
+a floor on recall pages, follows the episode and clears a little above it:
+  - settings: {models: {"*": {<<: *alone, floor: {recall: 0.8, window: 1m}}}}
+    pairs: {m: [80, 20, 50, 50]}
+    open: []
+  - {pairs: {m: [70, 30, 0, 100]}, sent: [page floor m]}
+  - pairs: {m: [60, 40, 0, 100]}
+    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.60 over 1m since 00:02 UTC"}}
+  - {pairs: {m: [81, 19, 0, 100]}, open: [floor m]}
+  - {pairs: {m: [82, 18, 0, 100]}, sent: [resolved floor m]}
+
+a recall of a few positives says nothing:
+  - settings: {models: {"*": {<<: *alone, floor: {recall: 0.8, window: 1m}}}}
+    pairs: {m: [1, 18, 5, 500]}
+    recorded: []
+  - {pairs: {m: [2, 18, 5, 500]}, sent: [page floor m]}
+  - {pairs: {m: [3, 0, 5, 500]}, latest: {floor m: {state: firing, no_data: true}}}
+
+where lower is better the limit is a ceiling:
+  - settings: {models: {"*": {<<: *alone, floor: {fpr: 0.05, window: 1m}}}}
+    pairs: {m: [50, 50, 1, 99]}
+    open: []
+  - pairs: {m: [50, 50, 8, 92]}
+    sent: [page floor m]
+    latest: {floor m: {summary: "m is above its ceiling of 0.05: false positive rate 0.08 over 1m since 00:02 UTC"}}
+  - {pairs: {m: [50, 50, 5, 95]}, open: [floor m]}
+  - {pairs: {m: [50, 50, 4, 96]}, sent: [resolved floor m]}
+
+several limits make one alert, which lasts while any is crossed:
+  - settings: {models: {"*": {<<: *alone, floor: {recall: 0.8, precision: 0.8, window: 1m}}}}
+    pairs: {m: [70, 30, 0, 100]}
+    for: 20m
+    sent: [page floor m]
+  - {pairs: {m: [70, 30, 0, 100]}, for: 20m}
+  - pairs: {m: [70, 30, 70, 30]}
+    sent: [page floor m]
+    latest:
+      floor m:
+        reason: spread
+        summary: "m is below its floor of 0.8: precision 0.50 over 1m since 00:41 UTC; it is also past its limit on recall"
+  - {restart: true, pairs: {m: [70, 30, 0, 100]}, sent: [update floor m], recorded: [floor m]}
+  - {pairs: {m: [90, 10, 0, 100]}, sent: [resolved floor m]}
+
+a limit that is taken away ends its alert:
+  - settings: {models: {"*": {<<: *alone, floor: {recall: 0.8, mcc: 0.1, window: 1m}}}}
+    pairs: {m: [70, 30, 0, 100]}
+    sent: [page floor m]
+  - settings: {models: {"*": {<<: *alone, floor: {mcc: 0.1, window: 1m}}}}
+    pairs: {m: [70, 30, 0, 100]}
+    sent: [resolved floor m]
+    latest: {floor m: {reason: rule_off}}
+
+a named class has its own floor:
+  - settings: {models: {"*": {<<: *alone, floor: {classes: {2: {recall: 0.8}}, window: 1m}}}}
+    pairs: {m: [[10, 40, 0], [0, 50, 0], [0, 5, 45]]}
+    open: []
+  - {pairs: {m: [[50, 0, 0], [0, 50, 0], [0, 25, 25]]}, sent: [page floor m]}
+  - pairs: {m: [[50, 0, 0], [0, 50, 0], [0, 40, 10]]}
+    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.20 for class 2 over 1m since 00:02 UTC"}}
+  - {pairs: {m: [[10, 40, 0], [0, 50, 0], [0, 5, 45]]}, sent: [resolved floor m]}
+
+a floor that can never be judged says so:
+  - settings: {models: {"*": {<<: *alone, floor: {classes: {2: {recall: 0.8}}, window: 1m}}}}
+    pairs: {m: *mcc70}
+    sent: [ticket floor m]
+    latest:
+      floor m: {summary: "m has a floor on recall of class 2 that cannot be judged, since it has had no such class"}
+  - {pairs: {m: [[50, 0, 0], [0, 50, 0], [0, 0, 1]]}, sent: [resolved floor m]}

@@ -8,6 +8,7 @@ from monitor.query import alerts
 from monitor.query.baselines import baseline_mcc, baselines
 from monitor.query.track import Track
 from monitor.query.trend import Trend
+from monitor.rules.floor import Floor
 from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.words import epoch
 
@@ -23,9 +24,13 @@ def model_timeline(trend: Trend) -> Timeline:
 
 
 def alert_timeline(alert: Alert, trend: Trend) -> Timeline:
-    """Returns a chart with that alert alone, and the baseline that it was judged by."""
+    """Returns a chart with that alert alone, and the baseline or limit that it was judged by."""
     baseline = alert.before["mcc"] if alert.before else None
-    return Timeline(trend.points, *trend.span, baseline, [alert], trend.releases())
+    limit = Floor.limit_of(alert.facts) if alert.definition is Floor else None
+    chart = Timeline(trend.points, *trend.span, baseline, [alert], trend.releases(), limit=limit)
+    return (
+        replace(chart, points=trend.points_of(limit), baseline=None) if limit and not chart.is_mcc else chart
+    )
 
 
 def alerts_during(track: Track, start: int, end: int) -> list[Alert]:

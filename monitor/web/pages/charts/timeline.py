@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.alerts.alert import Alert
-from monitor.core.figures import counted, figure
+from monitor.core.figures import compact, counted, figure
 from monitor.query.estimates import Estimate
 from monitor.query.periods import UTC
 from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point
 from monitor.query.trend import NamedRelease
+from monitor.stats.limits import Limit
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
 
@@ -37,6 +38,23 @@ class Timeline:
     alerts: Sequence[Alert] = ()
     releases: Sequence[NamedRelease] = ()
     zone: ZoneInfo = UTC
+    limit: Limit | None = None  # The points are then of its metric.
+
+    @property
+    def is_mcc(self) -> bool:
+        return self.limit is None or self.limit.key == "mcc"
+
+    @property
+    def name(self) -> str:
+        name = self.limit.words if self.limit else "MCC"
+        return name[0].upper() + name[1:]
+
+    @property
+    def guide(self) -> float | None:
+        """The level of the dashed line. A cost is a sum, so a window's limit says nothing of a period."""
+        if self.limit is None:
+            return self.baseline
+        return None if self.limit.metric in ("cost", "chi2") else self.limit.floor
 
     @cached_property
     def x(self) -> Scale:
@@ -52,7 +70,11 @@ class Timeline:
 
     @property
     def y_ticks(self) -> list[Tick]:
-        return [Tick(self.y(level), figure(level, 1)) for level in self._levels]
+        digits = next((d for d in range(1, 6) if all(abs(round(v, d) - v) < 1e-9 for v in self._levels)), 6)
+        return [
+            Tick(self.y(level), figure(level, digits) if level < 100 else compact(level))
+            for level in self._levels
+        ]
 
     @property
     def line(self) -> str:
@@ -109,7 +131,7 @@ class Timeline:
         return [Tip(self.x(p.start), self.x(p.end), list(self._describe(p))) for p in self.points]
 
     def _describe(self, point: Point) -> Iterator[str]:
-        yield words.mcc(point)
+        yield words.mcc(point) if self.is_mcc else f"{self.name} {figure(point.mcc, 3)}"
         if point.estimate:
             yield f"Estimated from scores: {words.mcc(_estimated(point, point.estimate))}"
         yield words.stretch(point.start, point.end, self.zone)
@@ -122,7 +144,7 @@ class Timeline:
         """The levels of the axis. They cover every MCC, and every interval that is not unusually wide."""
         drawn = [*self._settled, *self._estimates]
         rows = np.array([(p.low, p.mcc, p.high) for p in drawn if p.mcc is not None], float)
-        values = [] if self.baseline is None else [self.baseline]
+        values = [] if self.guide is None else [self.guide]
         if len(rows):
             low, mcc, high = rows.T
             values += [
@@ -131,6 +153,9 @@ class Timeline:
                 *np.nan_to_num([np.quantile(low, 0.1), np.quantile(high, 0.9)], nan=mcc[0]),
             ]
         bottom, top = (min(values), max(values)) if values else (0, 1)
+        if self.limit and not self.is_mcc:
+            # A rate may be a few in a thousand, and a cost thousands, so the axis starts at 0.
+            return round_values(min(bottom, 0), max(top, 0) or 1, most=5)
         spare = max(_LEAST_RANGE - (top - bottom), 0.04) / 2
         top = min(top + spare, 1)
         return round_values(
