@@ -152,7 +152,7 @@ class _Inquiry:
         if not len(before) or (len(since) and Contrast(before, since).shows_loss()):
             return start
         for span in (_LOOK_BACK, 2 * DAY, 30 * DAY):
-            lately = self._judged([self.series], start - span, end)
+            lately = Cells.concat([self._judged([self.series], start - span, start), since])
             if lately.n.sum() >= _MANY_PAIRS:
                 break
         return Contrast(before, lately).clearest_start(lately, start) if len(lately) else start

@@ -126,7 +126,12 @@ class Floor(Rule[FloorSettings]):
     def forget(self, series: list[int]) -> None:
         self._states.forget(series)
 
-    def evaluate(self, inputs: Inputs) -> Iterator[Signal]:
+    def evaluate(self, inputs: Inputs) -> list[Signal]:
+        """The order of series is fixed, so that alerts get the same numbers however time is cut."""
+        numbers = self.context.profiles.numbers
+        return sorted(self._signals(inputs), key=lambda signal: numbers[signal.subject])
+
+    def _signals(self, inputs: Inputs) -> Iterator[Signal]:
         readings = inputs.block.floors
         if self._settings_are_new:
             self._settings_are_new = False

@@ -91,7 +91,7 @@ def test_an_incident_is_listed_once_and_stays_when_resolved(dropped):
 def test_a_collapse_is_undefined_everywhere_and_has_no_level_to_accept(url):
     rig = run(Rig(url, now=T), 60, lambda ts: pairs(WELL, ts))
     web = client(run(rig, 70, lambda ts: pairs(STUCK, ts)))
-    assert "undefined last 1h" in text(web.get("/"))
+    assert "undefined since 2026-01-15 13:00 UTC: only one class was predicted" in text(web.get("/"))
     assert "undefined only one class was predicted" in text(web.get("/model?name=m&range=1h"))
     alert = next(alert for alert in rig.status()["alerts"] if alert["rule"] == "undefined")
     assert "Accept" not in text(web.get(f"/alerts/{alert['id']}"))

@@ -38,7 +38,7 @@ def saved(path, events):
         ),
         (POORLY, WELL, "2026-01-16 was better than 2026-01-15, by more than noise"),
         (WELL, [14, 6, 4, 26], "2026-01-16 differs from 2026-01-15 by no more than noise"),
-        (WELL, STUCK, "MCC was undefined in 2026-01-16, because only one class was predicted"),
+        (WELL, STUCK, "No MCC in 2026-01-16: only one class was predicted"),
         (WELL, [0, 0, 0, 0], "Fewer than two periods have pairs"),
     ],
 )

@@ -1,12 +1,13 @@
-"""A model without an MCC never passes for healthy, and a floor's page shows the metric that it is on."""
+"""A model without an MCC never passes for healthy, and a chart shows the metric that a floor is on."""
 
 import pytest
 
 from monitor.core.times import DAY, HOUR
-from monitor.query.overview import overview
+from monitor.query.overview import add_details, overview
 from monitor.web.pages.report import replay_report
 from tests.support.alerting import COLLAPSED, GOOD, Monitor
 from tests.support.pages import text
+from tests.support.web import client
 
 QUIET = dict.fromkeys(["drop", "undefined", "prediction_shift"], "off")
 
@@ -22,7 +23,9 @@ def hourly(monitor, seconds, counts, model="m"):
 
 
 def glance(monitor):
-    return monitor.act(overview, "m")[0][0]
+    (found,), _ = monitor.act(overview, "m")
+    monitor.act(add_details, [found])
+    return found
 
 
 def test_a_slow_model_that_predicts_one_class_is_not_healthy_even_with_no_alert(monitor):
@@ -60,3 +63,16 @@ def test_a_backtest_says_why_a_model_has_no_mcc(monitor):
     summary = text(monitor.read(replay_report, monitor.config, monitor.now)).partition("Alerts that")[0]
     assert "No MCC in 2026-01-09: only one class was predicted" in summary
     assert "cannot be compared" not in summary
+
+
+def test_the_overview_gives_the_reason_in_its_text(monitor):
+    hourly(monitor, 12 * HOUR, [0, 1, 0, 3])
+    assert "undefined last 24h: only one class was predicted" in text(client(monitor).get("/"))
+
+
+def test_a_floors_page_charts_its_metric_against_its_limit(monitor):
+    monitor.configure(models={"*": QUIET | {"floor": {"fpr": 0.02}}})
+    hourly(monitor, 12 * HOUR, [40, 10, 5, 95])
+    page = client(monitor).get(f"/alerts/{monitor.alerts()[0].id}")
+    assert "False positive rate around it" in text(page) and "Ceiling 0.02" in text(page)
+    assert "False positive rate 0.050" in page.text
