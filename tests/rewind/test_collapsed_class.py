@@ -14,12 +14,12 @@ def batch(at, wrong):
 
 
 @pytest.mark.parametrize("day", [2.5, 4.5])
-def test_a_rewind_to_before_it_or_between_two_classes(url, day):
+def test_a_rewind_to_before_it_or_between_two_classes(tmp_path, day):
     def found():
         alerts = [a for a in rig.status()["alerts"] if a["rule"] == "class_drop" and a["reason"] != "rewound"]
         return [(a["fired_at"], a["state"], a["escalations"], a["facts"]["classes"]) for a in alerts]
 
-    rig = Rig(url, now=T, models={"*": {"drop": "off"}})
+    rig = Rig(f"sqlite:///{tmp_path}/db", now=T, models={"*": {"drop": "off"}})
     batches = [batch(T + half * DAY // 2, "ab"[: (half >= 6) + (half >= 10)]) for half in range(12)]
     live(rig, batches)
     before = found()
