@@ -11,7 +11,9 @@ _ENCODINGS = ("UTF8", "SQL_ASCII")
 _MAY_CREATE = text("""
     SELECT coalesce(
         has_schema_privilege(current_schema(), 'CREATE'),
-        :has_schema AND has_database_privilege(current_database(), 'CREATE')
+        CAST(:schema AS text) NOT IN (SELECT nspname FROM pg_namespace)
+            AND has_database_privilege(current_database(), 'CREATE'),
+        false
     )
 """)
 
@@ -36,7 +38,7 @@ def check_writable(db: Connection, name: str) -> None:
 
 def check_privileges(db: Connection, name: str, schema: str | None) -> None:
     """Refuses a role that may not make tables, or the stated schema if that does not exist yet."""
-    if db.dialect.name == "postgresql" and not db.scalar(_MAY_CREATE, {"has_schema": bool(schema)}):
+    if db.dialect.name == "postgresql" and not db.scalar(_MAY_CREATE, {"schema": schema}):
         raise MonitorError(
             f"This role may not make tables in {name}. Have a schema made for it, with "
             f"`CREATE SCHEMA {schema or 'mcc_monitor'} AUTHORIZATION ROLE`, and name that under `schema`"

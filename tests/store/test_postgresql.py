@@ -137,6 +137,9 @@ def test_a_role_that_may_make_no_tables_is_told_what_to_ask_for(url):
     assert "CREATE SCHEMA mcc AUTHORIZATION" in problem(own, schema="mcc")
     sql(url, f"CREATE SCHEMA mcc AUTHORIZATION {role}")
     assert not problem(own, schema="mcc")
+    sql(url, f"CREATE SCHEMA others; GRANT CREATE ON DATABASE {role} TO {role}")
+    assert "may not make tables" in problem(own, schema="others")
+    assert not problem(own, schema="new")
 
 
 def test_a_read_only_database_is_not_ready(postgres):
