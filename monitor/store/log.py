@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from monitor.core.counts import Deltas, Scores
+from monitor.core.counts import Counts, Deltas, Scores
 from monitor.core.events import Gap, Reject
 from monitor.join.index import Run, Span
 from monitor.join.rows import Rows
@@ -15,6 +15,7 @@ from monitor.store.schema import deltas, rejects, runs
 
 SAMPLES_KEPT = 20
 _MANY_SCORES = 100_000
+_FEW_COUNTS = 5_000
 _PORTION_BYTES = 16 * 2**20  # bytes
 
 
@@ -52,7 +53,16 @@ def add_deltas(db: Connection, counts: Deltas) -> None:
     if len(counts.scores) > _MANY_SCORES:
         chunks.UNFILED_SCORES.append(db, counts.scores)
         counts = replace(counts, scores=Scores.empty())
-    db.execute(insert(deltas), {"counts": counts.pack()})
+    # Counts add up in any order, so a part can be stored, and later applied, without the others.
+    tables = {name: table for name, table in vars(counts).items() if isinstance(table, Counts)}
+    rows = max(*map(len, tables.values()), 1)
+    for first, end in splitting.ranges(db, 0, rows, least=_FEW_COUNTS):
+        own: dict[str, Any] = {
+            name: table[first * len(table) // rows : end * len(table) // rows]
+            for name, table in tables.items()
+        }
+        part = replace(counts, **own, gaps=() if first else counts.gaps)
+        db.execute(insert(deltas), {"counts": part.pack()})
 
 
 def add_gaps(db: Connection, gaps: Sequence[Gap]) -> None:

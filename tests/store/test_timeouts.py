@@ -81,6 +81,22 @@ def test_a_large_batch_is_stored_in_several_runs_which_join_and_expire(rig):
     assert rig.sql("SELECT count(*) FROM runs") == [(0,)]
 
 
+@pytest.mark.slow
+def test_a_wide_batch_and_its_corrections_are_stored_and_applied_in_parts(rig, tmp_path):
+    cancel(rig, "INSERT", "deltas", 220_000, "max(length(counts))")
+    unhindered, times = (
+        Rig(f"sqlite:///{tmp_path}/other.db", now=rig.now),
+        range(T - 12_000 * MINUTE, T, MINUTE),
+    )
+    for each in (rig, unhindered):
+        each.send(prediction(ts, ts % 7 % 2, ts, actual=1) for ts in times)
+        each.send(outcome(ts, ts % 11 % 2, ts + HOUR) for ts in times)
+    assert rig.sql("SELECT count(*) FROM deltas")[0][0] > 2
+    rig.database.splitting.parts = 1024
+    assert rig.status()["models"] == unhindered.status()["models"]
+    assert sorted(rig.sql("SELECT * FROM counts")) == sorted(unhindered.sql("SELECT * FROM counts"))
+
+
 def test_work_that_can_be_no_smaller_names_the_setting_and_keeps_no_garbage(rig):
     cancel(rig, "INSERT", "counts", 0)
     rig.send(pairs([1, 1, 1, 1]))

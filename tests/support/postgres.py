@@ -76,7 +76,7 @@ class Postgres:
         return self.url(self._copy(f"template0 ENCODING '{encoding}'" if encoding else "template1"))
 
     @contextmanager
-    def pooled(self, url, mode="transaction", sessions=4):
+    def pooled(self, url, mode="transaction", sessions=10):
         """Yields the same database's URL through a PgBouncer, which hands out its sessions in turn."""
         (port,) = free_ports(1)
         (self.folder / "users").write_text(f'"monitor" "{self._password}"\n')
