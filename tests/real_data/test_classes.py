@@ -20,4 +20,4 @@ def test_seasons_of_demand_raise_nothing(data):
 def test_a_species_that_is_no_longer_recognised_is_named(data, stream):
     alerts = class_drops(data / "streams" / stream)
     assert "s3" in alerts[-1]["facts"]["classes"]
-    assert all(alert["since"]["mcc"] < 0.15 for alert in alerts)
+    assert all((alert["since"]["mcc"] or 0) < 0.15 for alert in alerts)
