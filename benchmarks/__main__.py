@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import monitor.core.runtime
-from benchmarks import backlog, commands, crowds, live, queries, remembered
+from benchmarks import backlog, commands, crowds, limits, live, queries, remembered
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
 
@@ -22,6 +22,7 @@ GROUPS = {
         live.idle,
         commands.commands,
         queries.queries,
+        limits.limits,
         crowds.crowds,
     )
 }

@@ -16,7 +16,6 @@ import numpy as np
 from monitor.config import Config
 from monitor.core.catalog import Catalog
 from monitor.core.counts import Deltas
-from monitor.core.errors import MonitorError
 from monitor.core.events import Position
 from monitor.core.profile import Profiles
 from monitor.evaluate.alerting import Alerting
@@ -27,7 +26,7 @@ from monitor.join.joiner import number_ids
 from monitor.join.label_resolver import LabelResolver
 from monitor.join.pairing import resolve
 from monitor.join.rows import Rows, side_by_side
-from monitor.store import erase, intake, leases, log, names, progress, savepoints, scores, sharding, sightings
+from monitor.store import erase, intake, log, names, progress, savepoints, scores, sharding, sightings
 from monitor.store.database import Connection, Database
 from monitor.store.progress import WHOLE, Checkpoint, Shard
 from monitor.store.savepoints import Savepoint
@@ -48,7 +47,8 @@ class Rewound(NamedTuple):
 def rewind(database: Database, config: Config, to: float, now: int, serves: Serves) -> Rewound:
     """Takes back what was read since `to`, or as much of that as the sources can serve again."""
     with database.write() as db:
-        _shut_out_workers(db)
+        sharding.shut_out_all(db)
+        sightings.clear(db)
         read = progress.counters(db).read
         kept, savepoint, held_by = _find_boundary(db, to, serves)
         if moved := [each for each in kept if each.batch < progress.latest_batch(db, each.shard)]:
@@ -60,16 +60,6 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
                 Alerting(db, config, Profiles(config.model, catalog)).rewind(db, 0)
                 erase.everything_read(db)
         return Rewound(read - progress.counters(db).read, max(each.at for each in kept) or None, held_by)
-
-
-def _shut_out_workers(db: Connection) -> None:
-    """Takes and releases every lease. Workers wait until this commits, and then start afresh."""
-    lease = leases.take(db, leases.look(db, leases.LEADER), leases.this_worker())
-    if not lease:
-        raise MonitorError("A worker took over the database just now; try again")
-    for taken in (lease, *sharding.shut_out(db, leases.this_worker())):
-        leases.release(db, taken)
-    sightings.clear(db)
 
 
 def _take_back(
@@ -126,6 +116,7 @@ def _restore_rules(
     Alerting(db, config, Profiles(config.model, catalog)).rewind(db, savepoint.evaluated_to)
     erase.evaluation_since(db, savepoint.evaluated_to, sizes.get("series", 0))
     savepoints.restore(db, savepoint)
+    erase.series(db, catalog.deleted)  # The savepoint may be from before they were deleted.
     names.truncate(db, sizes)
 
 

@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli import alerts, baseline, calc, check, compare, demo, history, replay, rewind, run, status
+from monitor.cli import (
+    alerts,
+    baseline,
+    calc,
+    check,
+    compare,
+    delete,
+    demo,
+    history,
+    replay,
+    rewind,
+    run,
+    status,
+)
 from monitor.cli.output import printable
 from monitor.core import runtime
 from monitor.core.errors import MonitorError, UsageError
@@ -35,6 +48,7 @@ for command in (
     alerts.silence,
     baseline.baseline,
     alerts.retire,
+    delete.delete,
     status.rejects,
     rewind.rewind,
     calc.calc,

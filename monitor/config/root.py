@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import to_jsonable_python
 
 from monitor.config.channels import Channel, SecretUrl
@@ -15,11 +16,13 @@ from monitor.config.http import Http
 from monitor.config.kafka import KafkaOptions
 from monitor.config.models import Model, is_pattern, matching, overlay
 from monitor.config.sources import LiveSource
+from monitor.core.counts import STEPS_KEPT
 from monitor.core.errors import UsageError
 from monitor.core.notification import LOG
 from monitor.core.profile import Profiles
 from monitor.core.settings import Duration, Name, OneOrMore, Settings, Window, WindowSetting
-from monitor.core.times import DAY, HOUR, MINUTE
+from monitor.core.times import DAY, HOUR, MINUTE, ceil, format_duration
+from monitor.rules import RULES
 from monitor.rules.context import Context
 
 # The keys of a model's entry that only say where its alerts go. An address may hold a secret.
@@ -42,6 +45,7 @@ class Config(Settings):
     cache_dir: Path | None = None
     partitioned: bool = False
     models: dict[Name, dict[Any, Any]] = Field(default_factory=dict)
+    retention: Duration | None = None  # None keeps history for good.
     channels: dict[str, Channel] = Field(default_factory=dict)
     heartbeat_url: SecretUrl | None = None
     http: Http = Field(default_factory=Http)
@@ -61,6 +65,24 @@ class Config(Settings):
         if not step or HOUR % step:
             raise ValueError("a step must divide an hour, as 1s, 10s, 1m, 5m and 1h do")
         return step
+
+    @field_validator("retention")
+    @classmethod
+    def _covers_what_is_read(cls, retention: int | None, info: ValidationInfo) -> int | None:
+        entries, windows = info.data.get("models", {}), info.data.get("windows", ())
+        spans = [STEPS_KEPT, info.data.get("horizon", 0), *(window.seconds for window in windows)]
+        for name in entries:
+            with suppress(ValidationError):  # That is reported under `models`.
+                stated = overlay([{"windows": windows}, *map(entries.get, matching(entries, name))])
+                model = Model.model_validate(stated)
+                judged = (rule.window(model) for rule in RULES.values() if getattr(model, rule.name))
+                spans += [model.settle or 0, *(each.seconds for each in (*model.windows, *judged) if each)]
+        if retention is not None and retention < max(spans):
+            raise ValueError(
+                f"it must be at least {format_duration(ceil(max(spans), DAY))}, "
+                "to cover two days, the `horizon`, and every window and `settle`"
+            )
+        return retention
 
     @cached_property
     def model(self) -> Callable[[str], Model]:

@@ -119,6 +119,14 @@ class Delays(SeriesCounts):
     n: Ints
 
 
+@dataclass(frozen=True)
+class Excess(SeriesCounts):
+    """Rows that were past a `catalog.Limit`, by model. A limit that all models share has NO_SERIES."""
+
+    limit: Ints
+    n: Ints
+
+
 class Flow(IntEnum):
     ACCEPTED = 0  # rows that reached the join
     REJECTED = 1

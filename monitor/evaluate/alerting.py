@@ -4,7 +4,7 @@ An alert, what its rule has learnt and its notifications commit together.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -17,9 +17,12 @@ from monitor.alerts.incidents import unresolved
 from monitor.alerts.requests import BaselineRequest
 from monitor.alerts.step import AlertState, step
 from monitor.config import Config
+from monitor.core.catalog import ACTIVE_DAYS
+from monitor.core.columns import Ints
 from monitor.core.counts import Cells, Clock, Resolution
 from monitor.core.events import Gap
 from monitor.core.profile import Profiles, Subject
+from monitor.core.times import DAY
 from monitor.rules.block import Block
 from monitor.rules.engine import RuleEngine
 from monitor.rules.gap import GapRule
@@ -80,6 +83,14 @@ class Alerting:
             requested = []
         self._save_rule_states(db)
 
+    def out_of_use(self, now: int) -> Ints:
+        """Returns the series of the models that are retired, or have long made no prediction."""
+        models, since = self._context.profiles.catalog.models, now - ACTIVE_DAYS * DAY
+        feeds = self._rules.feeds.states.items()
+        idle = [series for series, feed in feeds if feed.retired or feed.predictions.last < since]
+        retired = [models[model] for model in self._clock[WHOLE_FEED].retired if model in models]
+        return np.array(idle + retired, np.int64)
+
     def report_gaps(self, db: Connection, gaps: Sequence[Gap], now: int) -> None:
         if gaps:
             # These are stamped by the wall clock, which must not make the alerts of a backlog expire.
@@ -100,10 +111,21 @@ class Alerting:
         )
         alerts.remove(db, [alert.id for alert in mistaken if alert.id not in self._state.alerts])
 
+    def delete(self, db: Connection, models: Collection[str]) -> None:
+        """Removes these models' alerts. Those whose resolve is still to be sent are ended, and stay."""
+        ended = self._cleared((alert for alert in self._state.open if alert.model in models), Reason.DELETED)
+        self._step(db, self._reader(db), ended, self._state.now, notify=False)
+        own = [alert for alert in alerts.find(db) if alert.model in models]
+        alerts.save(
+            db, [replace(alert, reason=Reason.DELETED) for alert in own if alert.id in self._state.alerts]
+        )
+        alerts.remove(db, [alert.id for alert in own if alert.id not in self._state.alerts])
+
     def rewind(self, db: Connection, to: int) -> None:
         """Makes the alerts agree with that moment, just before the rules' states are put back to it."""
         self._ask_for_pins_again(db)
         touched = [alert for alert in alerts.find(db, start=to + 1) if alert.definition.rewinds]
+        touched = [alert for alert in touched if alert.reason is not Reason.DELETED]
         later = [alert for alert in touched if alert.fired_at > to]
         unsent = [alert.id for alert in later if alert.incident not in self._state.incidents]
         # The resolves go before any alert is reopened, since reading again will most likely end it again.

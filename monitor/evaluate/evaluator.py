@@ -133,15 +133,16 @@ class Evaluator:
         predictions = due(chunks.WAITING_PREDICTIONS.take(db, end))
         delays = due(chunks.WAITING_DELAYS.take(db, end))
         traffic = due(chunks.WAITING_TRAFFIC.take(db, end))
+        excess = due(chunks.WAITING_EXCESS.take(db, end))
         counts.add(db, Clock.JUDGED, pairs, start)
         chunks.PREDICTIONS.add(db, predictions)
         chunks.DELAYS.add(db, delays.summed(HOUR))
         chunks.TRAFFIC.add(db, traffic)
 
-        floors = self._sliding.slide(db, pairs, start, end, until)
+        floors = self._sliding.slide(db, pairs, start, end, until, self._alerting.out_of_use(start))
         self.evaluated_to = end
         progress.save_evaluated_to(db, end)
-        return Block(floor(start, step), end, step, pairs, predictions, delays, traffic, floors)
+        return Block(floor(start, step), end, step, pairs, predictions, delays, traffic, floors, excess)
 
     def _follow_catalog(self, db: Connection) -> None:
         if (catalog := names.refresh(db, self._profiles.catalog)) is not self._profiles.catalog:

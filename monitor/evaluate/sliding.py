@@ -65,8 +65,13 @@ class Sliding:
         """Takes in changes by label time, which do not concern the models that settle."""
         self._amend(late[~self._profiles.settles[late.series]])
 
-    def slide(self, db: Connection, judged: Cells, start: int, end: int, until: int) -> Readings:
-        """Slides from `start` to `end`, in a run that ends at `until`. `judged` has just been stored."""
+    def slide(
+        self, db: Connection, judged: Cells, start: int, end: int, until: int, out_of_use: Ints
+    ) -> Readings:
+        """Slides from `start` to `end`, in a run that ends at `until`. `judged` has just been stored.
+
+        The models that are `out_of_use` get no snapshots of a window that stays empty.
+        """
         self._amend(judged[self._profiles.settles[judged.series]])
         reader, step = CountReader(db, self._profiles, start), self._config.step
         readings: list[Readings] = []
@@ -77,10 +82,11 @@ class Sliding:
             history = self._windows[window].slide(reader, np.union1d(shown, floored), end)
             readings += _readings(history, members, start, end)
             if self._takes_snapshots:
-                times = snapshots.moments(history, len(shown), step, start, end, until)
+                models = shown[~np.isin(shown, out_of_use) | history.has_held(shown)]
+                times = snapshots.moments(history, len(models), step, start, end, until)
                 labels = self._profiles.catalog.labels
                 for taken in snapshots.take(
-                    window.name, history, shown, times, until, self._positives, labels
+                    window.name, history, models, times, until, self._positives, labels
                 ):
                     save(db, taken)
         floors = Readings.concat(readings)

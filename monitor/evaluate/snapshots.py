@@ -65,7 +65,7 @@ def take(
     labels: Sequence[str],
 ) -> Iterator[Snapshots]:
     """Yields snapshots. While a window stays empty, only the first moment gets one, and the `last`."""
-    if not len(times):
+    if not len(times) or not len(models):
         return
     series, at = np.repeat(models, len(times)), np.tile(times, len(models))
     for piece, matrices in history.matrices(series, at):

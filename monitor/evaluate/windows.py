@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from monitor.core.columns import Ints, distinct, spread, starts
+from monitor.core.columns import Ints, Mask, distinct, spread, starts
 from monitor.core.counts import STEPS_KEPT, Cells, Resolution, steps_begin
 from monitor.core.settings import Window
 from monitor.core.times import HOUR, floor
@@ -34,6 +34,10 @@ class WindowHistory:
     @property
     def cells(self) -> int:
         return len(self._cells)
+
+    def has_held(self, series: Ints) -> Mask:
+        """Marks the series whose window held anything at some moment."""
+        return np.isin(series, self._cells.series)
 
     def changes(self, after: int) -> tuple[Ints, Ints]:
         """Returns the series and times at which something entered or left."""

@@ -1,17 +1,28 @@
 """Turns a batch's events into rows: names become numbers, and what is past a limit is rejected."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import accumulate, count
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import accumulate, count, repeat
+from typing import TypeVar
 
 import numpy as np
 
 from monitor.core import catalog as limits
-from monitor.core.catalog import NO_SERIES, VERSION, Catalog, Labeller, Predictor, Series
+from monitor.core.catalog import (
+    DELETED,
+    NO_SERIES,
+    VERSION,
+    Catalog,
+    Days,
+    Labeller,
+    Limit,
+    Predictor,
+    Series,
+)
 from monitor.core.columns import Column, Ints, distinct, starts
-from monitor.core.counts import UNLABELLED
+from monitor.core.counts import UNLABELLED, Excess
 from monitor.core.events import DictionaryColumn, Events, IngestCounters, Reject, Scope, Variant
+from monitor.core.times import DAY, MICROSECONDS, rfc3339
 from monitor.join.rows import Rows
 
 _SAMPLES = 3
@@ -33,7 +44,9 @@ class Arrivals:
         self.first = list(accumulate((len(piece.at) for piece in pieces), initial=0))[:-1]
         self.counters = IngestCounters()
         self.rejects = [reject for piece in pieces for reject in piece.rejects]
-        self.expected_rejects = 0  # old rows of files read again
+        self.at = np.concatenate([piece.at for piece in pieces])
+        self.expected_rejects = 0  # old rows of files read again, and those of deleted models
+        self.excess: list[Excess] = []
         for piece in pieces:
             self.counters.add(piece.counters)
 
@@ -53,15 +66,22 @@ class Arrivals:
         again = np.array([piece.read_before for piece in self.pieces])
         self.expected_rejects += self.events_among(arrivals[again[self._piece_of(arrivals)]])
 
-    def overflow(self, arrivals: Ints, name: Callable[[int], str]) -> None:
+    def exceed(self, arrivals: Ints, limit: Limit, model: Column | int = NO_SERIES) -> None:
+        """Notes that these rows, of these models, are past a limit."""
         if len(arrivals):
-            self.counters.segment_overflow += len(arrivals)
-            detail = (
-                f"the pair counts for its model but not under {name(0)!r}: the limits are "
-                f"{limits.MAX_SEGMENT_NAMES} segment names a model, {limits.MAX_SEGMENT_VALUES:,} values "
-                f"a name and {limits.MAX_SERIES:,} series; list fewer `segments` under `fields`"
-            )
-            self.rejects.append(self._sample(int(arrivals[0]), "segment_overflow", detail))
+            ones = np.ones(len(arrivals), np.int64)
+            self.excess.append(Excess(self.at[arrivals] // MICROSECONDS, model * ones, limit * ones, ones))
+
+    def overflow(self, arrivals: Ints, limit: Limit, model: Column, first: Series) -> None:
+        """Notes that these rows count for their models, but not for their segments, such as `first`."""
+        self.exceed(arrivals, limit, model)
+        self.counters.segment_overflow += len(arrivals)
+        detail = (
+            f"the pair counts for {first.model!r} but not under {first.segment!r}: the limits are "
+            f"{limits.MAX_SEGMENT_NAMES} active segment names a model, {limits.MAX_SEGMENT_VALUES:,} values "
+            f"a name and a share of {limits.MAX_SERIES:,} series; list fewer `segments` under `fields`"
+        )
+        self.rejects.append(self._sample(int(arrivals[0]), "segment_overflow", detail))
 
     def events_among(self, arrivals: Ints) -> int:
         """Counts the events behind these rows, as `read` does.
@@ -100,14 +120,14 @@ def admit(arrivals: Arrivals, catalog: Catalog, vocabularies: str, batch: int) -
     def column(of: Callable[[Events], Column]) -> Column:
         return np.concatenate([of(piece) for piece in pieces])
 
-    origins = _merged([piece.origin for piece in pieces])
+    origins = _without_deleted(_merged([piece.origin for piece in pieces]), catalog, arrivals)
     origin, model = _origins(origins, catalog, vocabularies, arrivals)
     labels = _merged([piece.label for piece in pieces])
     label = _labels(labels, model, origin != _REFUSED, catalog, arrivals)
     rows = Rows(
         high=column(lambda piece: piece.high),
         low=column(lambda piece: piece.low),
-        at=column(lambda piece: piece.at),
+        at=arrivals.at,
         origin=origin,
         label=label,
         score=column(lambda piece: piece.score),
@@ -124,44 +144,98 @@ def _merged(columns: Sequence[DictionaryColumn[T]]) -> DictionaryColumn[T]:
     return DictionaryColumn(np.concatenate(codes), list(numbers))
 
 
+def _by_first_day(group: Column, at: Ints) -> Iterable[tuple[int, Days]]:
+    """Returns each group that has rows, with their days. Names are admitted in the order of these."""
+    if not len(group):
+        return []
+    used = np.flatnonzero(np.bincount(group))
+    whole = Days(_day(at.min()), _day(at.max()))
+    if whole.first == whole.last:
+        return zip(used.tolist(), repeat(whole))
+    day = at // (DAY * MICROSECONDS)
+    first, last = np.full(used[-1] + 1, whole.last), np.full(used[-1] + 1, whole.first)
+    np.minimum.at(first, group, day)
+    np.maximum.at(last, group, day)
+    used = used[np.argsort(first[used], kind="stable")]
+    return zip(used.tolist(), map(Days, first[used].tolist(), last[used].tolist()), strict=True)
+
+
+def _day(microseconds: int) -> int:
+    return int(microseconds) // (DAY * MICROSECONDS)
+
+
+def _without_deleted(
+    origins: DictionaryColumn[Variant | Scope], catalog: Catalog, arrivals: Arrivals
+) -> DictionaryColumn[Variant | Scope]:
+    """Rejects the predictions that a model made before it was deleted, as a rewind brings them again.
+
+    They are remembered under no model's name, so that their outcomes are not taken to be unmatched.
+    """
+    if not catalog.deletions:
+        return origins
+    ends = [catalog.deletions.get(by.model, -1) if isinstance(by, Variant) else -1 for by in origins.values]
+    gone = arrivals.at // MICROSECONDS <= np.array(ends, np.int64)[origins.codes]
+
+    def why(row: int) -> str:
+        code = origins.codes[row]
+        return (
+            f"{origins.values[code].model!r} was deleted, with all that it predicted up to "
+            f"{rfc3339(ends[code])}; to read that again, run `delete --undo` and then `rewind`"
+        )
+
+    arrivals.reject(np.flatnonzero(gone), "deleted", why)
+    arrivals.expected_rejects += arrivals.events_among(np.flatnonzero(gone))
+    codes = np.where(gone, np.int32(len(origins.values)), origins.codes)
+    return DictionaryColumn(codes, [*origins.values, Variant(DELETED.model)])
+
+
 def _origins(
     origins: DictionaryColumn[Variant | Scope], catalog: Catalog, vocabularies: str, arrivals: Arrivals
 ) -> tuple[Column, Column]:
     """Returns the number of each row's origin and, for a prediction, the series of its model."""
-    numbers, models, overflowing = [], [], []
-    named = {labeller.model for labeller in catalog.labellers}
-    for code, origin in enumerate(origins.values):
-        model, number = NO_SERIES, _REFUSED
+    numbers, models = [_REFUSED] * len(origins.values), [NO_SERIES] * len(origins.values)
+    overflowing, scopes = [], []
+    for code, days in _by_first_day(origins.codes, arrivals.at):
+        origin = origins.values[code]
         if isinstance(origin, Scope):
-            if origin.model in named or origin.model in catalog.models or len(named) <= limits.MAX_MODELS:
-                named.add(origin.model)
-                number = ~catalog.labellers.number(Labeller(*origin, vocabularies))
-        elif (model := catalog.admit(Series(origin.model))) != NO_SERIES:
+            scopes.append((code, Labeller(*origin, vocabularies), days.last))
+        elif origin.model == DELETED.model:
+            nobody = Predictor(catalog.series.number(DELETED), NO_SERIES, False)
+            numbers[code] = catalog.predictors.number(nobody)
+        elif (model := catalog.admit(Series(origin.model), days)) != NO_SERIES:
             name = origin.version or (_UNNAMED_SHADOW if origin.shadow else "")
-            version = catalog.admit(Series(origin.model, VERSION, name)) if name else NO_SERIES
+            version = catalog.admit(Series(origin.model, VERSION, name), days) if name else NO_SERIES
             if name and version == NO_SERIES:
                 overflowing.append(code)
-            number = catalog.predictors.number(Predictor(model, version, origin.shadow))
-        numbers.append(number)
-        models.append(model)
-    origin_of = np.array(numbers, np.int32)[origins.codes]
+            numbers[code] = catalog.predictors.number(Predictor(model, version, origin.shadow))
+            models[code] = model
+    # Outcomes come second, so that the models which they name are known.
+    for code, labeller, day in sorted(scopes, key=lambda scope: scope[2]):
+        if (number := catalog.admit_labeller(labeller, day)) is not None:
+            numbers[code] = ~number
+    origin_of, model_of = (np.array(of, np.int32)[origins.codes] for of in (numbers, models))
+    refused = np.flatnonzero(origin_of == _REFUSED)
+    arrivals.exceed(refused, Limit.MODELS)
     arrivals.reject(
-        np.flatnonzero(origin_of == _REFUSED),
+        refused,
         "too_many_models",
         lambda row: (
             f"{origins.values[origins.codes[row]].model!r} is past the limit of {limits.MAX_MODELS:,} "
-            "models; check that `model` is mapped to the model's name"
+            "active models; check that `model` is mapped to the model's name, and `delete` the junk"
         ),
     )
     if overflowing:
-        arrivals.overflow(np.flatnonzero(np.isin(origins.codes, overflowing)), lambda _: VERSION)
-    return origin_of, np.array(models, np.int32)[origins.codes]
+        over = np.flatnonzero(np.isin(origins.codes, overflowing))
+        first = Series(catalog.series[model_of[over[0]]].model, VERSION)
+        arrivals.overflow(over, Limit.VERSIONS, model_of[over], first)
+    return origin_of, model_of
 
 
 def _labels(
     labels: DictionaryColumn[str | None], model: Column, wanted: Column, catalog: Catalog, arrivals: Arrivals
 ) -> Column:
     """Returns the number of each row's label, or _REFUSED."""
+    day = _day(arrivals.at.max(initial=0))
 
     def number(series: int, code: int, is_wanted: bool) -> int:
         label = labels.values[code]
@@ -169,7 +243,7 @@ def _labels(
             return _REFUSED
         if label is None:
             return UNLABELLED
-        known = catalog.admit_label(label) if series == NO_SERIES else catalog.admit_class(series, label)
+        known = catalog.admit_label(label, day) if series == NO_SERIES else catalog.admit_class(series, label)
         return _REFUSED if known is None else known
 
     # Predictions are numbered before outcomes, so that a class which a model predicts is known to its
@@ -182,13 +256,17 @@ def _labels(
         label = labels.values[labels.codes[row]] or ""
         return _too_many_labels(label) if model[row] == NO_SERIES else too_many_classes(label)
 
-    arrivals.reject(np.flatnonzero((label_of == _REFUSED) & wanted), "too_many_classes", why)
+    refused = np.flatnonzero((label_of == _REFUSED) & wanted)
+    arrivals.reject(refused, "too_many_classes", why)
+    predictions = refused[model[refused] != NO_SERIES]
+    arrivals.exceed(predictions, Limit.CLASSES, model[predictions])
+    arrivals.exceed(refused[model[refused] == NO_SERIES], Limit.LABELS)
     return label_of
 
 
 def _too_many_labels(label: str) -> str:
     return (
-        f"{label!r} is past the limit of {limits.MAX_LABELS:,} labels in all; check that every source's "
+        f"{label!r} is past the limit of {limits.MAX_LABELS:,} active labels; check that every source's "
         "`actual` is mapped to a label, and `rewind` once it is"
     )
 
@@ -213,12 +291,13 @@ def _segments(model: Column, catalog: Catalog, arrivals: Arrivals) -> Column:
 
     firsts, kind = distinct(model[row], code)
     pairs = zip(model[row[firsts]].tolist(), code[firsts].tolist(), strict=True)
-    names = [(catalog.series[whole].model, *segments.values[i]) for whole, i in pairs]
-    known: Mapping[Any, int] = catalog.series.numbers
-    numbers = (known.get(name) or catalog.admit(Series(*name)) for name in names)
-    series = np.fromiter(numbers, np.int32)[kind]
-    over = series == NO_SERIES
-    arrivals.overflow(row[over], lambda i: segments.values[code[over][i]][0])
+    names = [Series(catalog.series[whole].model, *segments.values[i]) for whole, i in pairs]
+    numbers = np.empty(len(names), np.int32)
+    for i, days in _by_first_day(kind, arrivals.at[row]):
+        numbers[i] = catalog.admit(names[i], days)
+    series = numbers[kind]
+    if (over := series == NO_SERIES).any():
+        arrivals.overflow(row[over], Limit.SEGMENTS, model[row[over]], names[kind[over][0]])
 
     row, series = row[~over], series[~over]
     entry = np.arange(len(row))

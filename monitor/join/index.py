@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Column, Ints, ripe_for_merging, spread, starts
+from monitor.core.times import MICROSECONDS
 from monitor.join.cache import Cache
 from monitor.join.rows import Rows
 
@@ -21,6 +22,7 @@ from monitor.join.rows import Rows
 LARGE = 50_000
 _NAME = re.compile(r"(\d+)-(\d+)-(\w+)")
 
+_GENERATIONS = 10  # in a horizon
 _LONG_RUN = 1_000_000
 _AT_ONCE = 8192
 
@@ -50,7 +52,7 @@ class Index:
         # These runs are from before the work was partitioned. They are older, and are only read.
         self.inherited: list[Run] = []
         self._cache = cache
-        self._generation_length = horizon // 10
+        self._horizon, self.generation_length = horizon, horizon // _GENERATIONS
 
     def inherit(self, whole: "Index", after: int) -> None:
         self.inherited = [run for run in whole.runs if run.span.last > after]
@@ -58,7 +60,7 @@ class Index:
     def generation(self, now: int) -> int:
         """Returns the generation of a run that is written now."""
         newest = self.runs[-1].span.generation if self.runs else None
-        if newest is not None and now - newest <= self._generation_length:
+        if newest is not None and now - newest <= self.generation_length:
             return newest
         return max(now, self.inherited[-1].span.generation + 1) if self.inherited else now
 
@@ -126,6 +128,16 @@ class Index:
                 self.compact()
         # A newer file belongs to another worker, and holds runs that were stored after this listing.
         self._prune(name for name in filed if not (parts := _NAME.fullmatch(name)) or int(parts[2]) <= newest)
+
+    def outlived(self) -> int:
+        """Returns a time that a horizon has followed, by the evidence of the runs and not of the clock.
+
+        That is a horizon of event time, or as many generations as fill one.
+        """
+        spans = [run.span for run in self.inherited + self.runs]
+        newest_event = max((span.newest for span in spans), default=0) // MICROSECONDS
+        older = sorted({span.generation for span in spans})[:-_GENERATIONS]
+        return max([newest_event - self._horizon, *older])
 
     def expire(self, before: int) -> list[Span]:
         """Drops the generations that were last written before that time, and returns their spans."""

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.config import Config
-from monitor.core.catalog import Catalog
+from monitor.core.catalog import Catalog, Limit
 from monitor.core.columns import Ints, Mask, starts
-from monitor.core.counts import Deltas, Flow, Traffic
+from monitor.core.counts import Deltas, Excess, Flow, Traffic
 from monitor.core.events import Events, IngestCounters, Reject
 from monitor.core.times import MICROSECONDS
 from monitor.join.admit import Arrivals, admit
@@ -32,6 +32,7 @@ class Joined:
     deltas: Deltas
     counters: IngestCounters
     rejects: list[Reject]
+    excess: Excess
     id_news: IdNews
 
 
@@ -72,7 +73,10 @@ class Joiner:
         traffic = Traffic.concat([deltas.traffic, *self._traffic(rows.at[new], arrivals, now)])
         remembered = rows[_to_remember(ids, arrival, new, before.essential, after.essential)]
         news = id_news(arrivals, rows.high[before.unmatched], rows.high[after.unmatched], now)
-        return Joined(remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects, news)
+        excess = Excess.concat(arrivals.excess).summed(self._step)
+        return Joined(
+            remembered, replace(deltas, traffic=traffic), arrivals.counters, arrivals.rejects, excess, news
+        )
 
     def _with_remembered(self, new: Rows, arrival: Ints, now: int) -> tuple[Rows, Ints]:
         """Returns the new rows and the remembered rows of their ids, sorted by id, and their arrivals."""
@@ -96,6 +100,9 @@ class Joiner:
                 return self._resolver.why_refused(predictor, ~rows.origin[outcome], rows.label[outcome])
 
             arrivals.reject(np.unique(completing[fresh]), why.name.lower(), detail)
+        full = (refusals.why == Unusable.TOO_MANY_CLASSES) & (completing >= 0)
+        models = self._resolver.model[rows.origin[refusals.prediction[full]]]
+        arrivals.exceed(completing[full], Limit.CLASSES, models)
 
     def _traffic(self, accepted_at: Ints, arrivals: Arrivals, now: int) -> list[Traffic]:
         """Counts the traffic. Rejected events may have no time, so they are spread among the accepted."""

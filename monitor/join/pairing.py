@@ -6,7 +6,9 @@
 - A pair's label time is the later of its prediction and its first label.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from monitor.core.columns import Column, Ints, Mask, Table, distinct, spread, st
 from monitor.core.counts import UNLABELLED
 from monitor.join.label_resolver import LabelResolver, Unusable
 from monitor.join.rows import Rows
+
+_MATCHES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,15 @@ class Resolved:
     refusals: Refusals
 
 
+@dataclass(frozen=True)
+class _Matches(Table):
+    """Outcomes that may apply to a prediction, in the order of the predictions."""
+
+    pair: Ints
+    outcome: Ints
+    label: Ints  # or why it is unusable
+
+
 def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Resolved:
     """Resolves the chosen rows. `ids` numbers the ids in ascending order; each id's rows are as read."""
     key = ids * len(resolver.slot) + resolver.slot[rows.origin]
@@ -58,14 +71,13 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
     predictions, outcomes = essential[predicts], np.sort(essential[~predicts], kind="stable")
 
     predicted, model = ids[predictions], resolver.model[rows.origin[predictions]]
-    pair, outcome = _matches(predicted, model, ids[outcomes], resolver.named[~rows.origin[outcomes]])
-    outcome = outcomes[outcome]
-    label = resolver.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
+    matches = _Matches.concat(_labelled_matches(rows, ids, predicted, model, outcomes, resolver))
+    pair, outcome, label = matches.columns()
 
     matched = np.zeros(len(rows), bool)
-    matched[predicted[pair[label != Unusable.OTHER_MODEL]]] = True
+    matched[predicted[pair]] = True
     labelled = outcomes[starts(ids[outcomes])]
-    refused = np.flatnonzero(label < Unusable.OTHER_MODEL)
+    refused = np.flatnonzero(label < UNLABELLED)
     refusals = Refusals(predictions[pair[refused]], outcome[refused], label[refused])
 
     at = rows.at[outcome]
@@ -80,6 +92,26 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
     pairs = Pairs(key[predictions], predictions, actual, first_actual, labelled_at)
     unmatched = labelled[~matched[ids[labelled]]]
     return Resolved(pairs, essential, repeats, conflicts, labelled, unmatched, refusals)
+
+
+def _labelled_matches(
+    rows: Rows, ids: Ints, predicted: Ints, model: Ints, outcomes: Ints, resolver: LabelResolver
+) -> Iterator[_Matches]:
+    """Yields the matches in parts that fit in memory, since an id may have many models and many labels."""
+    labelled, named = ids[outcomes], resolver.named[~rows.origin[outcomes]]
+    of_id = np.bincount(labelled[named == NO_SERIES], minlength=predicted.max(initial=0) + 1)
+    cuts = np.flatnonzero(starts(np.cumsum(of_id[predicted]) // _MATCHES_AT_ONCE))
+    for start, end in pairwise([*cuts, len(predicted)]):
+        pair, outcome = _matches(predicted[start:end], model[start:end], labelled, named)
+        pair, outcome = pair + start, outcomes[outcome]
+        label = resolver.classes(model[pair], ~rows.origin[outcome], rows.label[outcome])
+        # Of the refusals, one for each outcome and the first of each prediction tell which events to reject.
+        kept = label >= UNLABELLED
+        for why in (Unusable.UNKNOWN_CLASS, Unusable.TOO_MANY_CLASSES):
+            refused = np.flatnonzero(label == why)
+            kept[refused[distinct(outcome[refused])[0]]] = True
+            kept[refused[_best(pair[refused], np.ones(len(refused), bool), -outcome[refused])]] = True
+        yield _Matches(pair, outcome, label)[kept]
 
 
 def _matches(predicted: Ints, model: Ints, labelled: Ints, named: Ints) -> tuple[Ints, Ints]:

@@ -15,6 +15,7 @@ _NAMES = [
     "no_predictions",
     "unmatched",
     "no_outcomes",
+    "limit",
     "undefined",
     "drop",
     "class_drop",

@@ -1,10 +1,10 @@
 """What the rules are shown: a block of steps, for all series at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from monitor.core.columns import Floats, Ints, Mask, Table
-from monitor.core.counts import Cells, Delays, Predictions, Traffic
+from monitor.core.counts import Cells, Delays, Excess, Predictions, Traffic
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Block:
     delays: Delays  # of whole models' first labels, as they came, settled or not
     traffic: Traffic
     floors: Readings  # of each series that has a floor: whenever its window changes, and at `end`
+    excess: Excess = field(default_factory=Excess.empty)
 
     def between(self, start: int, end: int) -> Self:
         if (start, end) == (self.start, self.end):
@@ -50,5 +51,6 @@ class Block:
             predictions=self.predictions.between(start, end),
             delays=self.delays.between(start, end),
             traffic=self.traffic.between(start, end),
+            excess=self.excess.between(start, end),
             floors=self.floors[(self.floors.at > start) & (self.floors.at <= end)],
         )

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     ENDED = "ended"  # Its segment or class ended, while the model went on.
     EXPIRED = "expired"
     RETIRED = "retired"
+    DELETED = "deleted"
     NEW_BASELINE = "new_baseline"
     REWOUND = "rewound"
     RULE_OFF = "rule_off"

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
 
 from monitor.core.columns import Ints, ripe_for_merging, spread
-from monitor.core.counts import EVER, Cells, Clock, Counts, Delays, Predictions, Scores, Traffic
+from monitor.core.counts import EVER, Cells, Clock, Counts, Delays, Excess, Predictions, Scores, Traffic
 from monitor.store import bulk
 from monitor.store.schema import chunks
 
@@ -63,6 +63,11 @@ class ChunkTable(Generic[C]):
             return self.kind.empty()
         blobs = db.scalars(_READ, {"name": self.name, "start": start, "end": end})
         return self.kind.concat(self.kind.unpack(blob).between(start, end) for blob in blobs)
+
+    def each(self, db: Connection) -> Iterator[C]:
+        """Yields one chunk at a time."""
+        for number in db.scalars(select(chunks.c.id).where(self._own)).all():
+            yield self.kind.unpack(db.execute(_BLOBS, {"ids": [number]}).one().counts)
 
     def take(self, db: Connection, end: int = EVER) -> C:
         """Removes the counts from before `end`, and returns them."""
@@ -177,6 +182,7 @@ WAITING_DELAYS = ChunkTable("waiting delays", Delays)
 WAITING_TRAFFIC = ChunkTable("waiting traffic", Traffic)
 WAITING: list[ChunkTable[Any]] = [WAITING_PAIRS, WAITING_PREDICTIONS, WAITING_DELAYS, WAITING_TRAFFIC]
 WAITING_SETTLED = ChunkTable("waiting changes to settled hours", Cells)
+WAITING_EXCESS = ChunkTable("waiting excess", Excess)
 # The recent past, a step wide.
 STEPS = {Clock.LABEL: ChunkTable("steps by label", Cells), Clock.JUDGED: ChunkTable("steps judged", Cells)}
 PREDICTIONS = ChunkTable("predictions", Predictions)
@@ -196,6 +202,16 @@ WAITING_OR_SHOWN = chunks.c.name.startswith("waiting ") | _WINDOWS
 def window(name: str) -> ChunkTable[Cells]:
     """Returns the table of what a window held at the last evaluation."""
     return ChunkTable(f"window {name}", Cells)
+
+
+def by_series(db: Connection) -> list[ChunkTable[Any]]:
+    """Returns every table whose counts belong to series."""
+    windows = db.scalars(select(chunks.c.name).where(_WINDOWS).distinct())
+    tables = [*WAITING, WAITING_SETTLED, WAITING_EXCESS, *BY_THE_STEP, DELAYS, TOTALS, UNFILED_SCORES]
+    return [
+        *(own for own in tables if own.kind is not Traffic),
+        *(ChunkTable(name, Cells) for name in windows),
+    ]
 
 
 def save_windows(db: Connection, held: Mapping[str, Cells]) -> None:

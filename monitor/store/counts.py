@@ -1,13 +1,13 @@
 """The writer and the one reader of counts.
 
-Pairs are stored an hour wide for good, and also a step wide for the last two days. Callers ask for a span,
+Pairs are stored an hour wide, and also a step wide for the last two days. Callers ask for a span,
 a clock and a resolution, and the reader stitches the two together.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, Text, cast, delete, func, select, tuple_
+from sqlalchemy import Connection
 
 from monitor.core.columns import Ints
 from monitor.core.counts import (
@@ -23,36 +23,18 @@ from monitor.core.counts import (
 )
 from monitor.core.profile import Profiles
 from monitor.core.times import DAY, HOUR, ceil, floor
-from monitor.store import bulk, chunks, scores, splitting
-from monitor.store.schema import counts
+from monitor.store import chunks, hours, progress, scores
+from monitor.store.hours import SeriesIds
 
 DELAYS_KEPT = 7 * DAY
-_FEW_SERIES = 200
 _MOST_STEP_ROWS = 3_000_000
-
-SeriesIds = Sequence[int] | Ints
-
-# One row of lists is fetched in half the time of a row for each cell, and in a fraction of the memory.
-_COLUMNS_AS_TEXT = select(
-    *(
-        func.aggregate_strings(cast(counts.c[name], Text), ",")
-        for name in ("hour", "series", "actual", "predicted", "n")
-    )
-)
 
 
 def add(db: Connection, clock: Clock, cells: Cells, evaluated_to: int | None) -> None:
     """Adds cells to their hours and, if they are recent, to their steps."""
     if clock in chunks.STEPS:
         chunks.STEPS[clock].add(db, cells.between(steps_begin(evaluated_to), EVER))
-    hourly = cells.summed(HOUR)
-    for piece in hourly.cut(200_000):
-        columns = [column.tolist() for column in piece.columns()]
-        bulk.upsert(db, counts, [[int(clock)] * len(piece), *columns], add=True)
-    if len(lowered := np.unique(hourly.at[hourly.n < 0])):
-        for first, end in splitting.ranges(db, 0, len(lowered)):
-            in_hours = bulk.among(db, counts.c.hour, lowered[first:end])
-            db.execute(delete(counts).where(counts.c.clock == int(clock), in_hours, counts.c.n == 0))
+    hours.add(db, clock, cells)
 
 
 def expire(db: Connection, evaluated_to: int) -> None:
@@ -98,7 +80,7 @@ class CountReader:
 
     def pairs_and_unlabelled(self, series: SeriesIds, start: int = 0, end: int = EVER) -> Cells:
         """Returns every prediction of the hours that begin in a span, with its label or with UNLABELLED."""
-        return hours(self._db, Clock.PREDICTION, series, start, end)
+        return hours.read(self._db, Clock.PREDICTION, series, start, end)
 
     def has_steps(self, start: int, end: int, clock: Clock) -> bool:
         """Returns whether all of a span is held a step wide, in few enough rows to read for a page."""
@@ -122,6 +104,8 @@ class CountReader:
     def scores(self, model: int, edges: Sequence[int] | Ints, clock: Clock) -> Scores:
         """Returns a model's scores between these whole hours. Each row's time lies in its own period."""
         unfiled = self._chunks.read(chunks.UNFILED_SCORES, int(edges[0]), int(edges[-1]), [model])
+        if len(unfiled):
+            unfiled = unfiled.between(progress.expired_to(self._db), EVER)
         filed = scores.filed_periods(self._db, clock, model, np.asarray(edges))
         return Scores.concat([filed, unfiled[unfiled.clock == clock]])
 
@@ -151,17 +135,14 @@ class CountReader:
 
     def extent(self, series: int, clock: Clock, start: int = 0) -> tuple[int, int] | None:
         """Returns the span of the hours from `start` on in which a series has counts, or None."""
-        own = counts.c.series == series, counts.c.clock == int(clock), counts.c.hour >= start
-        ends = (select(end(counts.c.hour)).where(*own).scalar_subquery() for end in (func.min, func.max))
-        first, last = self._db.execute(select(*ends)).one()
-        return None if first is None else (first, last + HOUR)
+        return hours.extent(self._db, clock, series, start)
 
     def _stitched(
         self, series: SeriesIds, start: int, end: int, clock: Clock, resolution: Resolution
     ) -> Cells:
         """Returns whole hours in the middle of the span, and steps on both sides of them."""
         if resolution is Resolution.HOUR:
-            return hours(self._db, clock, series, start, end)
+            return hours.read(self._db, clock, series, start, end)
         held_from = self._steps_begin if clock in chunks.STEPS else EVER
         if start < held_from:
             start = floor(start, HOUR)
@@ -177,24 +158,4 @@ class CountReader:
             for first, last in ((start, hours_start), (hours_end, end))
             if first < last
         ]
-        return Cells.concat([hours(self._db, clock, series, hours_start, hours_end), *steps])
-
-
-def hours(db: Connection, clock: Clock, series: SeriesIds, start: int = 0, end: int = EVER) -> Cells:
-    """Returns the stored rows of the hours that begin in a span. Outside the store, use a CountReader."""
-    if ceil(start, HOUR) >= end or not len(series):
-        return Cells.empty()
-    groups = splitting.ranges(db, 0, len(series))
-    return Cells.concat(_hours(db, clock, series[first:last], start, end) for first, last in groups)
-
-
-def _hours(db: Connection, clock: Clock, series: SeriesIds, start: int, end: int) -> Cells:
-    place, on_clock = (counts.c.hour, counts.c.series), counts.c.clock == int(clock)
-    wanted: bulk.Condition = (
-        (counts.c.hour >= start) & (counts.c.hour < end) & bulk.among(db, counts.c.series, series)
-    )
-    if db.dialect.name == "sqlite" and len(series) <= _FEW_SERIES:
-        # SQLite would rather read these hours of every series than use an index that lacks `n`.
-        wanted = tuple_(*place).in_(select(*place).where(on_clock, wanted).correlate(None))
-    listed = db.execute(_COLUMNS_AS_TEXT.where(on_clock, wanted)).one()
-    return Cells(*(np.fromstring(column or "", np.int64, sep=",") for column in listed))
+        return Cells.concat([hours.read(self._db, clock, series, hours_start, hours_end), *steps])

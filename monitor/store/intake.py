@@ -15,13 +15,16 @@ import xxhash
 
 from monitor.config import Config
 from monitor.core.catalog import Catalog
+from monitor.core.counts import EVER
 from monitor.core.errors import MonitorError, UsageError
-from monitor.core.events import Batch, Position
+from monitor.core.events import Batch, Events, Position
+from monitor.core.times import MINUTE
+from monitor.core.watched import WatchedEvents
 from monitor.join.cache import Cache
 from monitor.join.index import LARGE, Index, Span, sweep
 from monitor.join.joiner import Joined, Joiner
 from monitor.join.rows import side_by_side
-from monitor.store import log, names, progress, sharding, sightings
+from monitor.store import chunks, log, names, progress, sharding, sightings, undated
 from monitor.store.database import Connection, Database
 from monitor.store.leases import Lease, LeaseLost
 from monitor.store.progress import WHOLE
@@ -204,8 +207,9 @@ class _ShardWriter:
         runs = min(self._database.splitting.parts, max(rows // LARGE, 1))
         number = self._checkpoint.batch + runs
         joined = None
-        if batch.pieces:
-            joined = self._joiner.join(batch.pieces, number, now, self._shard.newest_forgotten)
+        pieces, first_reads = self._backdated(batch.pieces)
+        if pieces:
+            joined = self._joiner.join(pieces, number, now, self._shard.newest_forgotten)
         # Rows, counts and positions share a transaction, so a crash keeps all or none.
         with self._database.write(self._lease) as db:
             if progress.latest_batch(db, self._shard.shard) != self._checkpoint.batch:
@@ -215,12 +219,15 @@ class _ShardWriter:
             names.save(db, self._catalog)
             if joined:
                 self._append(db, joined, range(number - runs + 1, number + 1), now)
+            for source, rows_read in first_reads:
+                undated.table(source).add(db, rows_read)
+            for source in batch.dropped:
+                undated.table(source).expire(db, EVER)
             if batch.gaps:
                 log.add_gaps(db, batch.gaps)
             self._save_checkpoint(db, batch, joined, number, now)
             if batch.watermark is not None:
-                self._shard.watermark = int(batch.watermark)
-                self._expire(db, self._shard.watermark - self._config.horizon)
+                self._expire(db, self._move_watermark(int(batch.watermark)))
             self._shard.lag = batch.lag
             progress.save_shard(db, self._shard)
         if joined:
@@ -231,12 +238,22 @@ class _ShardWriter:
         with self._database.write(self._lease) as db:
             progress.save_shard(db, self._shard)
 
+    def _backdated(self, pieces: list[Events]) -> tuple[list[Events], list[tuple[str, undated.FirstReads]]]:
+        if not any(isinstance(piece, WatchedEvents) for piece in pieces):
+            return pieces, []
+        with self._database.read() as db:
+            done = [
+                undated.backdate(db, piece, self._index, self._shard.newest_forgotten) for piece in pieces
+            ]
+        return [piece for piece, _ in done], [(piece.source, fresh) for piece, fresh in done]
+
     def _append(self, db: Connection, joined: Joined, numbers: range, now: int) -> None:
         parts = side_by_side([joined.rows], len(joined.rows) // len(numbers) + 1)
         for number, (rows,) in zip(numbers, parts, strict=False):
             if len(rows):
                 log.save_run(db, self._shard.shard, self._index.add(rows, number, now))
         log.add_deltas(db, joined.deltas)
+        chunks.WAITING_EXCESS.append(db, joined.excess)
         log.add_samples(db, joined.rejects, now)
 
     def _save_checkpoint(
@@ -258,6 +275,17 @@ class _ShardWriter:
         if joined:
             self._checkpoint.counters.add(joined.counters)
         progress.save_checkpoint(db, self._checkpoint)
+
+    def _move_watermark(self, to: int) -> int:
+        """Returns the time before which ids may now be forgotten.
+
+        A clock that jumps looks like a long outage. So for a horizon after either, the events must agree.
+        """
+        shard, before = self._shard, to - self._config.horizon
+        if to - (shard.watermark or 0) > max(self._index.generation_length, MINUTE):
+            shard.leapt_at = to
+        shard.watermark = to
+        return min(before, self._index.outlived()) if before < (shard.leapt_at or 0) else before
 
     def _expire(self, db: Connection, before: int) -> None:
         expired = self._index.expire(before)

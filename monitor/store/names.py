@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, exc, func, insert, select
+from sqlalchemy import Connection, Table, delete, exc, func, insert, select, update
 
-from monitor.core.catalog import Catalog, Class, Labeller, Names, Predictor, Series
-from monitor.store import schema
+from monitor.core.catalog import DELETED, Catalog, Class, Labeller, Names, Predictor, Series
+from monitor.core.columns import Ints
+from monitor.store import bulk, requests, schema
 
 
 class StaleCatalog(Exception):
@@ -13,8 +14,14 @@ class StaleCatalog(Exception):
 
 
 def load(db: Connection) -> Catalog:
+    last_days: dict[str, list[int]] = {}
+
     def rows(table: Table) -> Any:
-        return db.execute(select(*list(table.c)[1:]).order_by(table.c.id)).all()
+        found = db.execute(select(*list(table.c)[1:]).order_by(table.c.id)).all()
+        if "last_day" not in table.c:
+            return found
+        last_days[table.name] = [row[-1] for row in found]
+        return (row[:-1] for row in found)
 
     # Each table refers only to those read after it, so a concurrent insert leaves no dangling number.
     return Catalog(
@@ -23,6 +30,8 @@ def load(db: Connection) -> Catalog:
         classes=map(Class._make, rows(schema.classes)),
         labels=(label for (label,) in rows(schema.labels)),
         series=map(Series._make, rows(schema.series)),
+        last_days=last_days,
+        deletions=requests.deleted(db),
     )
 
 
@@ -36,7 +45,11 @@ def refresh(db: Connection, catalog: Catalog) -> Catalog:
 
 def save(db: Connection, catalog: Catalog) -> None:
     for table, names in _parts(catalog).items():
-        rows = [_row(table, number, names[number]) for number in range(names.stored, len(names))]
+        # Every worker takes the rows in the same order, or two could deadlock.
+        if touched := [_row(table, names, n).values() for n in sorted(names.touched) if n < names.stored]:
+            bulk.upsert(db, table, [list(column) for column in zip(*touched, strict=True)])
+        names.touched.clear()
+        rows = [_row(table, names, number) for number in range(names.stored, len(names))]
         if rows:
             try:
                 db.execute(insert(table), rows)
@@ -55,9 +68,17 @@ def truncate(db: Connection, kept: dict[str, int]) -> None:
         db.execute(delete(table).where(table.c.id >= kept.get(table.name, 0)))
 
 
-def _row(table: Table, number: int, name: str | tuple[Any, ...]) -> dict[str, Any]:
+def delete_series(db: Connection, numbers: Ints) -> None:
+    """Takes the names from these series. Workers must load the catalog afresh."""
+    own = bulk.among(db, schema.series.c.id, numbers)
+    db.execute(update(schema.series).where(own).values(DELETED._asdict()))
+
+
+def _row(table: Table, names: Names[Any], number: int) -> dict[str, Any]:
+    name = names[number]
     values = name if isinstance(name, tuple) else (name,)
-    return dict(zip(table.c.keys(), (number, *values), strict=True))
+    # Only some tables have a column for the last day.
+    return dict(zip(table.c.keys(), (number, *values, names.last_days[number]), strict=False))
 
 
 def _parts(catalog: Catalog) -> dict[Table, Names[Any]]:

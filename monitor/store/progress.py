@@ -26,6 +26,7 @@ class Shard:
     forgotten_batch: int = 0  # a rewind can go back to this batch's end, and no further
     first_offsets: dict[str, int] = field(default_factory=dict)  # where the reading of each source began
     inherits_after: int = 0  # it has forgotten the runs of WHOLE up to this batch
+    leapt_at: int | None = None  # where the watermark landed when it last leapt ahead
 
 
 @dataclass
@@ -145,6 +146,15 @@ def evaluated_to(db: Connection) -> int | None:
 def save_evaluated_to(db: Connection, at: int | None) -> None:
     row = bulk.insert(db, evaluation).values(id=1, evaluated_to=at, downsampled_to=0)
     db.execute(row.on_conflict_do_update(index_elements=["id"], set_={"evaluated_to": at}))
+
+
+def expired_to(db: Connection) -> int:
+    """Returns the time before which `retention` has removed the history."""
+    return db.scalar(select(evaluation.c.expired_to)) or 0
+
+
+def save_expired_to(db: Connection, at: int) -> None:
+    db.execute(update(evaluation).values(expired_to=at))
 
 
 def _newest_first(number: int) -> Select:  # type: ignore[type-arg]

@@ -1,12 +1,13 @@
-"""Requests for silences, retirements and baselines: how other processes speak to the daemon."""
+"""Requests for silences, retirements, deletions and baselines: how other processes speak to the daemon."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from sqlalchemy import Connection, Table, delete, insert, select, text, update
+from sqlalchemy import Connection, Table, bindparam, delete, insert, select, text, update
 
 from monitor.alerts.requests import BaselineRequest, Silence
 from monitor.store import bulk
-from monitor.store.schema import baseline_requests, retirements, silences
+from monitor.store.schema import baseline_requests, deletions, retirements, silences
 
 
 def add_silence(db: Connection, silence: Silence, now: int) -> Silence:
@@ -42,6 +43,22 @@ def retired(db: Connection) -> set[str]:
     return set(db.scalars(select(retirements.c.model)))
 
 
+def add_deletions(db: Connection, models: Collection[str], at: int) -> None:
+    """Records that these models were deleted, and withdraws the requests about them."""
+    bulk.upsert(db, deletions, [list(models), [at] * len(models)])
+    for table in (retirements, baseline_requests):
+        _remove_models(db, table, models)
+
+
+def remove_deletions(db: Connection, models: Collection[str]) -> None:
+    _remove_models(db, deletions, models)
+
+
+def deleted(db: Connection) -> dict[str, int]:
+    """Returns when each model that was deleted last was."""
+    return {row.model: row.at for row in db.execute(select(deletions))}
+
+
 def add_baseline(db: Connection, request: BaselineRequest) -> None:
     """Stores a request, in place of one for the same series that still waits."""
     same = (
@@ -61,6 +78,10 @@ def waiting_baselines(db: Connection) -> list[BaselineRequest]:
 
 def remove_baseline(db: Connection, request: BaselineRequest) -> None:
     db.execute(delete(baseline_requests).where(baseline_requests.c.id == request.id))
+
+
+def _remove_models(db: Connection, table: Table, models: Collection[str]) -> None:
+    db.execute(delete(table).where(table.c.model == bindparam("name")), [{"name": name} for name in models])
 
 
 def _add(db: Connection, table: Table, request: Silence | BaselineRequest) -> int:

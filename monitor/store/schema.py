@@ -34,6 +34,10 @@ def column(name: str, kind: type[TypeEngine]) -> Column:  # type: ignore[type-ar
     return Column(name, kind, nullable=False)
 
 
+def zero_at_first(name: str, kind: type[TypeEngine]) -> Column:  # type: ignore[type-arg]
+    return Column(name, kind, nullable=False, server_default="0")
+
+
 # --- Who may write, and how far the work has come
 
 leases = Table(
@@ -59,6 +63,7 @@ shards = Table(
     column("forgotten_batch", BigInteger),
     column("first_offsets", JSON),
     column("inherits_after", BigInteger),
+    Column("leapt_at", Moment),
 )
 
 # A sample of ids, and the shard in which each turned up.
@@ -78,6 +83,7 @@ evaluation = Table(
     key("id", Integer),
     Column("evaluated_to", Moment),
     column("downsampled_to", Moment),
+    zero_at_first("expired_to", Moment),
 )
 
 savepoints = Table(
@@ -101,10 +107,13 @@ series = Table(
     column("model", Text),
     column("segment", Text),
     column("value", Text),
+    zero_at_first("last_day", Integer),
     Index(None, "model"),
 )
 
-labels = Table("labels", metadata, key("id", Integer), column("label", Text))
+labels = Table(
+    "labels", metadata, key("id", Integer), column("label", Text), zero_at_first("last_day", Integer)
+)
 
 classes = Table("classes", metadata, key("id", Integer), column("series", Integer), column("label", Integer))
 
@@ -124,6 +133,7 @@ labellers = Table(
     column("model", Text),
     column("pattern", Text),
     column("vocabularies", Text),
+    zero_at_first("last_day", Integer),
 )
 
 # --- What a batch commits
@@ -190,17 +200,18 @@ bucket_width = Table(
     column("width", Integer),
 )
 
+HOURS_A_ROW = 8
 # Keyed by time, so that the rows being added to lie together.
 counts = Table(
     "counts",
     metadata,
     key("clock", SmallInteger),
-    key("hour", Moment),
+    key("period", Moment),
     key("series", Integer),
     key("actual", Integer),
     key("predicted", Integer),
-    column("n", BigInteger),
-    Index(None, "series", "clock", "hour"),
+    *(zero_at_first(f"n{hour}", BigInteger) for hour in range(HOURS_A_ROW)),
+    Index(None, "series", "clock", "period"),
     sqlite_with_rowid=False,
 )
 
@@ -304,6 +315,8 @@ silences = Table(
 )
 
 retirements = Table("retirements", metadata, key("model", Text), column("at", Moment))
+
+deletions = Table("deletions", metadata, key("model", Text), column("at", Moment))
 
 # Baselines that the daemon has yet to start afresh, or to pin.
 baseline_requests = Table(

@@ -11,11 +11,12 @@ from sqlalchemy import Connection, delete, select
 from monitor.core.columns import Ints, starts
 from monitor.core.counts import EVER, Clock, Scores
 from monitor.core.times import DAY, HOUR
-from monitor.store import bulk, chunks, splitting
+from monitor.store import bulk, chunks, progress, splitting
 from monitor.store.schema import scores
 
 _BINS_AT_ONCE = 400_000
 _MODELS_AT_ONCE = 200
+_BIN_RANGE = 2**16
 
 
 def file(db: Connection) -> None:
@@ -26,14 +27,23 @@ def file(db: Connection) -> None:
 
 def _file(db: Connection, unfiled: Scores) -> None:
     group = unfiled.series // splitting.size(db, _MODELS_AT_ONCE)
+    expired_to = progress.expired_to(db)
     for number in np.flatnonzero(np.bincount(group)):
-        added = unfiled[group == number]
+        summed = unfiled[group == number]
         for width in (HOUR, DAY, EVER):
-            added = added.summed(width)
+            summed = summed.summed(width)
+            added = summed if width == EVER else summed.between(expired_to, EVER)
             series, times = np.flatnonzero(np.bincount(added.series)), added.at[starts(added.at)]
             taken = delete(scores).where(*_keys(db, width, series, times))
             filed = _unpack(db.execute(taken.returning(*_COLUMNS)))
             _write(db, width, Scores.concat([filed, added]).summed(width) if len(filed) else added)
+
+
+def remove_before(db: Connection, models: Ints, midnight: int) -> None:
+    """Removes these models' hours and days. Their totals stay."""
+    old = scores.c.width.in_([HOUR, DAY]), scores.c.clock.in_(map(int, Clock)), scores.c.at < midnight
+    for first, end in splitting.ranges(db, 0, len(models)):
+        db.execute(delete(scores).where(*old, bulk.among(db, scores.c.series, models[first:end])))
 
 
 def filed_totals(db: Connection, clock: Clock, series: Ints) -> Scores:
@@ -75,19 +85,38 @@ def _unpack(rows: Iterable[Sequence[Any]]) -> Scores:
     if not filed:
         return Scores.empty()
     decompress = zstandard.ZstdDecompressor().decompress
-    bins = [np.frombuffer(decompress(blob[1:]), f"<i{blob[0]}").reshape(4, -1) for *_, blob in filed]
-    keys = np.repeat(np.array([row[:-1] for row in filed]).T, [part.shape[1] for part in bins], axis=1)
-    return Scores(*keys, *np.concatenate(bins, axis=1, dtype=np.int64))
+    parts = [np.frombuffer(decompress(blob[1:]), np.uint8).reshape(blob[0], 4, -1) for *_, blob in filed]
+    lengths = [part.shape[2] for part in parts]
+    edges = np.cumsum([0, *lengths])
+    planes = np.zeros((max(map(len, parts)), 4, edges[-1]), np.uint8)
+    for part, (start, end) in zip(parts, pairwise(edges.tolist()), strict=True):
+        planes[: len(part), :, start:end] = part
+    numbers = np.zeros((4, edges[-1], 8), np.uint8)
+    for byte, column in np.argwhere(planes.max(axis=2)):
+        numbers[column, :, byte] = planes[byte, column]
+    actual, bins, n, excess = numbers.view("<i8")[:, :, 0]
+    bins[edges[1:-1]] -= np.add.reduceat(bins, edges[:-1])[:-1]
+    np.cumsum(bins, out=bins)
+    bins &= _BIN_RANGE - 1
+    at, clock, series = np.repeat(np.array([row[:-1] for row in filed]).T, lengths, axis=1)
+    return Scores(at, clock, series, actual, bins, n, excess)
 
 
 def _write(db: Connection, width: int, summed: Scores) -> None:
+    """Writes a blob for each period: how many bytes its numbers have, and then those bytes, compressed.
+
+    All the lowest bytes come first, and a bin is stored as the step from the last, which compresses well.
+    """
     first = np.flatnonzero(starts(summed.at, summed.clock, summed.series))
-    # A blob's first byte is the size of its numbers.
-    size = 4 if np.abs([summed.n, summed.excess]).max(initial=0) < 2**31 else 8
-    bins = np.array([summed.actual, summed.bin, summed.n, summed.excess], f"<i{size}")
+    steps = np.diff(summed.bin, prepend=0) & (_BIN_RANGE - 1)
+    steps[first] = summed.bin[first]
+    numbers = np.array([summed.actual, steps, summed.n, summed.excess], "<i8")
+    size = (int(numbers.view("<u8").max(initial=1)).bit_length() + 7) // 8
+    planes = numbers.view(np.uint8).reshape(4, -1, 8).transpose(2, 0, 1)[:size]
     compress = zstandard.ZstdCompressor(1).compress
     blobs = [
-        bytes([size]) + compress(bins[:, a:b].tobytes()) for a, b in pairwise([*first.tolist(), len(summed)])
+        bytes([size]) + compress(planes[:, :, a:b].tobytes())
+        for a, b in pairwise([*first.tolist(), len(summed)])
     ]
     keys = [column[first].tolist() for column in (summed.series, summed.clock, summed.at)]
     bulk.upsert(db, scores, [[width] * len(first), *keys, blobs])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from monitor.core.errors import UsageError
+from monitor.core.errors import MonitorError, UsageError
 from monitor.core.times import rfc3339
 from monitor.store import leases, log, progress, sightings
 from monitor.store.progress import WHOLE, Checkpoint, Shard
@@ -25,7 +25,7 @@ def split(db: Connection, count: int, now: int) -> None:
         positions = {source: at for source, at in last.positions.items() if number_of(source) == number}
         first_offsets = {source: at for source, at in whole.first_offsets.items() if source in positions}
         state = Shard(number, whole.watermark, 0, whole.newest_forgotten, last.batch, first_offsets)
-        progress.save_shard(db, state)
+        progress.save_shard(db, replace(state, leapt_at=whole.leapt_at))
         progress.save_checkpoint(
             db, Checkpoint(number, last.batch, now, positions, catalog_sizes=last.catalog_sizes)
         )
@@ -40,6 +40,15 @@ def shut_out(db: Connection, holder: str) -> list[leases.Lease]:
             lease = leases.take(db, leases.look(db, leases.of_shard(each.shard)), holder)
         taken.append(lease)
     return taken
+
+
+def shut_out_all(db: Connection) -> None:
+    """Takes and releases every lease. Workers wait until this commits, and then start afresh."""
+    lease = leases.take(db, leases.look(db, leases.LEADER), leases.this_worker())
+    if not lease:
+        raise MonitorError("A worker took over the database just now; try again")
+    for taken in (lease, *shut_out(db, leases.this_worker())):
+        leases.release(db, taken)
 
 
 def unite(db: Connection, now: int) -> None:
@@ -60,6 +69,7 @@ def unite(db: Connection, now: int) -> None:
     batch = _renumber_runs(db, max(end.batch for end in ends)) + 1
     whole = progress.shard(db, WHOLE)
     whole.watermark, whole.lag = progress.watermark(db), progress.lag(db)
+    whole.leapt_at = max(each.leapt_at or 0 for each in parts) or None
     whole.newest_forgotten = max(each.newest_forgotten or 0 for each in parts) or None
     # The rows keep their shards' batch numbers, which no longer fit, so no rewind may go back past here.
     whole.forgotten_batch = batch

@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, func, select, update
 
 from monitor.core.columns import Column, Floats, Ints, Table
-from monitor.core.times import HOUR
+from monitor.core.times import DAY, HOUR
 from monitor.store import bulk, splitting
 from monitor.store.schema import evaluation, snapshots
 
@@ -60,3 +60,10 @@ def downsample(db: Connection, before: int) -> None:
     for start, end in splitting.ranges(db, done, before):
         db.execute(delete(snapshots).where(at >= start, at < end, at % HOUR != 0))
     db.execute(update(evaluation).values(downsampled_to=before))
+
+
+def remove_before(db: Connection, before: int) -> None:
+    """Removes a day at a time, so that no statement is long."""
+    at = snapshots.c.at
+    while (oldest := db.scalar(select(func.min(at)).where(at < before))) is not None:
+        db.execute(delete(snapshots).where(at < min(oldest + DAY, before)))

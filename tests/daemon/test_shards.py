@@ -72,6 +72,13 @@ class Workers:
         self.send([], to=to)
         self.rig.pipeline.apply_retention(self.rig.now)
 
+    def wait_without_leaps(self, seconds, to=None):
+        pause = self.rig.config.horizon // 10
+        for now in range(self.rig.now, self.rig.now + seconds, pause):
+            for counter in self.each if to is None else [self.each[to]]:
+                counter.count(Batch([], {}, watermark=now), now)
+        self.wait(seconds, to)
+
     def rewind(self, to):
         done = rewind(self.rig.database, self.rig.config, to, self.rig.now, lambda *_: True)
         self.restart()
@@ -110,12 +117,12 @@ def test_the_common_past_is_kept_until_every_shard_has_forgotten_it(any_rig):
     workers.send(b_outcomes())
     assert any_rig.counts() == B_COUNTS
 
-    workers.wait(2 * DAY, to=0)
+    workers.wait_without_leaps(2 * DAY, to=0)
     assert any_rig.sql("SELECT shard FROM runs ORDER BY shard") == [(progress.WHOLE,), (1,)]
     workers.restart()
     workers.send(base_set())
     assert any_rig.counts() == B_COUNTS
-    workers.wait(2 * DAY)
+    workers.wait_without_leaps(2 * DAY)
     workers.switch()
     workers.send(base_set())
     assert (any_rig.counts(), any_rig.sql("SELECT shard FROM runs")) == (B_COUNTS, [])

@@ -191,7 +191,7 @@ def test_a_change_of_labels_never_subtracts_from_another_cell(rig):
 def test_a_forgotten_id_cannot_count_twice(any_rig):
     rig = any_rig
     rig.restart(horizon="10d")
-    rig.send(base_set()).advance().advance(T + 11 * DAY)
+    rig.send(base_set()).advance().wait(T + 11 * DAY)
     assert rig.sql("SELECT COUNT(*) FROM runs") == [(0,)]
     rig.send([outcome("b1", 0, rig.now)]).restart()
     rig.send(base_set() + base_set("new", rig.now - HOUR))
@@ -200,7 +200,7 @@ def test_a_forgotten_id_cannot_count_twice(any_rig):
 
 def test_an_id_that_is_touched_is_remembered_whole(rig):
     rig.restart(horizon="10d")
-    rig.send(b_predictions()).advance(T + 8 * DAY).send(b_outcomes(ts=rig.now)).advance(T + 15 * DAY)
+    rig.send(b_predictions()).wait(T + 8 * DAY).send(b_outcomes(ts=rig.now)).wait(T + 15 * DAY)
     rig.restart()
     rig.send([*b_predictions(), outcome("b6", 1, rig.now)])
     assert (rig.counts(), rig.rejected()) == ([5, 1, 1, 3], {})
@@ -224,7 +224,7 @@ def test_free_text_in_outcomes_does_not_starve_other_models_of_labels(rig, monke
     rig.restart(models={"m": {"labels": {"kitten": "cat"}}})
     rig.send([outcome(f"x{i}", f"note {i}") for i in range(30)])
     refused = rig.rejected()
-    assert "20 labels in all" in rig.status()["rejects"][0]["samples"][0]["detail"]
+    assert "20 active labels" in rig.status()["rejects"][0]["samples"][0]["detail"]
     rig.send([outcome(1, "dog"), prediction(1, "dog"), prediction(2, "cat"), outcome(2, "kitten")])
     assert (rig.model()["total"]["matrix"], rig.rejected()) == ([[1, 0], [0, 1]], refused)
 
@@ -254,7 +254,7 @@ def test_poison_is_recorded_and_stops_nothing(any_rig):
 
 def test_another_models_prediction_does_not_make_a_forgotten_id_known(rig):
     rig.restart(horizon="10d")
-    rig.send(base_set()).advance(T + 12 * DAY).send(b_predictions(ts=rig.now, model="m2"))
+    rig.send(base_set()).wait(T + 12 * DAY).send(b_predictions(ts=rig.now, model="m2"))
     assert rig.send(b_outcomes()).send(b_predictions()).counts() == B_COUNTS
 
 
@@ -262,7 +262,7 @@ def test_what_is_sent_again_and_again_is_not_forgotten(rig):
     rig.restart(horizon="10d")
     timeless = [{name: value for name, value in event.items() if name != "ts"} for event in b_predictions()]
     for week in range(4):
-        rig.advance(T + HOUR + week * 7 * DAY).send(timeless)
+        rig.wait(T + HOUR + week * 7 * DAY).send(timeless)
     assert rig.model()["unlabelled"] == 10
 
 

@@ -50,8 +50,8 @@ def test_a_rewind_leaves_the_counts_of_what_came_before(tmp_path_factory, story,
 def test_it_stops_at_the_horizon_and_keeps_what_only_a_later_batch_remembered(any_rig):
     rig = any_rig
     rig.restart(horizon="10d")
-    rig.send(b_predictions()).advance(T + 8 * DAY)
-    rig.send([outcome(f"b{i}", "wrong", rig.now) for i in range(1, 11)]).advance(T + 15 * DAY)
+    rig.send(b_predictions()).wait(T + 8 * DAY)
+    rig.send([outcome(f"b{i}", "wrong", rig.now) for i in range(1, 11)]).wait(T + 15 * DAY)
     done = rewound(rig, 0)
     assert (done.events, done.to, "horizon" in done.held_by) == (10, T + 1800, True)
     assert rig.send(b_outcomes(ts=T + 8 * DAY)).advance(rig.now + MINUTE).counts() == B_COUNTS
@@ -174,7 +174,7 @@ def test_windows_are_whole_after_a_rewind_of_more_than_two_days(rig):
 
 def test_it_stops_at_what_would_be_too_late_to_read_again(rig):
     rig.restart(horizon="10d")
-    rig.send(base_set()).advance(T + 8 * DAY)
-    rig.send(base_set("late", T - DAY)).advance(T + 12 * DAY)
+    rig.send(base_set()).wait(T + 8 * DAY)
+    rig.send(base_set("late", T - DAY)).wait(T + 12 * DAY)
     done = rewound(rig, T + 7 * DAY)
     assert (done.events, "too_late" in done.held_by, rig.counts()) == (0, True, [8, 2, 4, 6])

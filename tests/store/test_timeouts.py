@@ -45,7 +45,7 @@ def six_hours():
 @pytest.mark.parametrize(
     ("operation", "table", "over"),
     [
-        ("INSERT", "counts", 300),
+        ("INSERT", "counts", 200),
         pytest.param("INSERT", "snapshots", 500, marks=pytest.mark.slow),
         pytest.param("INSERT", "scores", 200, marks=pytest.mark.slow),
         pytest.param("DELETE", "snapshots", 9_000, marks=pytest.mark.slow),

@@ -112,6 +112,12 @@ class Rig:
         self.pipeline.save()
         return self
 
+    def wait(self, to):
+        """Advances as `advance` does, by a clock that never leaps, so that ids are forgotten on time."""
+        for now in range(self.now, to, self.config.horizon // 10):
+            self.pipeline.count(Batch([], {}, watermark=now), now)
+        return self.advance(to)
+
     def status(self):
         self.pipeline.apply_deltas(self.now)
         with self.database.read() as db:

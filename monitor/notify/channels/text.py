@@ -6,6 +6,7 @@ _LINE = 1000
 # Without these, the reader would take it that the model is well again.
 _WITHOUT_RECOVERY = {
     "retired": "The model was retired: ",
+    "deleted": "The model was deleted: ",
     "new_baseline": "The baseline was replaced: ",
     "rule_off": "The rule was switched off: ",
     "ended": "The segment has ended: ",
