@@ -20,6 +20,7 @@ from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import Batch, Events, Position
 from monitor.core.times import MINUTE
 from monitor.core.watched import WatchedEvents
+from monitor.join import id_samples
 from monitor.join.cache import Cache
 from monitor.join.index import LARGE, Index, Span, sweep
 from monitor.join.joiner import Joined, Joiner
@@ -274,6 +275,8 @@ class _ShardWriter:
         self._checkpoint = replace(last, batch=number, at=now, positions=positions, catalog_sizes=sizes)
         if joined:
             self._checkpoint.counters.add(joined.counters)
+            forget_before = now - self._config.horizon
+            self._checkpoint.id_samples = id_samples.updated(last.id_samples, joined.id_news, forget_before)
         progress.save_checkpoint(db, self._checkpoint)
 
     def _move_watermark(self, to: int) -> int:
