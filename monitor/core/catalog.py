@@ -109,6 +109,9 @@ class Days(NamedTuple):
     last: int
 
 
+_TIMELESS = Days(0, 0)
+
+
 class Catalog:
     def __init__(
         self,
@@ -158,7 +161,7 @@ class Catalog:
         """Returns the series of the models that have used at least so many labels."""
         return [model for model in self.models.values() if len(self.labels_of(model)) >= classes]
 
-    def admit(self, series: Series, days: Days) -> int:
+    def admit(self, series: Series, days: Days = _TIMELESS) -> int:
         """Returns the number of a series, or NO_SERIES if it is new and past a limit."""
         if series not in self.series.numbers:
             usage = self._usage_on(days.first)
