@@ -5,7 +5,7 @@ This module is not named `replay`, because importing it would then hide the func
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
+from monitor.check.replay import Adviser, Input
 from monitor.config import Config
 from monitor.config.load import load
 from monitor.config.sources import Source
@@ -21,16 +22,19 @@ from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import NO_TIME, Batch, Events, Position
 from monitor.core.times import MICROSECONDS, floor
 from monitor.pipeline import Pipeline
+from monitor.query.caveats import caveats, one_sided
 from monitor.query.database import stored_config_at
 from monitor.query.status import status
 from monitor.sources.files import read_file, read_frame
-from monitor.store import leases
+from monitor.sources.files.content import MissingColumn
+from monitor.sources.files.listing import files_in
+from monitor.store import leases, names
 from monitor.store.database import Connection, Database
 
 _ROWS_IN_A_BATCH = 400_000
 
-# Reads the events, given the database's positions. Any that it adds are committed with the next batch.
-_Read = Callable[[dict[str, Position]], Iterable[Events]]
+# Reads the events, given the database and its positions. Any that it adds are committed with the next batch.
+_Read = Callable[[Database, dict[str, Position]], Iterable[Events]]
 
 
 def replay(
@@ -52,16 +56,26 @@ def replay(
     if config is None and db:
         settings = stored_config_at(settings)
     items = [item for given in data for item in (given if isinstance(given, list | tuple) else [given])]
-    paths = [Path(item) if isinstance(item, str | os.PathLike) else None for item in items]
-    inputs = [
-        (path or item, source_for(path, settings, fields or {}, reading))
-        for item, path in zip(items, paths, strict=True)
-    ]
-    with reported(inputs, settings, time.time(), keep=db is not None) as (report, _):
+    inputs = inputs_of(items, settings, fields or {}, reading)
+    with reported(inputs, settings, time.time(), keep=db is not None, infer=config is None) as (report, _):
         return report
 
 
-def source_for(
+def inputs_of(
+    items: Iterable[Any], config: Config, fields: Mapping[str, Any], reading: Mapping[str, Any]
+) -> list[Input]:
+    """Returns each frame and file, with how to read it. A folder stands for the files in it."""
+    inputs: list[Input] = []
+    for item in items:
+        if isinstance(item, str | os.PathLike):
+            paths = files_in(Path(item)) if Path(item).is_dir() else [Path(item)]
+            inputs += [(path, _source_for(path, config, fields, reading)) for path in paths]
+        else:
+            inputs.append((item, _source_for(None, config, fields, reading)))
+    return inputs
+
+
+def _source_for(
     path: Path | None, config: Config, fields: Mapping[str, Any], reading: Mapping[str, Any]
 ) -> Source:
     """Returns how to read a file: as the source whose `file` or topic matches it, with these changes."""
@@ -83,31 +97,51 @@ def _matches(path: Path, source: Source) -> bool:
 
 @contextmanager
 def reported(
-    inputs: Iterable[tuple[Any, Source]],
+    inputs: Sequence[Input],
     config: Config,
     now: float,
     *,
     keep: bool,
+    infer: bool,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[tuple[dict[str, Any], Connection]]:
-    """Replays these paths or frames. Yields the report, and the database that it was drawn from."""
+    """Replays these paths or frames. Yields the report, and the database that it was drawn from.
 
-    def read(positions: dict[str, Position]) -> Iterator[Events]:
-        for item, source in inputs:
-            if isinstance(item, Path):
-                yield from read_file(item, source, config, now, advance, positions if keep else None)
-            else:
-                yield from read_frame(item, source, config, now)
+    With `infer`, fields that have only one reading are mapped, unless the database already holds counts.
+    """
+    adviser, said = Adviser(inputs, config, now), list[str]()
+
+    def read(database: Database, positions: dict[str, Position]) -> Iterator[Events]:
+        with database.read() as db:  # What it has counted may have been read with other fields.
+            is_new = not (positions or names.load(db).series)
+        said.extend(adviser.apply_certain(infer and is_new))
+        known = positions if keep or len(inputs) > 1 else None
+        try:
+            for item, source in adviser.inputs:
+                if isinstance(item, Path):
+                    yield from read_file(item, source, config, now, advance, known, said.append)
+                else:
+                    yield from read_frame(item, source, config, now, known, said.append)
+        except MissingColumn as error:
+            advice = adviser.remaining(paired=False, labels_differ=False)
+            raise MissingColumn("\n".join([str(error), *said, *advice])) from None
 
     with _replayed(read, config, keep) as database, database.read() as view:
-        yield status(view, config, now, all_alerts=True), view
+        report = status(view, config, now, all_alerts=True)
+        totals = {model["model"]: model["total"] for model in report["models"]}
+        said += [f"{name}: {caveat}" for name, total in totals.items() for caveat in caveats(total)]
+        said += adviser.remaining(
+            paired=any(total["undefined"] not in ("no_data", "label_mismatch") for total in totals.values()),
+            labels_differ=any(map(one_sided, totals.values())),
+        )
+        yield report | {"help": [*report["warnings"], *said]}, view
 
 
 def replayed(
     pieces: Iterable[Events], config: Config, *, keep: bool = False
 ) -> AbstractContextManager[Database]:
     """Replays the events, and gives their database: the configured one if `keep`, or a temporary one."""
-    return _replayed(lambda _: pieces, config, keep)
+    return _replayed(lambda *_: pieces, config, keep)
 
 
 @contextmanager
@@ -120,8 +154,8 @@ def _replayed(read: _Read, config: Config, keep: bool) -> Iterator[Database]:
         database.prepare()
         with _leader_lease(database) as lease:
             pipeline = Pipeline(database, config, lease, cache_dir=folder, lasting=keep, replay=True)
-            now = int(time.time())
-            _run(pipeline, read, config.step, now)
+            now, positions = int(time.time()), dict(pipeline.positions())
+            _run(pipeline, read(database, positions), positions, config.step, now)
             if keep:
                 pipeline.apply_retention(now)
         yield database
@@ -145,11 +179,12 @@ def _leader_lease(database: Database) -> Iterator[leases.Lease]:
             leases.release(db, lease)
 
 
-def _run(pipeline: Pipeline, read: _Read, step: int, now: int) -> None:
+def _run(
+    pipeline: Pipeline, pieces: Iterable[Events], positions: dict[str, Position], step: int, now: int
+) -> None:
     """Counts every piece before it evaluates, since files need not be in the order of time."""
-    positions = dict(pipeline.positions())
     newest = NO_TIME
-    for batch in _batches(read(positions)):
+    for batch in _batches(pieces):
         # No source can serve this position again, so a rewind leaves these counts alone.
         pipeline.count(Batch(batch, positions | {"a replay": Position(uuid4().hex, 0)}), now)
         newest = max(newest, *(int(piece.at.max(initial=NO_TIME)) for piece in batch))

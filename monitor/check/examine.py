@@ -73,7 +73,6 @@ def _events(setup: Setup) -> Iterator[CheckResult]:
         fields.examine,
         ids.examine,
         clocks.examine_zones,
-        fields.examine_times,
         fields.examine_stated,
         labels.examine,
         decoding.examine,

@@ -20,7 +20,7 @@ from monitor.decode.extractor import Extractor
 from monitor.decode.formats.message import Document, WireMessage, loads
 from monitor.decode.formats.stack import FormatStack
 from monitor.decode.records import Records, Rejected
-from monitor.decode.scalars import blank
+from monitor.decode.scalars import ABSENT, blank
 
 _LOOKED_AT = 500  # records, to learn which paths there are
 _MOST_PATHS = 200
@@ -77,6 +77,8 @@ def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[str]:
     if not isinstance(value, dict | list):
         yield ".".join(above)
     elif len(above) < _DEEPEST:
+        if isinstance(value, list):  # It may be a row's probabilities.
+            yield ".".join(above)
         parts = value.items() if isinstance(value, dict) else enumerate(value[:2])
         for name, part in islice(parts, _MOST_PATHS):
             if str(name).isprintable() and str(name).strip() and not str(name).startswith("$"):
@@ -164,7 +166,16 @@ class SampledSource:
 
     @cached_property
     def values(self) -> Values:
-        """Each row's value at each path that some row has."""
+        """Each row's value at each path where some row has one."""
+        return {path: values for path, values in self._columns.items() if not all(map(blank, values))}
+
+    @cached_property
+    def paths(self) -> set[str]:
+        """The paths that some row has, if only with an empty value."""
+        return {path for path, values in self._columns.items() if values.count(ABSENT) < len(values)}
+
+    @cached_property
+    def _columns(self) -> Values:
         parts: list[Values] = []
         for sample in self.samples:
             try:
@@ -172,13 +183,14 @@ class SampledSource:
             except MonitorError:
                 continue  # it is among the refusals
         lengths = [max(map(len, part.values()), default=0) for part in parts]
-        joined = {
+        return {
             path: [
-                value for part, n in zip(parts, lengths, strict=True) for value in part.get(path, [None] * n)
+                value
+                for part, n in zip(parts, lengths, strict=True)
+                for value in part.get(path, [ABSENT] * n)
             ]
             for path in dict.fromkeys(path for part in parts for path in part)
         }
-        return {path: values for path, values in joined.items() if not all(map(blank, values))}
 
     def rows_with(self, *fields: str) -> list[int]:
         """Returns the rows that have a value for any of these fields."""
@@ -193,7 +205,7 @@ class SampledSource:
     @property
     def spare(self) -> list[str]:
         """The paths that no field reads."""
-        return [path for path in self.values if path not in self.fields.values()]
+        return [path for path in self.values if path not in (*self.fields.values(), *self.source.paths)]
 
 
 def stated(settings: Source | Config) -> dict[str, Any]:

@@ -23,7 +23,9 @@ def _text(metavar: str, help: str) -> Any:
 def replay(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="JSON Lines, CSV, Parquet or xlsx, gzipped or not."),
+        typer.Argument(
+            metavar="FILE...", help="JSON Lines, CSV, Parquet or xlsx, gzipped or not, or a folder."
+        ),
     ],
     field: Annotated[
         list[str] | None, _text("NAME=PATH", "Where a field is, as in score=prob or segments=country,os.")
@@ -42,14 +44,14 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Measure files, and list the alerts they would have raised. It sends nothing."""
-    from monitor.backtest import reported, source_for
+    from monitor.backtest import inputs_of, reported
 
     settings, now = configured_to_continue(config, db), time.time()
     stated = {"format": format, "timezone": timezone, "date_format": date_format}
     stated |= {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     reading = {key: value for key, value in stated.items() if value is not None}
-    inputs = [(path, source_for(path, settings, _fields(field or []), reading)) for path in files]
-    left = sum(path.stat().st_size for path in files if path.is_file())
+    inputs = inputs_of(files, settings, _fields(field or []), reading)
+    left = sum(path.stat().st_size for path, _ in inputs if path.is_file())
 
     def advance(more: int) -> None:
         nonlocal left
@@ -58,34 +60,37 @@ def replay(
 
     with (
         closing(Bar("Replaying")) as bar,
-        reported(inputs, settings, now, keep=db is not None, advance=advance) as (report, view),
+        reported(inputs, settings, now, keep=db is not None, infer=config is None, advance=advance) as (
+            report,
+            view,
+        ),
     ):
         bar.close()
         if report_file:
             from monitor.web.pages.report import replay_report
 
             save(replay_report(view, settings, now), report_file)
-    advice = []
-    if all(model["total"]["undefined"] in ("no_data", "label_mismatch") for model in report["models"]):
-        from monitor.check.replay import advise
-
-        advice = advise(inputs, settings, now)
     if as_json:
-        print_json({**report, "help": [*report["warnings"], *advice]})
+        print_json(report)
     else:
         print_report(report, alerts_title="Alerts that this configuration would have raised")
-    for line in "\n".join(advice).splitlines():
+    # The report has shown its warnings, and each model's notes.
+    shown = {*report["warnings"], *(f"{m['model']}: {note}" for m in report["models"] for note in m["notes"])}
+    for line in "\n".join(line for line in report["help"] if line not in shown).splitlines():
         print(printable(line), file=sys.stderr)
 
 
 def _fields(options: list[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
+    by_class: dict[str, str] = {}
     for option in options:
         name, equals, path = (part.strip() for part in option.partition("="))
         if not equals or not path:
             raise UsageError(f"--field {option!r} is not NAME=PATH, as in --field score=probability")
         if name == "segments":
             fields.setdefault(name, []).extend(part.strip() for part in path.split(","))
+        elif name.startswith("probabilities."):
+            by_class[name.partition(".")[2]] = path
         else:
-            fields[name] = path
-    return fields
+            fields[name] = None if path == "null" else path
+    return fields | ({"probabilities": by_class} if by_class else {})

@@ -198,7 +198,7 @@ class Source(Settings):
                 checked[name] = {str(label): _place(f"{name}.{label}", at) for label, at in place.items()}
             elif place is not None:  # null means that the field is ignored
                 checked[name] = _segments(place) if name == "segments" else _place(name, place)
-        if isinstance(checked.get("id"), dict):
+        if isinstance(checked.get("id"), dict) or str(checked.get("id")).startswith(FOLDER):
             raise ValueError("id cannot be a constant, or all events would be one; give a path")
         return checked
 

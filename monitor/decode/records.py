@@ -1,7 +1,7 @@
 """A piece of one partition or file, before it is decoded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,6 +57,12 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.offset)
+
+    def thinned(self, most: int) -> Self:
+        """Returns at most so many records of a file, drawn from all through it."""
+        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:most])
+        columns = ("offset", "at", "value_start", "value_length")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
     def values(self, rows: Ints) -> list[bytes]:
         buffer, start = self.buffer, self.value_start[rows]

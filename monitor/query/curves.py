@@ -4,11 +4,12 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
+from monitor.core.counts import Cells, Scores
 from monitor.query.track import RangeOptions, Track
 from monitor.query.view import View
 from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
 from monitor.stats.measure import records
-from monitor.stats.score_metrics import Histograms
+from monitor.stats.score_metrics import Bins, Histograms, contradict
 
 
 class Threshold(TypedDict):
@@ -43,7 +44,14 @@ class Curves(TypedDict):
 def thresholds(track: Track, start: int, end: int) -> tuple[Histograms, Thresholds]:
     """Returns the labelled scores between these hours, and what each threshold would have made of them."""
     bins = track.histograms(track.scores(np.array(track.settled(start, end))))
+    if len(bins.n) and contradict(track.measures(_summed(track, start, end)), Bins(bins))[0]:
+        bins = track.histograms(Scores.empty())
     return bins, threshold_curve(bins, track.profile.costs)
+
+
+def _summed(track: Track, start: int, end: int) -> Cells:
+    cells = track.cells(*track.settled(start, end))
+    return cells.replace(series=np.zeros_like(cells.series)).total()
 
 
 def curves(view: View, model: str, **scope: Unpack[RangeOptions]) -> Curves:

@@ -13,6 +13,7 @@ from monitor.core.matrix_limits import largest_omitted
 from monitor.core.times import HOUR, format_duration, rfc3339
 from monitor.query import alerts, feed
 from monitor.query.baselines import BaselineStatus, baselines
+from monitor.query.caveats import caveats
 from monitor.query.freshness import Daemon as Daemon
 from monitor.query.freshness import freshness
 from monitor.query.measuring import BoundedMeasure, bounded
@@ -25,8 +26,6 @@ from monitor.stats.score_metrics import add_score_metrics
 from monitor.store.database import Connection
 
 Json = dict[str, Any]
-
-_OFF_SCALE = "Some scores lie outside 0 to 1, so they are no probabilities and give no score metrics."
 
 
 class ModelStatus(TypedDict):
@@ -131,11 +130,11 @@ def _add_scores(view: View, totals: Sequence[Measure], series: list[int]) -> Non
 
 
 def _notes(view: View, entry: ModelStatus) -> list[str]:
-    """Returns why figures that a reader would expect are missing."""
+    """Returns what to doubt in its figures, and why some that a reader would expect are missing."""
     total, profile = entry["total"], view.profiles[entry["model"]]
     settle = profile.settings.settle
     evaluated_to = view.evaluated_to
-    notes = [_OFF_SCALE] if total.get("scores_undefined") else []
+    notes = caveats(total)
     if len(total["labels"]) > 1 and total["positive"] not in (None, *total["labels"]):
         notes.append(f"Its `positive` is {total['positive']!r}, which is none of its classes so far.")
     if settle is not None and entry["provisional"]:

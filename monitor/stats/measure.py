@@ -41,6 +41,7 @@ class Measure(TypedDict):
     metrics: dict[str, float | None]
     per_class: dict[str, ClassMeasure]
     scores_undefined: NotRequired[str | None]  # with scores: why their metrics are None
+    unscored: NotRequired[int]  # with scores: the pairs that have none that can be read
 
 
 class _Layout(NamedTuple):

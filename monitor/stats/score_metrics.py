@@ -12,6 +12,7 @@ from monitor.stats.measure import Measure, records
 from monitor.stats.scores import EDGES, OFF_SCALE, Scores32, all_equal, place, quantise
 
 _CERTAIN = np.finfo(float).eps  # log loss reads no score as nearer than this to 0 or 1
+_ALLOWED_GAP = 0.25  # of the true positives beyond chance
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,40 @@ class Bins:
 def add_score_metrics(measures: Sequence[Measure], histograms: Histograms) -> None:
     """Gives each measure the metrics of its group of scores, if it has any."""
     bins = Bins(histograms)
-    found = records(_metrics(bins))
-    for i in np.flatnonzero(bins.total(bins.n)).tolist():
-        measures[i]["metrics"] |= found[i]
-        measures[i]["scores_undefined"] = "off_scale" if bins.off_scale[i] else None
+    found, scored = records(_metrics(bins)), bins.total(bins.n)
+    contradicting = contradict(measures, bins)
+    for i in np.flatnonzero(scored).tolist():
+        why = "off_scale" if bins.off_scale[i] else "contradictory" if contradicting[i] else None
+        measures[i]["metrics"] |= dict.fromkeys(found[i]) if why else found[i]
+        measures[i]["scores_undefined"] = why
+        measures[i]["unscored"] = max(0, measures[i]["n"] - int(scored[i]))
+
+
+def contradict(measures: Sequence[Measure], bins: Bins) -> Mask:
+    """Marks the groups whose predictions cannot have come from their scores, at any threshold.
+
+    If k pairs are predicted positive, the k highest scores are theirs, and hold as many true positives. Some
+    gap is allowed, since a threshold may change or differ by segment.
+    """
+    n, k, tp = np.array([_flagged(measure) for measure in measures], float).reshape(-1, 3).T
+    yes, no = bins.positive.n, bins.negative.n
+    # Within the bin where the k highest end, positives may come first or last.
+    taken = (k[bins.group] - bins.above(bins.n)).clip(0, bins.n)
+    most, fewest = bins.total(np.minimum(taken, yes)), bins.total((taken - no).clip(0))
+    gap = np.maximum(tp - most, fewest - tp) - np.abs(n - bins.total(bins.n))
+    by_chance = k * bins.total(yes) / np.maximum(n, 1)
+    skill = np.maximum(np.abs(tp - by_chance), np.abs(fewest - by_chance))
+    noise = np.sqrt(np.minimum(k, n - k))
+    found: Mask = (gap >= 2) & (gap > _ALLOWED_GAP * skill) & (gap > 0.85 * noise)
+    return found
+
+
+def _flagged(measure: Measure) -> tuple[int, int, int]:
+    """Returns how many pairs there are, how many are predicted positive, and how many of those are."""
+    if measure["positive"] not in measure["labels"] or len(measure["labels"]) != 2:
+        return measure["n"], 0, 0
+    place = measure["labels"].index(str(measure["positive"]))
+    return measure["n"], sum(row[place] for row in measure["matrix"]), measure["matrix"][place][place]
 
 
 def score_metrics(histograms: Histograms) -> dict[str, Floats]:

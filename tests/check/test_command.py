@@ -88,11 +88,11 @@ def test_a_registrys_password_is_not_among_the_lines_to_paste(user, traffic, tmp
 @pytest.mark.parametrize("kind", ["jsonl", "csv"])
 def test_a_replay_with_no_pair_gives_the_options_that_fix_it(traffic, tmp_path, kind):
     said, actual = traffic()
-    rows = [p | {"label": o["actual"]} for p, o in zip(said, actual, strict=True)]
+    rows = [p | {"status": o["actual"]} for p, o in zip(said, actual, strict=True)]
     path = save(tmp_path / f"rows.{kind}", rows)
     ran = command("replay", path)
     options = shlex.split(ran.stderr.partition("Try again with ")[2])
-    assert options == ["--field", "actual=label"]
+    assert options == ["--field", "actual=status"]
     report = json.loads(command("replay", path, *options, "--json").stdout)
     assert (report["models"][0]["total"]["n"], report["help"]) == (200, [])
 

@@ -90,8 +90,8 @@ FAULTS = {
     "prefix": (changed(id=lambda e: f"tx-{e['id']}"), same, {"ids"}, "id_prefix: tx-"),
     "case": (same, changed(id=lambda e: e["id"].upper()), {"ids"}, "id_case: lower"),
     "yes and no": (same, words("actual", "N", "Y"), {"labels"}, "y: '1'"),
-    "other words": (same, words("actual", "settled", "chargeback"), {"labels"}, "chargeback: '1'"),
-    "predicted words": (words("prediction", "pass", "block"), same, {"labels"}, "block: '1'"),
+    "predicted words": (words("prediction", "negative", "positive"), same, {"labels"}, "positive: '1'"),
+    "confidence": (changed(score=lambda e: 0.6 + e["ts"] % 7 / 20), same, {"field"}, "confidence: score"),
     "one word": (words("prediction", "ok", "bad"), words("actual", "fine", "bad"), {"labels"}, "fine: ok"),
     "zone ahead": (local("Asia/Tokyo"), same, {"timezone"}, "timezone: Asia/Tokyo"),
     "zone behind": (same, local("America/New_York"), {"timezone"}, "timezone: America/New_York"),
@@ -209,6 +209,20 @@ def test_a_class_that_one_side_lacks_is_no_misspelling(user, kafka, traffic, pre
     for n, (prediction, outcome) in enumerate(zip(said, actual, strict=True)):
         prediction["prediction"], outcome["actual"] = predicted[n % len(predicted)], real[n % len(real)]
     assert set_up(user, kafka, send(kafka, said + actual)).ok
+
+
+@pytest.mark.parametrize("predicted", [("pass", "block"), (1, -1)])
+def test_labels_are_never_mapped_by_how_often_they_agree(user, kafka, traffic, predicted):
+    said, actual = traffic()
+    report = set_up(user, kafka, send(kafka, said, words("prediction", *predicted)), send(kafka, actual))
+    assert (user.kinds(), report.fix) == (["labels"], "")
+    assert user.said("labels").count("CLASS") == 2
+
+
+def test_a_topic_of_predictions_is_not_offered_a_constant_outcome(user, kafka, traffic):
+    set_up(user, kafka, send(kafka, traffic()[0], renamed(prediction="x")))
+    assert "Say which is which" in user.said("field")
+    assert "value: 1" not in user.said("field")
 
 
 def test_events_that_are_sent_late_are_in_no_wrong_zone(user, kafka, traffic):

@@ -118,6 +118,15 @@ def test_an_estimate_stands_beside_the_measure_where_labels_are_missing(url, lab
     assert estimate["low"] < truth < estimate["high"] < estimate["low"] + 0.05
 
 
+def test_scores_that_contradict_their_predictions_give_no_curves_or_metrics(url):
+    said = np.arange(200) % 2
+    frame = {"prediction": said, "score": np.linspace(0.5, 1, 200), "actual": said}
+    (period,) = ask_of_replay(url, frame | {"ts": np.full(200, 1767225600)})
+    assert (period["scores_undefined"], period["metrics"]["brier"]) == ("contradictory", None)
+    with closing(Database(url)) as database, database.read() as db:
+        assert curves(View.of(db, Config(step="1h"), 1767300000), "default")["thresholds"] == []
+
+
 def test_the_estimate_is_not_misled_when_only_positives_are_reported(url):
     score, actual = overconfident(8_000, 3)
     rig = Rig(url, now=T + 3 * DAY, step="1h", models={"m": {"settle": "2d", "default_outcome": 0}})

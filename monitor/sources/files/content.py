@@ -30,6 +30,10 @@ class CutShort(BadFile):
     """The file ends too soon, perhaps only because it is still being written."""
 
 
+class MissingColumn(BadFile):
+    """A table lacks a column that is needed, which it may have under another name."""
+
+
 def name_of(path: Path) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 

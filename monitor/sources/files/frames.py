@@ -33,6 +33,13 @@ def open_frame(frame: Any) -> Grid:
     return Grid([str(name) for name in frame.columns], partial(_read_pandas, frame), hand_edited=False)
 
 
+def write_csv(grid: Grid, path: Path) -> None:
+    with path.open("wb") as saved:
+        saved.write(f"{grid.header!a}\n".encode())
+        for rows in grid.read(list(range(len(grid.header)))):
+            rows.cells.write_csv(saved, include_header=False)
+
+
 def _open(frame: pl.LazyFrame) -> Grid:
     height = frame.select(pl.len()).collect().item()
     if height > MAX_ROWS:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from monitor.core.labels import composed
+from monitor.decode.guess import has_role
 from monitor.sources.files.content import BadFile
 
 ROW = "row"  # its number, as the user sees it
@@ -31,7 +32,8 @@ class Grid(NamedTuple):
 class Header(NamedTuple):
     """A row that may be the header. Of two, the greater is the likelier."""
 
-    known: int  # cells that name a column which the source reads
+    known: int  # cells that name a column which the source reads, if several do; one may be a title
+    suggestive: int  # cells that do so, or whose name suggests a field
     words: int
     height: int  # 0 for the first row, then falling
     cells: list[str]
@@ -53,14 +55,20 @@ def find_header(rows: Sequence[list[str]], wanted: Collection[str]) -> Header:
     names = set(map(plain, wanted))
     candidates = (
         Header(
-            known=len(names.intersection(map(plain, cells))),
+            known=known if (known := len(names.intersection(map(plain, cells)))) > 1 else 0,
+            suggestive=sum(plain(cell) in names or _suggests_a_field(cell) for cell in set(cells)),
             words=sum(cell.strip()[:1].isalpha() for cell in cells),
             height=-index,
             cells=[cell.strip() for cell in cells],
         )
         for index, cells in enumerate(rows)
     )
-    return max(candidates, default=Header(0, 0, 0, []))
+    return max(candidates, default=Header(0, 0, 0, 0, []))
+
+
+def _suggests_a_field(cell: str) -> bool:
+    is_a_name = 0 < len(cell) < 40 and cell.count(" ") < 3 and not cell[0].isdigit()
+    return is_a_name and plain(cell) not in ("true", "no", "y", "real") and has_role(cell)
 
 
 def numbered(cells: pl.DataFrame, before: int, fault: pl.Expr | pl.Series | None = None) -> pl.DataFrame:

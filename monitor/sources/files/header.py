@@ -1,17 +1,16 @@
 """Which of a table's columns holds each field that a source reads."""
 
-import shlex
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
 from monitor.config.sources import Source, steps
-from monitor.decode.guess import likely
 from monitor.decode.scalars import listed
-from monitor.sources.files.content import BadFile
+from monitor.sources.files.content import BadFile, MissingColumn
 from monitor.sources.files.grid import plain
 
 _PREDICTION = {"prediction", "score", "probabilities"}
+_SAY_WHICH = "Say which is which under the source's `fields`, or for replay with --field"
 _SHOWN = 30  # columns, in a message
 
 
@@ -40,7 +39,7 @@ def locate(paths: list[str], header: list[str]) -> dict[str, int]:
 def require(
     source: Source, fields: Mapping[str, Any], header: list[str], found: Mapping[str, int], needs_id: bool
 ) -> list[str]:
-    """Raises BadFile if a needed column is missing. Returns the stated columns that it can do without."""
+    """Raises MissingColumn if one is needed. Returns the stated columns that the table can do without."""
     has = {field for field, place in fields.items() if isinstance(place, dict) or place in found}
     if isinstance(by_class := fields.get("probabilities"), dict) and found.keys().isdisjoint(
         map(str, by_class.values())
@@ -60,7 +59,9 @@ def require(
     if needed:
         there = listed(filter(None, header), _SHOWN)
         said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
-        raise BadFile(f"{said}. {_advice(needed, has, spare, needs_id)}")
+        meant = [name for place in needed.values() for name in _near(place, spare)[:1]]
+        hint = f"Did you mean {listed(meant)}?" if meant and absent else _SAY_WHICH
+        raise MissingColumn(f"{said}. {hint}")
     return list(absent.values())
 
 
@@ -79,18 +80,3 @@ def _lacking(has: set[str], needs_id: bool) -> list[str]:
 def _near(path: str, spare: list[str]) -> list[str]:
     names = {plain(name): name for name in spare}
     return [names[name] for name in get_close_matches(plain(path), names, cutoff=0.8)]
-
-
-def _advice(needed: Mapping[str, str], has: set[str], spare: list[str], needs_id: bool) -> str:
-    fields = [field for field in needed if "." not in field]
-    if not fields:
-        return "Mend the name under the source's `segments` or `where`"
-    fixes: dict[str, str] = {}
-    for field in dict.fromkeys([*fields, *(["actual", "id", "ts"] if _lacking(has, needs_id) else [])]):
-        left = [name for name in spare if name not in fixes.values()]
-        if field not in has and (names := _near(needed.get(field, field), left) or likely(field, left)):
-            fixes[field] = names[0]
-    if not fixes.keys() & needed.keys():
-        fixes[fields[0]] = "COLUMN"
-    options = " ".join(f"--field {shlex.quote(f'{field}={name}')}" for field, name in fixes.items())
-    return f"Say which is which under the source's `fields`, or for replay as in {options}"

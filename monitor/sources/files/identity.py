@@ -4,6 +4,7 @@ A stored position holds the `Fingerprint` of those bytes. Databases outlive rele
 which it is written, for watched and for replayed files, must not change.
 """
 
+import re
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 from uuid import uuid4
@@ -11,10 +12,20 @@ from uuid import uuid4
 import xxhash
 
 from monitor.core.events import Position
-from monitor.sources.files.content import BLOCK, BadFile, ByteStream, Content, Origin, check_size, name_of
+from monitor.sources.files.content import (
+    BLOCK,
+    MAX_SIZE,
+    BadFile,
+    ByteStream,
+    Content,
+    Origin,
+    check_size,
+    name_of,
+)
 
 WATCHED = "file:"  # starts the identity in a watched file's position
 _REPLAYED = "a replay of "  # starts the name under which a replayed file's position is stored
+_TELLING_SIZE = 50  # bytes; two files of different names may begin with fewer by chance
 _NO_IDS = "and its rows have no id to tell which are new. Give them ids, or use a new database"
 
 
@@ -66,13 +77,14 @@ class WatchedFile(NamedTuple):
 class ReplayedFile:
     """A replayed file, among the `positions` of those that a database has counted.
 
-    A row with no id is named by its file and its number. So a file that has grown or moved must get the
-    `origin` that it had at first, or its rows would count twice. The fingerprint is of its unpacked bytes,
-    since adding a line changes all of a gzip.
+    A row with no id is named by its file and its number. So a file that has grown, moved or been copied
+    must get the `origin` that it had at first, or its rows would count twice. The fingerprint is of its
+    unpacked bytes, since adding a line changes all of a gzip.
     """
 
     def __init__(self, path: Path, content: Content, sheet: str | None, positions: dict[str, Position]):
         self._content, self._positions = content, positions
+        self._whole: Fingerprint | None = None
         self._sheet = f"[{sheet.casefold()}]" if sheet else ""
         place = path.resolve() if path.is_file() else Path(uuid4().hex, path.name)  # a pipe has no path
         self._own_key = f"{_REPLAYED}{name_of(place)}{self._sheet}"
@@ -83,34 +95,61 @@ class ReplayedFile:
         else:
             self.origin = Origin(name_of(path), self._own_key)
 
-    def record(self) -> None:
-        """Stores its position. Raises BadFile if its rows cannot be told from those counted before."""
+    def record(self) -> str | None:
+        """Stores its position. Returns the name of another file or frame that it is a copy of, if any.
+
+        Raises BadFile if its rows cannot be told from those counted before.
+        """
         name, key = self.origin.name, self.origin.identity
         if not self._earlier_key and key in self._positions:
             raise BadFile(
                 f"it was counted in this database before, has changed other than by lines added at its end, "
                 f"{_NO_IDS}; if it holds only other events, give it another name"
             )
+        whole = self._whole or self._fingerprints([])[-1]
+        if key != self._own_key and whole == self._stored(key)[0]:
+            return name
         first_path = key.removeprefix(_REPLAYED).removesuffix(self._sheet)
         if key != self._own_key and Path(first_path).exists():
             raise BadFile(
-                f"it begins with all that this database has counted of {first_path}, "
-                f"{_NO_IDS}; if it is a later copy, move it there"
+                f"it begins with all that has been counted of {first_path}, "
+                f"{_NO_IDS}; if it is a later copy, replay it alone or move it there"
             )
-        with self._content.stream() as stream:
-            digest, size = Fingerprint.of(stream)
-        self._positions[key] = Position(f"{digest} {name}", size)
+        self._positions[key] = Position(f"{whole.digest} {name}", whole.size)
+        return None
 
     def _find_earlier(self) -> str | None:
-        """Returns the key of a counted file that has this one's name and beginning. Its own comes first."""
-        name = _file_name(self._own_key)
-        keys = [key for key in self._positions if key.startswith(_REPLAYED) and _file_name(key) == name]
-        for key in sorted(keys, key=lambda key: key != self._own_key):
-            fingerprint, _ = self._stored(key)
-            with self._content.stream() as stream:
-                if fingerprint.is_prefix_of(stream):
-                    return key
-        return None
+        """Returns the key of a counted file that this one begins with: its own, or else the longest."""
+        counted = {
+            key: self._stored(key)[0]
+            for key in self._positions
+            if key.startswith(_REPLAYED) and _sheet_of(key) == self._sheet
+        }
+        if not counted:
+            return None
+        beginnings = self._fingerprints(sorted({size for _, size in counted.values()}))
+        self._whole = beginnings[-1]
+        keys = [
+            key
+            for key, fingerprint in counted.items()
+            if fingerprint == self._whole
+            or (
+                fingerprint in beginnings
+                and (fingerprint.size >= _TELLING_SIZE or _file_name(key) == _file_name(self._own_key))
+            )
+        ]
+        return max(keys, key=lambda key: (key == self._own_key, counted[key].size), default=None)
+
+    def _fingerprints(self, sizes: list[int]) -> list[Fingerprint]:
+        """Returns the fingerprint at each of these rising sizes, and last that of the whole."""
+        hashed, size, found = xxhash.xxh3_128(), 0, []
+        with self._content.stream() as stream:
+            for limit in (*sizes, MAX_SIZE):
+                while size < limit and (block := stream.read(min(BLOCK, limit - size))):
+                    hashed.update(block)
+                    size += len(block)
+                found.append(Fingerprint(hashed.hexdigest(), size))
+        return found
 
     def _stored(self, key: str) -> tuple[Fingerprint, str]:
         """Returns a counted file's fingerprint, and the name under which it was first read."""
@@ -121,3 +160,8 @@ class ReplayedFile:
 
 def _file_name(key: str) -> str:
     return key.rpartition("/")[2]
+
+
+def _sheet_of(key: str) -> str:
+    found = re.search(r"\[[^\[\]]*\]$", key)
+    return found[0] if found else ""

@@ -7,15 +7,17 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from monitor.config.sources import Source
+from monitor.config.sources import FOLDER, Source
 from monitor.core.times import MICROSECONDS
-from monitor.sources.files.content import Origin, name_of
+from monitor.sources.files.content import BadFile, Origin, name_of
 
 QUIET = 2  # seconds without a change, after which a file counts as written
 # Listing may take this share of the time, so a folder of many files is listed less often.
 _SHARE_OF_TIME = 0.02
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # Lock files of spreadsheets, and what editors and downloads write before the real name.
 _TEMPORARY = re.compile(
     r"(?i)^[~.#]|^_success$|(~|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|bak))$"
@@ -60,6 +62,37 @@ def matching(pattern: str) -> Iterator[tuple[Path, Stamp]]:
     for path in map(Path, glob.iglob(pattern, recursive=True)):  # noqa: PTH207
         if not _TEMPORARY.search(path.name) and (found := stamp(path)):
             yield path, found
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Returns the files of a folder and of those within it, less what Spark and Hive keep beside them."""
+    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")):
+        raise BadFile(f"Cannot read {name_of(folder)}: a Delta or Hudi table keeps old rows too; export it")
+    found = (path for path, _ in matching(f"{glob.escape(str(folder))}/**/*"))
+    files = sorted(
+        path for path in found if not any(p.startswith("_") for p in path.relative_to(folder).parts)
+    )
+    if not files:
+        raise BadFile(f"Cannot read {name_of(folder)}: the folder holds no file")
+    return files
+
+
+def folder_values(path: Path) -> dict[str, str]:
+    """Returns the values in the names of a file's folders, such as `model=fraud`, each by its place."""
+    pairs = (unquote(part).partition("=") for part in path.absolute().parent.parts if "=" in part)
+    return {FOLDER + key: "" if value == _HIVE_NULL else value for key, _, value in pairs}
+
+
+def with_folders(source: Source, path: Path) -> Source:
+    """Returns the source with each place in this file's folders made a constant."""
+    values = folder_values(path)
+
+    def filled(place: Any) -> Any:
+        if isinstance(place, dict):
+            return {name: filled(inner) for name, inner in place.items()}
+        return {"value": values[place]} if place in values else place
+
+    return source.model_copy(update={"fields": filled(source.fields)}) if values else source
 
 
 class Listing:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum, auto
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -30,6 +31,7 @@ from monitor.sources.files.content import (
 )
 from monitor.sources.files.identity import ReplayedFile
 from monitor.sources.files.json_text import find_events
+from monitor.sources.files.listing import with_folders
 
 if TYPE_CHECKING:
     from monitor.sources.files.grid import Grid
@@ -42,6 +44,7 @@ class Kind(Enum):
     PARQUET = auto()
 
 
+_COPY = "{} has the same rows as {}, and they have no ids, so they count once."
 _SIGNATURES = {b"PAR1": Kind.PARQUET, b"PK\x03\x04": Kind.WORKBOOK}
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old xls workbook, or has a password; save it as xlsx with none",
@@ -59,6 +62,7 @@ def read_file(
     now: float,
     progress: Callable[[int], object] = lambda _: None,
     positions: dict[str, Position] | None = None,
+    warn: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Events]:
     """Yields a file's events, for a replay. `progress` is told how many more stored bytes have been read.
 
@@ -75,7 +79,8 @@ def read_file(
         must_record = positions is not None
         for piece in read_pieces(content, file.origin, source, config, now):
             if must_record and piece.events.named_by_place:
-                file.record()
+                if first := file.record():
+                    warn(_COPY.format(name, first))
                 must_record = False
             yield piece.events
             progress(int(piece.done * size) - reported)
@@ -83,19 +88,37 @@ def read_file(
         progress(size - reported)
 
 
-def read_frame(frame: Any, source: Source, config: Config, now: float) -> Iterator[Events]:
-    """Yields the events in a pandas or Polars frame. Its rows are numbered from 1."""
-    from monitor.sources.files.frames import open_frame
-    from monitor.sources.files.table import read_table
+def read_frame(
+    frame: Any,
+    source: Source,
+    config: Config,
+    now: float,
+    positions: dict[str, Position] | None = None,
+    warn: Callable[[str], object] = lambda _: None,
+) -> Iterator[Events]:
+    """Yields the events in a pandas or Polars frame. Its rows are numbered from 1.
 
-    with explained("the frame"):
-        for piece in read_table(open_frame(frame), Origin("frame", uuid4().hex), source, config, now):
+    With `positions`, a frame whose rows have no ids is recognised as a file is, by its content as CSV.
+    """
+    from monitor.sources.files.frames import open_frame, write_csv
+    from monitor.sources.files.table import has_ids, read_table
+
+    with explained("the frame"), TemporaryDirectory() as folder:
+        grid, origin = open_frame(frame), Origin("frame", uuid4().hex)
+        if positions is not None and not has_ids(grid, source):
+            write_csv(grid, path := Path(folder, uuid4().hex))
+            file = ReplayedFile(path, Content(path, "utf-8"), None, positions)
+            if file.record():
+                warn(_COPY.format("The frame", "one that was replayed before"))
+            origin = Origin("frame", file.origin.identity)
+        for piece in read_table(grid, origin, source, config, now):
             yield piece.events
 
 
 def read_pieces(
     content: Content, origin: Origin, source: Source, config: Config, now: float
 ) -> Generator[FilePiece, None, None]:
+    source = with_folders(source, content.path)
     if kind_of(content) is Kind.JSON:
         decoder = Decoder(source, config)
         for records, done in json_records(content, origin):

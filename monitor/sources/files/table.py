@@ -22,7 +22,6 @@ from monitor.sources.files.header import locate, require, with_segment_columns
 
 log = logging.getLogger(__name__)
 
-_MOST_SAMPLED = 100  # columns
 _LABELS = ("prediction", "actual")
 
 
@@ -37,11 +36,24 @@ def read_table(grid: Grid, origin: Origin, source: Source, config: Config, now: 
             yield FilePiece(table.decode(fresh, now), fresh[ROW][-1], rows.done)
 
 
-def first_values(grid: Grid, paths: list[str], pieces: int) -> dict[str, list[Any]]:
-    """Returns the first cells of each column, under the path that finds it or else under its own name."""
+def has_ids(grid: Grid, source: Source) -> bool:
+    """Returns whether every row has an id."""
+    path = source.fields.get("id", "id")
+    found = list(locate([path], grid.header).values()) if path else []
+    return bool(found) and not any(rows.cells[str(found[0])].has_nulls() for rows in grid.read(found))
+
+
+def first_values(
+    grid: Grid, paths: list[str], shown: list[str], pieces: int, most: int | None
+) -> dict[str, list[Any]]:
+    """Returns cells from the first pieces: at each of the paths, and in the other columns to be shown."""
     found = {index: path for path, index in locate(paths, grid.header).items()}
-    names = {index: name for index, name in enumerate(grid.header[:_MOST_SAMPLED]) if name} | found
-    parts = [cells.stripped(rows.cells) for rows in islice(grid.read(sorted(names)), pieces)]
+    names = {index: name for index, name in enumerate(grid.header) if name and name in shown} | found
+    parts = [rows.cells for rows in islice(grid.read(sorted(names)), pieces if names else 0)]
+    if most:
+        parts = [part.sample(min(most, part.height), seed=0) for part in parts]
+    header = {str(index): grid.header[index] for index in names} if grid.hand_edited else None
+    parts = [cells.without_filler(cells.stripped(part), header) for part in parts]
     return {name: [v for part in parts for v in part[str(index)].to_list()] for index, name in names.items()}
 
 

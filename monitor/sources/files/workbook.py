@@ -75,8 +75,13 @@ def _choose(
         raise BadFile(f"it has no sheet {name or 'to be seen'}; its sheets are {', '.join(book.sheet_names)}")
     sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in names]
     found = [(sheet, find_header(list(islice(_rows(sheet), HEADER_WITHIN)), wanted)) for sheet in sheets]
-    found.sort(key=lambda pair: (pair[1].known, pair[1].words), reverse=True)
-    rivals = [sheet.name for sheet, header in found if header.known == found[0][1].known > 1]
+    found.sort(key=lambda pair: (pair[1].known, pair[1].suggestive, pair[1].words), reverse=True)
+    best = found[0][1]
+    rivals = [
+        sheet.name
+        for sheet, header in found
+        if header.known == best.known > 1 or header.cells == best.cells != []
+    ]
     if len(rivals) > 1:
         choice = setting("sheet", rivals[0])
         raise BadFile(f"the sheets {', '.join(rivals)} all have the columns; choose one with {choice}")

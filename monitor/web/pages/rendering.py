@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.core import figures
 from monitor.core.times import rfc3339
+from monitor.query.caveats import caveats
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
 
@@ -33,7 +34,7 @@ def static(name: str) -> str:
 
 
 _templates.globals |= {"link": words.link, "stretch": words.stretch, "WHY_UNDEFINED": words.WHY_UNDEFINED}
-_templates.globals |= {"Matrix": Matrix, "static": static}
+_templates.globals |= {"caveats": caveats, "Matrix": Matrix, "static": static}
 
 
 def render(template: str, **values: Any) -> str:

@@ -1,7 +1,6 @@
 """Dates and numbers, which only a whole column can settle; and columns under other names."""
 
 import re
-import shlex
 
 import pytest
 
@@ -167,25 +166,11 @@ def test_a_comma_that_may_be_either_asks_for_the_decimal_mark(read):
     assert read(scored("1,234"), decimal=".")[0].score[0] == 1234
 
 
-@pytest.mark.parametrize(
-    ("header", "fields", "fix"),
-    [
-        ("Date,Win prob,Win outcome", {}, {"score": "Win prob", "actual": "Win outcome", "ts": "Date"}),
-        ("ts,y_pred,y_true", {}, {"prediction": "y_pred", "actual": "y_true"}),
-        ("ts,orderId,actual", {}, {"id": "orderId"}),
-        ("ts,prediction,label", {}, {"actual": "label"}),
-        ("ts,prediction,label", {"actual": "labl"}, {"actual": "label"}),
-        ("date,score,actual", {"ts": "when"}, {"ts": "date"}),
-    ],
-)
-def test_a_missing_column_lists_those_there_are_and_its_fix_works(read, header, fields, fix):
-    table = f"{header}\n2026-01-02,1,1\n"
-    with pytest.raises(BadFile) as raised:
-        read(table, fields=fields)
-    message = str(raised.value)
-    assert header.replace(",", ", ") in message
-    assert dict(word.split("=") for word in shlex.split(message[message.index("--field") :])[1::2]) == fix
-    assert tally_of(read(table, fields=fields | fix)).rejected == {}
+def test_a_missing_column_lists_those_there_are_and_the_nearest(read):
+    with pytest.raises(
+        BadFile, match=r"no column labl; its columns are ts, score, label\. Did you mean label"
+    ):
+        read("ts,score,label\n2026-01-02,1,1\n", fields={"actual": "labl"})
 
 
 def test_one_source_reads_a_table_of_predictions_and_another_of_outcomes(read):

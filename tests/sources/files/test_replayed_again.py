@@ -4,6 +4,8 @@ import gzip
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
+import polars as pl
 import pytest
 
 from monitor import replay
@@ -93,11 +95,28 @@ def test_a_file_with_ids_leaves_no_position():
     assert (events.named_by_place, positions) == (False, {})
 
 
-def test_a_replay_that_keeps_nothing_counts_a_file_once_and_its_copy_again():
-    for folder in ("here", "there"):
-        Path(folder).mkdir()
-        Path(folder, "a.csv").write_text(HEADER + OLD)
-    assert replay("here/a.csv", "here/a.csv", "there/a.csv")["models"][0]["total"]["n"] == 6
+def test_a_renamed_copy_counts_once_and_is_named():
+    assert counted("a.csv", HEADER + OLD) == counted("b.csv.gz", HEADER + OLD) == OF_OLD
+    report = replay("a.csv", "a.csv", "b.csv.gz")
+    assert report["models"][0]["total"]["matrix"] == OF_OLD
+    assert report["help"] == [
+        "b.csv.gz has the same rows as a.csv, and they have no ids, so they count once."
+    ]
+
+
+def test_a_grown_copy_under_another_name_is_refused_until_the_first_is_gone():
+    counted("a.csv", HEADER + OLD * 4)
+    with pytest.raises(MonitorError, match=r"counted of .*a\.csv"):
+        counted("b.csv", HEADER + OLD * 4 + NEW)
+    Path("a.csv").unlink()
+    assert counted("b.csv") == [[4, 4], [1, 5]]
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_counts_once_and_another_with_the_same_labels_counts_too(kind):
+    rows = {"prediction": [1, 0, 1], "actual": [1, 0, 0]}
+    for amounts, n in (([5, 6, 7], 3), ([5, 6, 7], 3), ([5, 6, 8], 6)):
+        assert replay(kind(rows | {"amount": amounts}), db="db")["models"][0]["total"]["n"] == n
 
 
 def test_each_sheet_has_rows_of_its_own():

@@ -82,6 +82,12 @@ def test_rows_without_times_give_a_total(tmp_path):
     )
 
 
+def test_a_label_that_only_one_side_has_is_named_beside_the_figure(tmp_path):
+    rows = [{"prediction": n % 2, "actual": [0, 1, "<b>"][n % 3]} for n in range(12)]
+    command("replay", saved(tmp_path / "rows.jsonl", rows), "--report", tmp_path / "r.html")
+    assert "Only outcomes say '<b>'." in text((tmp_path / "r.html").read_text())
+
+
 def test_it_never_writes_over_data(tmp_path):
     first, second = (saved(tmp_path / name, days(WELL)) for name in ("a.jsonl", "b.jsonl"))
     before = first.read_bytes()
