@@ -41,6 +41,7 @@ class Registry(Settings):
     token: Token | None = None
     headers: dict[str, Token] = Field(default_factory=dict)
     ca_file: FilePath | None = None
+    subject: str | None = None  # where the schemas are, if not under the topic's name, as in `:.staging:`
 
     @model_validator(mode="before")
     @classmethod

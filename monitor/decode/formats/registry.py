@@ -50,6 +50,7 @@ class RegistryClient:
 
     def schema(self, id: int | UUID, subject: str) -> Schema:
         """Fetches a schema. The registry looks for the subject in each context, unless it names one."""
+        subject = self._settings.subject or subject
         try:
             with self._connect() as http:
                 if isinstance(id, UUID):

@@ -183,7 +183,7 @@ def test_avro_is_no_stricter_than_the_registry_about_a_field_that_is_not_mapped(
     assert (column(events.label), events.rejects) == (["1"], [])
 
 
-@pytest.mark.parametrize(("subject", "stated"), [("events-value", {})])
+@pytest.mark.parametrize(("subject", "stated"), [("events-value", {}), ("cases", {"subject": ":.staging:"})])
 def test_a_schema_and_its_references_are_found_in_another_context(registry, subject, stated):
     for context, symbols in (("", ["A", "B"]), (":.staging:", ["OK", "FRAUD"])):
         register(registry, {"type": "enum", "name": "Verdict", "symbols": symbols}, f"{context}verdict")
