@@ -5,7 +5,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+import monitor
 from monitor.cli.app import app
+from monitor.core.errors import MonitorError
 from tests.support.formats import avro_record, capture, change, kserve, read
 from tests.support.registry import Registry
 from tests.support.rig import encoded, outcome, prediction
@@ -66,3 +68,11 @@ def test_a_tables_other_cells_are_not_shown(tmp_path):
     result = CliRunner().invoke(app, ["replay", str(table), "--field", "segments=who", "--json"])
     assert len(json.loads(result.stdout)["rejects"]) == 2
     assert_private(result.output)
+
+
+def test_a_first_row_that_is_no_header_is_not_shown(tmp_path):
+    table = tmp_path / "in.csv"
+    table.write_text(f"{CARD},Ada Byron,1,0\n7,Bo,1,1\n")
+    with pytest.raises(MonitorError, match="has no column") as refusal:
+        monitor.replay(table)
+    assert_private(str(refusal.value))

@@ -49,7 +49,9 @@ def test_words_and_numbers_are_labels_together(rig):
 
 
 def test_only_an_explicit_null_withdraws_a_label(rig):
-    missing = [outcome("b1", label, T + 300) for label in (math.nan, "", [1])] + [{"id": "b1", "ts": T + 300}]
+    missing = [outcome("b1", label, T + 300) for label in (math.nan, "", [1, 0])] + [
+        {"id": "b1", "ts": T + 300}
+    ]
     rig.send(base_set()).send([*missing, prediction("x", None), prediction("y", math.nan)])
     assert (rig.counts(), set_aside(rig)) == (B_COUNTS, 6)
 

@@ -1,17 +1,19 @@
 """Which of a table's columns holds each field that a source reads."""
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
 from monitor.config.sources import Source, steps
-from monitor.decode.scalars import listed
+from monitor.decode.scalars import field_names, listed
 from monitor.sources.files.content import BadFile, MissingColumn
 from monitor.sources.files.grid import plain
 
 _PREDICTION = {"prediction", "score", "probabilities"}
 _SAY_WHICH = "Say which is which under the source's `fields`, or for replay with --field"
 _SHOWN = 30  # columns, in a message
+_VALUE = re.compile(r"-?\d*\.\d+|\d{9,}|\S+@\S+\.\w+")
 
 
 def with_segment_columns(source: Source, header: list[str]) -> Source:
@@ -57,12 +59,24 @@ def require(
             needed[field] = place
     needed = needed or {field: field for field in lacking}
     if needed:
-        there = listed(filter(None, header), _SHOWN)
+        there = _listed_names(header)
         said = f"it has no column {' or '.join(needed.values())}; its columns are {there}"
         meant = [name for place in needed.values() for name in _near(place, spare)[:1]]
         hint = f"Did you mean {listed(meant)}?" if meant and absent else _SAY_WHICH
         raise MissingColumn(f"{said}. {hint}")
     return list(absent.values())
+
+
+def is_an_event(header: list[str]) -> bool:
+    """Returns whether the first row has a fraction, a long number or an e-mail address in place of a name."""
+    return any(map(_VALUE.fullmatch, header))
+
+
+def _listed_names(header: list[str]) -> str:
+    """Lists the columns. A first row with a number in it may be an event, so its data is hidden."""
+    if any(name.replace(".", "", 1).isdecimal() for name in header):
+        return field_names(dict.fromkeys(filter(None, header)))
+    return listed(filter(None, header), _SHOWN)
 
 
 def _lacking(has: set[str], needs_id: bool) -> list[str]:

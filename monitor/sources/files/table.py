@@ -18,7 +18,7 @@ from monitor.sources.files import cells
 from monitor.sources.files.columns import DateColumn, LabelColumn, ScoreColumn, stated_order
 from monitor.sources.files.content import FilePiece, Origin
 from monitor.sources.files.grid import FAULT, ROW, Chunk, Grid
-from monitor.sources.files.header import locate, require, with_segment_columns
+from monitor.sources.files.header import is_an_event, locate, require, with_segment_columns
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,8 @@ def first_values(
 ) -> dict[str, list[Any]]:
     """Returns cells from the first pieces: at each of the paths, and in the other columns to be shown."""
     found = {index: path for path, index in locate(paths, grid.header).items()}
+    if not found and is_an_event(grid.header):
+        return {}  # advice would repeat its values as names
     names = {index: name for index, name in enumerate(grid.header) if name and name in shown} | found
     parts = [rows.cells for rows in islice(grid.read(sorted(names)), pieces if names else 0)]
     if most:
