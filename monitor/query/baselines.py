@@ -78,7 +78,6 @@ def _waits_for(status: LearningStatus) -> list[str]:
         f"{status.needs_minority_pairs:,} more labels of its rarer classes": status.needs_minority_pairs,
         f"{status.needs_steps} more steps with labels": status.needs_steps,
         f"{format_duration(status.needs_seconds)} more of traffic": status.needs_seconds,
-        f"about {status.needs_pairs:,} more pairs": status.needs_pairs,
     }
     return [text for text, amount in needs.items() if amount]
 

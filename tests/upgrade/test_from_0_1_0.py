@@ -30,8 +30,10 @@ def assert_holds(now, before, path):
     """Today's output may have more fields than the release's, but has all of those with the same values."""
     if isinstance(before, dict):
         assert now.keys() >= before.keys(), path
-        for key, value in before.items():
-            assert_holds(now[key], value, f"{path}.{key}")
+        # A baseline that still grows now waits for time alone, and no longer for a number of pairs.
+        reworded = ("waits_for", "note") if before.get("state") == "armed" else ()
+        for key in before.keys() - reworded:
+            assert_holds(now[key], before[key], f"{path}.{key}")
     elif isinstance(before, list):
         assert len(now) == len(before), path
         for index, value in enumerate(before):
@@ -44,6 +46,12 @@ def timeline(alerts, but=()):
     """Returns what the rules decided. The pipeline does not decide on `behind`."""
     fields = "model", "segment", "rule", "severity", "began_at", "fired_at", "resolved_at", "reason"
     chosen = [alert for alert in alerts if alert["rule"] != "behind" and alert["model"] not in but]
+    # `drop` now asks more of a recovery, so it need only resolve after the troubles have ended.
+    over = rfc3339(at(RECOVERY))
+    chosen = [
+        alert | {"resolved_at": "later"} if alert["rule"] == "drop" and alert["resolved_at"] > over else alert
+        for alert in chosen
+    ]
     return Counter(tuple(alert[name] for name in fields) for alert in chosen)
 
 
@@ -123,7 +131,12 @@ def test_troubles_go_on_without_a_second_page_and_every_page_gets_its_resolve(up
     # Each rule went on from its state, so it fired and resolved just when the release would have.
     status = upgraded.rig.status()
     assert timeline(status["alerts"]) == timeline(without_upgrade["alerts"])
-    assert_holds(status["models"], without_upgrade["models"], "models")
+    for now, before in zip(status["models"], without_upgrade["models"], strict=True):
+        # A baseline now freezes sooner, and leaves out a trouble that went unreported.
+        grown, expected = now["baseline"], before.pop("baseline")
+        assert grown["start"] == expected["start"]
+        assert (grown["mcc"] or 0) > (expected["mcc"] or 0) - 0.005, now["model"]
+        assert_holds(now, before, now["model"])
     assert upgraded.rig.model("awaited")["baseline"]["state"] == "pinned"
 
 

@@ -15,6 +15,8 @@ from monitor.stats.drift.learning import LearningStatus, read_status
 from monitor.stats.drift.rules import DropRule, Finding, UndefinedRule
 from monitor.stats.drift.state import (
     BLANK,
+    MIX,
+    MODEL,
     PREDICTIONS,
     STEPS,
     SeriesState,
@@ -168,7 +170,7 @@ def _evaluate(stretch: Stretch) -> tuple[Ints, list[Finding]]:
     drop, undefined = DropRule(stretch), UndefinedRule(stretch)
     changes = drop.changes | undefined.changes
     last = (changes | steps.stop).argmax(axis=1)
-    was_dropped, was_undefined = state.is_dropped, state.is_undefined
+    was_dropped, was_undefined = state.dropped.copy(), state.is_undefined
 
     taken = np.arange(changes.shape[1]) <= last[:, None]
     learning.gather(stretch, taken, changes)
@@ -178,7 +180,8 @@ def _evaluate(stretch: Stretch) -> tuple[Ints, list[Finding]]:
     state.progress = at_step(steps.progress, last)
 
     if findings:
-        empty_windows(state, (was_dropped & ~state.is_dropped) | (was_undefined & ~state.is_undefined))
+        is_over = (was_dropped[MODEL] & ~state.dropped[MODEL]) | (was_dropped[MIX] & ~state.is_dropped)
+        empty_windows(state, is_over | (was_undefined & ~state.is_undefined))
         # Before a series is armed, the first steps of a collapse would dominate what it knows of its noise.
         learning.forget_noise(state, ~was_undefined & state.undefined[PREDICTIONS] & ~state.armed)
     due = np.flatnonzero((state.progress >= state.due).any(axis=0))

@@ -2,6 +2,7 @@
 
 1. `Baseline` is the healthy model, and says what it would do on any mix of classes.
 2. `slide` adds the steps to eight EWMA windows, and splits each window's drop between model and class mix.
+   It also measures the shift of the predictions, which can confirm a small drop.
 3. `Noise` is what moves a healthy MCC, and `weigh` turns a drop into evidence: minus the log of its chance.
 4. `Stretch` holds all of these for the rules.
 """
@@ -13,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints, Mask, Table
-from monitor.core.times import YEAR
+from monitor.core.times import DAY, YEAR
 from monitor.stats.drift.state import (
     ACTUAL,
     HITS,
@@ -21,6 +22,7 @@ from monitor.stats.drift.state import (
     MODEL,
     OUTCOMES,
     PREDICTED,
+    SHIFT,
     SPANS,
     SeriesState,
 )
@@ -35,18 +37,32 @@ _CURVATURE = 0.1
 
 # The root of the prior variance, for each part, after a day or less of learning.
 _PRIOR_DEVIATION = np.array([0.03, 0.06])
+# The share of a predicted class may always swing by about this part of itself.
+_PRIOR_SHIFT = 0.1
+# However unsteady a series has been, a day's swings have at most this deviation, as a share of its MCC.
+# Half the MCC is then about four deviations, so a drop that was missed cannot excuse the next.
+_LARGEST_SWING = 0.12
 # Until errors have been seen, they are assumed to come in bursts of about this many.
 _PRIOR_OVERDISPERSION = 8
 # A window says nothing of the class mix unless it is this many times the longest streak of one class.
 _STREAKS = 4
 # The shares of a drop that are tried as the process's part.
 _SPLITS = np.linspace(0, 0.9, 10)[:, None]
-# Measured: with this factor, an unsteady model and its segments keep to one budget between them.
-_SAFETY_FACTOR = 8
+# The weeks of learning seldom hold a year's worst days, so the process variance is taken times this.
+_UNSEEN_SWINGS = 1.5
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
     return above / np.maximum(below, TINY)
+
+
+def discounted(surprise: Floats) -> Floats:
+    """Returns the evidence in minus the log of a chance, which is a fifth less, or a factor of eight at most.
+
+    The margin is for the many windows and rules that share a budget, and for tails that are heavier in real
+    data than computed. A series with few steps has few windows in use, and its findings are not far out.
+    """
+    return np.asarray(surprise - np.minimum(surprise / 5, np.log(8)))
 
 
 @dataclass(frozen=True)
@@ -134,9 +150,13 @@ class Windows:
     squares: Floats  # (class, …)
     pairs: Floats
     effective_pairs: Floats  # the number of equally weighted pairs that would be as precise
-    drop: Floats  # (part, …)
+    drop: Floats  # (part, …); the shift is the distance from the predicted shares that were to be expected
     variance: Floats  # (part, …), from sampling independent pairs
     error_cost: Floats  # (part, …): what a typical error costs, times the pairs
+
+    @cached_property
+    def whole_drop(self) -> Floats:
+        return np.asarray(self.drop[MODEL] + self.drop[MIX])
 
     def advance(self, state: SeriesState, step: Ints) -> None:
         state.windows = at_step(self.margins[:, :, 1:], step).swapaxes(1, 2)
@@ -161,7 +181,9 @@ def slide(state: SeriesState, steps: Steps, baseline: Baseline) -> Windows:
     padded /= pairs + padding
     seen = Shares(*padded)
     expected = baseline.on(seen.actual)
-    drop = np.stack([expected.mcc - seen.mcc, baseline.shares.mcc - expected.mcc]) * (1 + padding / pairs)
+    moved = seen.predicted - expected.predicted
+    drop = np.stack([expected.mcc - seen.mcc, baseline.shares.mcc - expected.mcc, np.sqrt(dot(moved, moved))])
+    drop *= 1 + padding / pairs
 
     recall = baseline.recall[:, None]
     cost = baseline.cost_of_a_miss(expected)
@@ -174,13 +196,16 @@ def slide(state: SeriesState, steps: Steps, baseline: Baseline) -> Windows:
         dot(pair_variance, actual) * pairs / baseline.pairs,
     )
     of_model = (dot(pair_variance, squares) + of_baseline) / pairs**2
-    of_mix = baseline.variances[MIX] * (1 / effective_pairs + 1 / baseline.pairs) + _CURVATURE * of_model
-    variance = np.stack([of_model, of_mix])
+    inverse_pairs = 1 / effective_pairs + 1 / baseline.pairs
+    of_mix = baseline.variances[MIX] * inverse_pairs + _CURVATURE * of_model
+    # An error takes a prediction from one class, and gives it to another.
+    of_shift = 2 * dot(1 - recall, actual) / pairs * inverse_pairs
+    variance = np.stack([of_model, of_mix, of_shift])
 
     # The typical error is an average over the classes, weighted by what each adds to the variance.
     weights = pair_variance * expected.hits
     typical_cost = ratio(dot(weights, np.abs(cost) * recall), weights.sum(axis=0))
-    error_cost = np.stack([typical_cost, _CURVATURE * typical_cost])
+    error_cost = np.stack([typical_cost, _CURVATURE * typical_cost, np.full_like(pairs, np.sqrt(2))])
     return Windows(margins, squares, pairs, effective_pairs, drop, variance, error_cost)
 
 
@@ -197,43 +222,63 @@ class Noise:
     overdispersion: Floats  # (series, 1): the factor by which pairs vary more than independent ones
     process_variance: Floats  # (part, window, series, 1): real but harmless swings, as by day and night
     prior_variance: Floats  # (part, 1, series, 1): an allowance for swings that have not been seen yet
+    largest_variance: Floats  # (window, series, 1): the most that the process is allowed, in MCC
 
     def variance(self, windows: Windows) -> Floats:
         return self.overdispersion * windows.variance + (self.process_variance + self.prior_variance)
 
 
-def noise_of(state: SeriesState, baseline: Baseline) -> Noise:
+def noise_of(state: SeriesState, baseline: Baseline, min_drop: Floats) -> Noise:
     measured = np.maximum(state.overdispersion, 1)[:, None]
     independent_errors = baseline.errors / measured
     overdispersion = measured + _PRIOR_OVERDISPERSION / (1 + (independent_errors / 5) ** 2)
-    prior_variance = (_PRIOR_DEVIATION[:, None] / np.maximum(state.days, 1)) ** 2
-    process_variance = state.process_variance[..., None].astype(float)
-    return Noise(overdispersion, process_variance, prior_variance[:, None, :, None])
+
+    days = np.maximum(state.days, 1)
+    predicted = baseline.shares.predicted[..., 0]
+    prior = np.vstack([_PRIOR_DEVIATION[:, None] / days, _PRIOR_SHIFT * (1 - dot(predicted, predicted))])
+
+    # Real swings average out more slowly than sampling does: over four times as long, their variance halves.
+    level = np.maximum(baseline.shares.mcc[:, 0], 4 * min_drop)
+    largest = (_LARGEST_SWING * level) ** 2 * np.sqrt(DAY / (SPANS[:, None] * np.maximum(state.pace, 1)))
+    process = _UNSEEN_SWINGS * state.process_variance.astype(float)
+    process[:SHIFT] = np.minimum(process[:SHIFT], largest)
+    return Noise(overdispersion, process[..., None], prior[:, None, :, None] ** 2, largest[..., None])
 
 
 def weigh(
-    state: SeriesState, windows: Windows, baseline: Baseline, noise: Noise, min_drop: Floats, streak: Floats
+    state: SeriesState,
+    windows: Windows,
+    baseline: Baseline,
+    noise: Noise,
+    stands_out: Mask,
+    min_drop: Floats,
+    streak: Floats,
+    seconds: int,
 ) -> Floats:
     """Returns the evidence for each (part, window, series, step), or 0 where the drop is too small."""
     drop, least = windows.drop, min_drop[:, None]
     # A collapse that was carried over a new baseline has been reported, and must not return as a drop.
     watched = state.armed & ~state.is_undefined_carried
-    matters = (drop[MODEL] + drop[MIX] >= least) & watched[:, None]
-    worth_weighing = matters & (drop**2 > 4 * noise.variance(windows))
+    worth_weighing = stands_out & ((windows.whole_drop >= least) & watched[:, None])
     worth_weighing[MODEL] &= drop[MODEL] >= least / 2
     worth_weighing[MIX] &= (drop[MIX] >= least) & (windows.pairs >= _STREAKS * streak)
+    worth_weighing[SHIFT] &= worth_weighing[MODEL]
 
     evidence = np.zeros_like(drop)
     if worth_weighing.any():
         where = np.unravel_index(np.flatnonzero(worth_weighing), drop.shape)
-        _, window, series, step = where
+        part, window, series, step = where
         filled = state.filled[series] + step + 1
-        # A slow window has fewer independent chances to be wrong.
-        credit = np.log(np.minimum(SPANS[window], filled))
+        # A slow window has fewer independent chances to be wrong, and so has a series with few steps.
+        credit = np.log(np.minimum(SPANS[window], filled) * np.maximum(state.pace[series] / seconds, 1))
         # Until it has filled, it has the process variance of a faster one.
         acts_as = np.minimum(window, np.searchsorted(SPANS[1:], filled / 2))
-        evidence[where] = _surprise(where, acts_as, windows, baseline, noise) + credit
-    return evidence
+        surprise = discounted(_surprise(where, acts_as, windows, baseline, noise))
+        evidence[where] = surprise + credit
+        # A shift of the predictions shows that the model has changed. Its drop then needs half the surprise.
+        confirmed = np.minimum(evidence[SHIFT, window, series, step], 2 * surprise + credit)
+        evidence[where] = np.maximum(evidence[where], confirmed * (part == MODEL))
+    return evidence[:SHIFT]
 
 
 def _surprise(
@@ -252,7 +297,8 @@ def _surprise(
     # With normal tails, the split by variance would be the likeliest. These are skewed, so others are tried.
     split_by_variance = drop * (process + prior) / (process + prior + sampling)
     process_drop = np.vstack([drop * _SPLITS, split_by_variance])
-    skewed_variance = process * _skew_allowance(process_drop / shortfall) + prior
+    largest = np.maximum(noise.largest_variance[acts_as, series, 0], process)
+    skewed_variance = np.minimum(process * _skew_allowance(process_drop / shortfall), largest) + prior
     by_process = process_drop**2 / (2 * skewed_variance)
     by_sampling = _poisson_tail(drop - process_drop, sampling + error * process_drop, 4 / 3 * error)
     return np.asarray((by_process + by_sampling).min(axis=0))
@@ -268,7 +314,6 @@ def _skew_allowance(growth: Floats) -> Floats:
     """Returns the factor by which a log-normal tail acts like more variance, if 1 − MCC grew by this share.
 
     The process multiplies a model's errors, so a near-perfect model has far to fall and no room to rise.
-    The cap keeps a catastrophe from being explained that way.
     """
     growth = np.maximum(growth, 1e-6)
     return np.asarray(np.minimum((growth / np.log1p(growth)) ** 2, 12))
@@ -282,7 +327,7 @@ class SeriesSettings(Table):
 
     def threshold(self, step: int) -> Floats:
         """Returns the evidence needed by a rule that has a chance to be wrong every `step` seconds."""
-        return np.log(_SAFETY_FACTOR * YEAR / step / self.false_pages)
+        return np.log(YEAR / step / self.false_pages)
 
 
 @dataclass(frozen=True)
@@ -296,16 +341,28 @@ class Stretch:
     noise: Noise
     runs: Runs
     windows: Windows
+    variance: Floats  # of each of the windows' deviations in a healthy series
     evidence: Floats
 
     @classmethod
     def of(cls, settings: SeriesSettings, state: SeriesState, steps: Steps) -> Self:
         baseline = Baseline.of(state.baseline)
-        noise = noise_of(state, baseline)
+        noise = noise_of(state, baseline, settings.min_drop)
         runs = runs_of(state, steps)
         windows = slide(state, steps, baseline)
-        evidence = weigh(state, windows, baseline, noise, settings.min_drop, runs.longest[OUTCOMES])
-        return cls(settings, state, steps, baseline, noise, runs, windows, evidence)
+        variance = noise.variance(windows)
+        stands_out = windows.drop**2 > 4 * variance
+        evidence = weigh(
+            state,
+            windows,
+            baseline,
+            noise,
+            stands_out,
+            settings.min_drop,
+            runs.longest[OUTCOMES],
+            steps.seconds,
+        )
+        return cls(settings, state, steps, baseline, noise, runs, windows, variance, evidence)
 
     def baseline_mcc(self, series: int) -> float | None:
         return mcc_of(self.state.baseline[..., series])

@@ -11,7 +11,8 @@ from enum import StrEnum
 import numpy as np
 
 from monitor.core.columns import Column, Floats, Ints, Mask
-from monitor.stats.drift.evidence import Stretch, ratio
+from monitor.core.times import DAY
+from monitor.stats.drift.evidence import Stretch, discounted, ratio
 from monitor.stats.drift.state import (
     ACTUAL,
     MEASURED_SPANS,
@@ -24,6 +25,7 @@ from monitor.stats.drift.state import (
     PREDICTED,
     PREDICTIONS,
     SECONDS,
+    SHIFT,
     SPANS,
     STEPS,
     SeriesState,
@@ -31,9 +33,8 @@ from monitor.stats.drift.state import (
 from monitor.stats.drift.steps import at_step, cusum, latest, previous, running
 from monitor.stats.mcc import TINY
 
-_RECOVERY_EVIDENCE = 12  # keeps a lasting drop from looking recovered by chance
 _SHORTEST_RECOVERY = 10  # steps
-_LONGEST_LULL = 6 * 3_600  # seconds
+_LONGEST_LULL = 360  # steps with pairs
 
 _ENOUGH_PAIRS = 30  # errors in a run, or pairs whose labels do not match
 _RATE_VARIANCE = 0.1  # the squared relative spread of a healthy class's rate
@@ -85,6 +86,7 @@ class _OpenDrops:
     recovery_window: Ints  # the slowest window that holds little from before the recovery
     resolves: Mask
     doubled: Mask  # (window, …)
+    replaced: Mask  # (window, …): it shows that the other part is now to blame
 
 
 class DropRule:
@@ -97,14 +99,14 @@ class DropRule:
         self._threshold = stretch.settings.threshold(steps.seconds)
         self._trips: Mask = stretch.evidence >= self._threshold[:, None]
         self._begins: Mask = np.asarray(self._trips.any(axis=1))
-        # A drop of the model replaces one of the class mix, but not the other way round.
+        # A drop of the model replaces one of the class mix at once. `_replaced` has the other cases.
         self._begins[MODEL] &= ~state.dropped[MODEL, :, None]
         self._begins[MIX] &= ~self._open & ~self._begins[MODEL]
-        self._loss = stretch.windows.drop[:, 0] * steps.n
+        self._loss = stretch.windows.drop[:SHIFT, 0] * steps.n
         self._open_drops = self._follow() if self._open.any() else None
         self.changes: Mask = self._begins[MODEL] | self._begins[MIX]
-        if self._open_drops:
-            self.changes |= self._open & (self._open_drops.resolves | self._open_drops.doubled.any(axis=0))
+        if drops := self._open_drops:
+            self.changes |= self._open & (drops.resolves | (drops.doubled | drops.replaced).any(axis=0))
 
     def advance(self, step: Ints) -> list[Finding]:
         """Moves the state on to each series' step, and says what changed there."""
@@ -133,7 +135,7 @@ class DropRule:
         # More errors also mean more noise than the baseline had.
         error = windows.error_cost[MODEL] * stretch.noise.overdispersion / windows.effective_pairs
         reported = state.reported[:, None]
-        variance = _open_part(state, stretch.noise.variance(windows)) + error * reported
+        variance = _open_part(state, stretch.variance) + error * reported
         doubled = trips & (drop - 4 * np.sqrt(variance) >= 2 * reported)
 
         # A drop tends to be found when noise exaggerates it. The peak of the evidence measures it better.
@@ -143,56 +145,93 @@ class DropRule:
         is_peak = strongest > previous(strongest, peak_evidence)
         size = latest(is_peak, _in_window(drop, evidence.argmax(axis=0)), peak_drop)
 
-        tolerated_drop = np.maximum(size / 4, stretch.settings.min_drop[:, None] / 2)
-        gains = tolerated_drop * steps.n - _open_part(state, self._loss)
+        # Recovery is judged by the whole of MCC, whichever part was to blame.
+        least = stretch.settings.min_drop[:, None]
+        tolerated_drop = np.clip(size / 3, least / 2, 2 * least)
+        gains = tolerated_drop * steps.n - self._loss.sum(axis=0)
         recovery, since = cusum(gains, steps.at, state.recovery, state.recovery_from)
         seconds_recovered = steps.at + steps.seconds - since
-        steps_a_second = steps.progress[STEPS] / steps.progress[SECONDS]
-        window = np.searchsorted(SPANS[1:], seconds_recovered * steps_a_second / 2)
-        certainty = ratio(recovery, self._recovery_needed(np.maximum(size, tolerated_drop)))
+        pace = np.maximum(state.pace, steps.seconds)[:, None]
+        window = np.searchsorted(SPANS[1:], seconds_recovered / pace / 2)
+        needed = self._recovery_needed(np.maximum(size, tolerated_drop), seconds_recovered)
         # A long incident has long lulls. To end it before one could have passed takes more certainty.
-        lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL)
+        lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL * pace)
         resolves = (
-            (certainty >= np.where(seconds_recovered >= lull, 1, 4))
-            & (seconds_recovered >= self._recovery_time_needed(size))
+            (recovery >= np.where(seconds_recovered >= lull, 1, 4) * needed)
+            & (
+                seconds_recovered
+                >= np.maximum(self._longest_swing(size) * pace, _SHORTEST_RECOVERY * steps.seconds)
+            )
             & ~state.undefined[PREDICTIONS, :, None]
-            & (_in_window(drop, window) < tolerated_drop)
+            & (_in_window(np.maximum(drop, windows.whole_drop), window) < tolerated_drop)
         )
-        return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled)
+        replaced = self._replaced(size, tolerated_drop, pace)
+        return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled, replaced)
 
-    def _recovery_needed(self, size: Floats) -> Floats:
+    def _recovery_needed(self, size: Floats, seconds: Ints) -> Floats:
         """Returns a height of the recovery's CUSUM that a drop of this size would not reach by chance."""
         stretch = self._stretch
+        # As with a window, a slow recovery has had fewer chances to be wrong.
+        evidence = np.maximum(self._threshold[:, None] - np.log(seconds / stretch.steps.seconds), 1)
         error_cost = stretch.windows.error_cost[MODEL, -1]
         variance_by_size = stretch.baseline.variances.sum(axis=0) / size + error_cost
         overdispersion = np.maximum(stretch.state.overdispersion, 1)[:, None]
-        return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance_by_size)
+        return np.asarray(evidence * overdispersion * variance_by_size)
 
-    def _recovery_time_needed(self, size: Floats) -> Floats:
-        """Returns the span, in seconds, of the fastest window in which the process cannot hide this drop."""
+    def _longest_swing(self, size: Floats) -> Floats:
+        """Returns the span, in steps, of the fastest window in which the process cannot hide this drop."""
         stretch = self._stretch
         process_variance = _open_part(stretch.state, stretch.noise.process_variance)[: MEASURED_SPANS - 1]
         could_hide = 25 * process_variance > size**2  # the drop is within five standard deviations
-        span = SPANS[could_hide.sum(axis=0)]
-        return np.asarray(np.maximum(span, _SHORTEST_RECOVERY) * stretch.steps.seconds)
+        span = np.where(could_hide.any(axis=0), SPANS[could_hide.sum(axis=0)], 0)
+        # A short history cannot have shown a long swing.
+        return np.asarray(np.minimum(span, stretch.steps.progress[STEPS] / 8))
+
+    def _replaced(self, size: Floats, tolerated_drop: Floats, pace: Floats) -> Mask:
+        """Returns the windows in which a `class_mix` is too costly for a ticket, or is all that is left."""
+        stretch, state, windows = self._stretch, self._stretch.state, self._stretch.windows
+        evidence = stretch.evidence[MIX]
+        if not self._trips[MIX].any():
+            return np.asarray(self._trips[MIX])
+        age = stretch.steps.at - state.dropped_from[:, None]
+        share_lost = ratio(windows.whole_drop, stretch.baseline.shares.mcc)
+        # The clearest window decides, since one of the eight is often noisy.
+        clearest = self._trips[MIX] & (evidence == evidence.max(axis=0))
+        too_costly = clearest & (share_lost >= 1 / 2) & (age >= DAY) & ~state.is_undefined[:, None]
+        model_is_well = (2 * SPANS[:, None, None] * pace <= age) & (
+            windows.drop[MODEL] < np.minimum(tolerated_drop, size - 5 * np.sqrt(stretch.variance[MODEL]))
+        )
+        all_that_is_left = clearest & model_is_well & (share_lost < 1 / 3)
+        return np.asarray(np.where(state.dropped[MIX, :, None], too_costly, all_that_is_left))
 
     def _change(self, series: int, step: int) -> Iterator[Finding]:
         state, open_drops = self._stretch.state, self._open_drops
         open_part = MIX if state.dropped[MIX, series] else MODEL
         if self._begins[:, series, step].any():
             part = MIX if self._begins[MIX, series, step] else MODEL
-            began = self._report(Change.BEGAN, part, self._trips[part, :, series, step], series, step)
-            if self._open[series, 0]:
-                yield replace(began, rule=_RULES[open_part], change=Change.RESOLVED)
-            state.dropped[:, series] = self._begins[:, series, step]
-            state.dropped_from[series] = began.onset
-            yield began
+            yield from self._begin(
+                self._report(Change.BEGAN, part, self._trips[part, :, series, step], series, step), series
+            )
         elif open_drops and open_drops.resolves[series, step]:
             state.dropped[:, series] = False
             window, since = open_drops.recovery_window[series, step], state.recovery_from[series]
             yield self._finding(Change.RESOLVED, open_part, since, window, series, step)
+        elif open_drops and open_drops.replaced[:, series, step].any():
+            found = self._report(Change.BEGAN, MIX, open_drops.replaced[:, series, step], series, step)
+            if open_part == MIX:
+                found = replace(found, rule=FindingKind.DROP)
+                state.reported[series] = state.peak[1, series] = found.drop
+            yield from self._begin(found, series)
         elif open_drops:
             yield self._report(Change.WORSENED, open_part, open_drops.doubled[:, series, step], series, step)
+
+    def _begin(self, began: Finding, series: int) -> Iterator[Finding]:
+        state, part = self._stretch.state, _RULES.index(began.rule)
+        if state.dropped[:, series].any():
+            yield replace(began, rule=_RULES[1 - part], change=Change.RESOLVED)
+        state.dropped[:, series] = part == MODEL, part == MIX
+        state.dropped_from[series] = began.onset
+        yield began
 
     def _report(self, change: Change, part: int, windows: Mask, series: int, step: int) -> Finding:
         """Returns the finding of the window with the most evidence among these, and records its size."""
@@ -212,7 +251,7 @@ class DropRule:
 
     def _finding(self, change: Change, part: int, onset: int, window: int, series: int, step: int) -> Finding:
         stretch = self._stretch
-        drop = stretch.windows.drop[:, window, series, step]
+        drop = stretch.windows.drop[:SHIFT, window, series, step]
         before = stretch.baseline_mcc(series) or 0.0
         now = float(np.clip(before - drop.sum(), -1, 1))
         return Finding(
@@ -277,7 +316,7 @@ class UndefinedRule:
         if not long.any():
             return long
         # Class rates change over minutes, so shorter steps give no more chances to be wrong.
-        return np.asarray(long & (self._surprise() >= stretch.settings.threshold(60)[:, None]))
+        return np.asarray(long & (discounted(self._surprise()) >= stretch.settings.threshold(60)[:, None]))
 
     def _surprise(self) -> Floats:
         """Returns minus the log of the negative binomial chance of seeing no other class for so long."""

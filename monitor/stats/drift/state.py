@@ -12,14 +12,15 @@ from monitor.core.columns import Column, Floats, Ints, Mask, distinct
 from monitor.core.counts import Cells
 from monitor.core.errors import MonitorError
 
-VERSION = 1
+VERSION = 2
 SPANS = 4.0 ** np.arange(8)  # of the EWMA windows, in steps
 MEASURED_SPANS = 6  # slower windows never see enough spans to measure their own process variance
 ONSET_SIZES = np.array([1.0, 3.0, 9.0])  # the drops whose onset is tracked, in units of `min_drop`
+PROVING_WEEKS = 4  # for so long a better level must hold before the baseline rises to it
 
 # The names of positions along the arrays' axes.
 HITS, ACTUAL, PREDICTED = range(3)  # a class's margins, which are all that MCC needs of a matrix
-MODEL, MIX = range(2)  # the two parts of a drop
+MODEL, MIX, SHIFT = range(3)  # the two parts of a drop, and the shift in the mix of predictions
 OUTCOMES, PREDICTIONS, MISMATCH = range(3)  # why MCC is undefined; the first two are the sides
 STEPS, PAIRS, SECONDS = range(3)  # the measures of a series' progress
 
@@ -53,20 +54,26 @@ class SeriesState:
     learnt_to: Annotated[Ints, "<i8"]
     last_step: Annotated[Floats, "<f8", 3]  # its model drop, that drop's variance, and its pairs
     # Sums of squares, as seen and as expected of independent pairs: of the changes from one step to the
-    # next, and of each window's drop by part.
+    # next, and of each window's deviations.
     step_changes: Annotated[Floats, "<f8", 2]
-    window_drops: Annotated[Floats, "<f8", 2, 2, MEASURED_SPANS]
+    window_drops: Annotated[Floats, "<f8", 2, 3, MEASURED_SPANS]
     window_drops_weight: Annotated[Floats, "<f8", MEASURED_SPANS]
 
     # What the rules use, as of the last refresh.
     baseline: Annotated[Floats, "<f8", 3, _CLASSES]
     overdispersion: Annotated[Floats, "<f8"]
-    process_variance: Annotated[Floats, "<f4", 2, len(SPANS)]
+    process_variance: Annotated[Floats, "<f4", 3, len(SPANS)]
     days: Annotated[Floats, "<f4"]  # spent learning
     armed: Annotated[Mask, "?"]
     frozen: Annotated[Mask, "?"]
     pinned: Annotated[Mask, "?"]
-    next_stage_needs: Annotated[Ints, "<i8", 2]  # seconds and pairs of learning
+    next_stage_needs: Annotated[Ints, "<i8"]  # seconds of learning
+    pace: Annotated[Floats, "<f8"]  # seconds from one step with pairs to the next
+    refreshed: Annotated[Ints, "<i8", 3]  # the progress at the last refresh
+
+    # The least that the model has gained on its baseline in each of the last weeks, and in the current one.
+    weekly_gains: Annotated[Floats, "<f8", PROVING_WEEKS + 1]
+    week_from: Annotated[Ints, "<i8"]  # in seconds since the first pair
 
     # The drop rule.
     dropped: Annotated[Mask, "?", 2]  # which part is open, if any
@@ -131,7 +138,7 @@ class SeriesState:
         self.run_slot, self.run_from = old.run_slot, old.run_from
         self.run_pairs, self.run_errors = old.run_pairs, old.run_errors
         self.windows, self.squares, self.filled = old.windows, old.squares, np.maximum(old.filled, 1)
-        self.progress[:] = self.due[:] = 0
+        self.progress[:] = self.due[:] = self.refreshed[:] = self.week_from[:] = 0
 
     @property
     def is_undefined_carried(self) -> Mask:

@@ -22,6 +22,8 @@ from monitor.stats.drift.state import (
     SeriesState,
 )
 
+_HARMFUL_ERRORS = 10  # in a run of one predicted class
+
 
 def running(operation: np.ufunc, values: Column, carried: Column) -> Column:
     """Returns the running sum, maximum or minimum."""
@@ -185,5 +187,9 @@ def runs_of(state: SeriesState, steps: Steps) -> Runs:
     ended = previous(pairs, state.run_pairs) * broken
     ended[PREDICTIONS, state.is_alerting] = 0
     ended[OUTCOMES, carried] = 0
+    # Once the baseline is frozen, nor must one that was too short to report, but did harm.
+    ended[PREDICTIONS] *= ~state.frozen[:, None] | (
+        previous(errors, state.run_errors)[PREDICTIONS] < _HARMFUL_ERRORS
+    )
     longest = running(np.maximum, ended, state.longest_run)
     return Runs(slot, broken, latest(broken, steps.at, state.run_from), pairs, errors, longest)

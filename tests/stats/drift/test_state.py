@@ -133,11 +133,10 @@ def test_status_says_what_each_stage_waits_for():
     detector.observe(pairs.between(START + 180, START + 3_600))
     status = detector.status(0)
     assert (status.stage, status.needs_seconds) == (Stage.ARMED, 7 * 86_400 - 3_600)
-    assert status.needs_pairs > 10_000
 
     detector.observe(pairs.between(START + 3_600, START + 10**7))
     status = detector.status(0)
-    assert (status.stage, status.needs_seconds, status.needs_pairs) == (Stage.FROZEN, 0, 0)
+    assert (status.stage, status.needs_seconds) == (Stage.FROZEN, 0)
     assert 7 * 86_400 <= status.learnt_to - START < 7.5 * 86_400
 
 
