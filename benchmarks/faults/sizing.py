@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from monitor.core.times import HOUR
+from monitor.core.times import HOUR, YEAR
 from monitor.store import intake
 from tests.support.postgres import Postgres
 from tests.support.rig import Rig
 
-_HOURS, _PAIRS_AN_HOUR, _MODELS, _REGIONS = 24, 10_000, 10, 4
+_HOURS, _PAIRS_AN_HOUR, _MODELS, _REGIONS = 48, 5_000, 5, 30
 _PREDICTION = b'{"id":"%d","ts":%.3f,"model":"m%d","score":%.4f,"segments":{"region":"%d"}}'
 _OUTCOME = b'{"id":"%d","ts":%.3f,"actual":%d}'
 _BYTES = {
@@ -38,12 +38,15 @@ def measure(url, folder):
 
         events, model_hours = 2 * _HOURS * _PAIRS_AN_HOUR, _HOURS * _MODELS
         cached = intake.cache_folder(rig.config, rig.database).rglob("*.run")
+        # Only the snapshots on the hour stay, and with this step there are no others.
+        history = sum(map(size, ("counts", "scores", "snapshots")))
         return {
             "an event, in the database": size("runs") / events,
             "an event, in the cache folder": sum(path.stat().st_size for path in cached) / events,
             "an hour of a series' counts": size("counts") / (model_hours * (1 + _REGIONS)),
             "an hour of a model's scores": size("scores") / model_hours,
             "a snapshot": size("snapshots") / rig.sql("SELECT count(*) FROM snapshots")[0][0],
+            "a year of 50 such models, in MB": history / model_hours * 50 * (YEAR // HOUR) / 1e6,
         }
 
 

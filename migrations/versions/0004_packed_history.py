@@ -59,6 +59,9 @@ def _pack_counts() -> None:
     op.create_index("ix_counts_series_counts_clock_counts_period", "counts", ["series", "clock", "period"])
     for clock in range(3):
         _move_counts(clock, sqlite)
+    if not sqlite:
+        # Every row of a page is added to at once. With room beside them, the new versions stay in that page.
+        op.execute("ALTER TABLE counts SET (fillfactor = 48)")
     _create_view(sqlite)
     op.drop_table("mcc_unpacked_counts")
 

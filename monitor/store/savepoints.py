@@ -1,5 +1,6 @@
 """Copies of all that the rules know, for a rewind to return to."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -33,12 +34,28 @@ class Savepoint(NamedTuple):
 def save(db: Connection, evaluated_to: int, batches: dict[int, int]) -> None:
     if sum(size for table in chunks.WAITING for *_, size in table.outline(db)) > _MOST_WAITING:
         return
-    tables = [[*map(tuple, db.execute(select(*columns).where(which)))] for _, columns, which in _COPIED]
-    judged = chunks.STEPS[Clock.JUDGED].read(db, hour_under_way(evaluated_to)).summed(HOUR)
-    state = zstandard.compress(msgspec.msgpack.encode([tables, judged.pack()]), 1)
+    parts = list(_encoded(db, evaluated_to))
+    compressor = zstandard.ZstdCompressor(1).compressobj(size=sum(map(len, parts)))
+    state = b"".join([*map(compressor.compress, parts), compressor.flush()])
     same = [each.id for each in newest_first(db) if each.batches == batches and each.id]
     db.execute(delete(savepoints).where(savepoints.c.id.in_(same)))
     db.execute(insert(savepoints), {"evaluated_to": evaluated_to, "batches": batches, "state": state})
+
+
+def _encoded(db: Connection, evaluated_to: int) -> Iterator[bytes]:
+    """Yields the MessagePack of `[tables, judged]` a row at a time, so that only one copy is in memory."""
+    yield _array_of(2) + _array_of(len(_COPIED))
+    for _, columns, which in _COPIED:
+        stored = db.execute(select(*columns).where(which).execution_options(yield_per=1000))
+        rows = [msgspec.msgpack.encode(tuple(row)) for row in stored]
+        yield _array_of(len(rows))
+        yield from rows
+    judged = chunks.STEPS[Clock.JUDGED].read(db, hour_under_way(evaluated_to)).summed(HOUR)
+    yield msgspec.msgpack.encode(judged.pack())
+
+
+def _array_of(length: int) -> bytes:
+    return b"\xdd" + length.to_bytes(4)
 
 
 def hour_under_way(evaluated_to: int) -> int:

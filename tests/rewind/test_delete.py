@@ -133,7 +133,7 @@ def test_beside_a_running_daemon(tmp_path, database):
             step="1s",
             sources=[{"file": str(tmp_path / "*.jsonl")}],
             models={"*": {"floor": floor}},
-            channels={"hook": {"webhook": hook.url}},
+            channels={"hook": {"type": "webhook", "url": hook.url}},
         )
         save("first", pairs(BAD, time.time(), "old") + b_predictions(ts=time.time(), model="old"))
         with monitor.running() as daemon:
@@ -143,4 +143,4 @@ def test_beside_a_running_daemon(tmp_path, database):
             eventually(lambda: len(hook.requests) > 1 and monitor.counts() == B_COUNTS)
             assert [model["model"] for model in monitor.status()["models"]] == ["m"]
             assert daemon.stop() == 0
-    assert [request.json["alert"]["reason"] for request in hook.requests] == ["fired", "deleted"]
+    assert [body["reason"] for body in hook.bodies] == ["fired", "deleted"]
