@@ -7,8 +7,9 @@ from itertools import count
 import pytest
 
 from monitor.core.times import DAY, HOUR, YEAR
+from monitor.rewind import rewind
 from monitor.sources.files import FileSource
-from tests.support.rig import B_COUNTS, T, b_outcomes, b_predictions, pairs
+from tests.support.rig import B_COUNTS, T, b_outcomes, b_predictions, four, pairs
 
 
 def test_a_clock_that_leaps_forgets_no_waiting_prediction(any_rig):
@@ -61,3 +62,11 @@ def test_a_cumulative_export_with_no_times_counts_each_row_once(export, any_rig)
 def test_an_export_may_return_to_an_earlier_label(export):
     for day, label in enumerate([1, 0, 0, 1]):
         assert export(1 + 7 * day, f"a,m,1,{label}", f"{day},other,1,1") == [label, 0, 1 - label, 0]
+
+
+def test_a_rewind_undoes_a_leap_once_the_clock_is_right(rig):
+    rig.send(b_predictions()).advance(T + HOUR).advance(T + YEAR).send(b_outcomes()).advance(rig.now + HOUR)
+    rig.now = T + 3 * HOUR
+    rewind(rig.database, rig.config, T + HOUR, rig.now, lambda *_: True)
+    rig.restart()
+    assert four(rig.send(b_outcomes()).advance().model()["windows"]["24h"]) == B_COUNTS
