@@ -65,7 +65,7 @@ def test_an_export_may_return_to_an_earlier_label(export):
 
 
 def test_a_rewind_undoes_a_leap_once_the_clock_is_right(rig):
-    rig.send(b_predictions()).advance(T + HOUR).advance(T + YEAR).send(b_outcomes()).advance(rig.now + HOUR)
+    rig.send(b_predictions()).advance(T + HOUR).send(b_outcomes()).advance(T + 2 * HOUR).advance(T + YEAR)
     rig.now = T + 3 * HOUR
     rewind(rig.database, rig.config, T + HOUR, rig.now, lambda *_: True)
     rig.restart()
