@@ -93,19 +93,18 @@ def add_score_metrics(measures: Sequence[Measure], histograms: Histograms) -> No
 def contradict(measures: Sequence[Measure], bins: Bins) -> Mask:
     """Marks the groups whose predictions cannot have come from their scores, at any threshold.
 
-    If k pairs are predicted positive, the k highest scores are theirs, and hold as many true positives. Some
-    gap is allowed, since a threshold may change or differ by segment.
+    If k pairs are predicted positive, the k highest scores are theirs, and hold as many true positives. Where
+    the threshold changes or differs by segment, they may hold somewhat fewer, or more.
     """
     n, k, tp = np.array([_flagged(measure) for measure in measures], float).reshape(-1, 3).T
     yes, no = bins.positive.n, bins.negative.n
     # Within the bin where the k highest end, positives may come first or last.
     taken = (k[bins.group] - bins.above(bins.n)).clip(0, bins.n)
     most, fewest = bins.total(np.minimum(taken, yes)), bins.total((taken - no).clip(0))
-    gap = np.maximum(tp - most, fewest - tp) - np.abs(n - bins.total(bins.n))
-    by_chance = k * bins.total(yes) / np.maximum(n, 1)
-    skill = np.maximum(np.abs(tp - by_chance), np.abs(fewest - by_chance))
+    skill = tp - k * bins.total(yes) / np.maximum(n, 1)  # true positives beyond chance
+    gap = np.where(skill >= 0, tp - most, fewest - tp) - np.abs(n - bins.total(bins.n))
     noise = np.sqrt(np.minimum(k, n - k))
-    found: Mask = (gap >= 2) & (gap > _ALLOWED_GAP * skill) & (gap > 0.85 * noise)
+    found: Mask = (gap >= 2) & (gap > _ALLOWED_GAP * np.abs(skill)) & (gap > 0.85 * noise)
     return found
 
 

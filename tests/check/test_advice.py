@@ -3,6 +3,7 @@
 import json
 import shlex
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -250,6 +251,14 @@ def test_any_threshold_is_no_contradiction(thresholds):
     said = [int(p >= thresholds[n * len(thresholds) // len(P)]) for n, p in enumerate(P)]
     report = replay(pl.DataFrame({"prediction": said, "score": P, "actual": TRUE}))
     assert (total(report)["metrics"]["roc_auc"], report["help"]) == (pytest.approx(AUC), [])
+
+
+def test_nor_are_thresholds_that_differ_widely_by_segment():
+    chance = np.random.default_rng(0)
+    scores = chance.beta(3, 3, 5000)
+    true, said = chance.random(5000) < scores, scores >= chance.choice([0.25, 0.75], 5000)
+    report = replay(pl.DataFrame({"prediction": said, "score": scores, "actual": true}))
+    assert total(report)["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(true, scores), abs=0.002)
 
 
 def test_a_confidence_needs_two_known_classes():
