@@ -164,7 +164,10 @@ class Catalog:
     def admit(self, series: Series, days: Days = _TIMELESS) -> int:
         """Returns the number of a series, or NO_SERIES if it is new and past a limit."""
         if series not in self.series.numbers:
-            usage = self._usage_on(days.first)
+            usage = self._usage or self._usage_on(days.first)
+            # Counting again is slow, and a file may span many days, so it waits until it could make room.
+            if not usage.has_room_for(series) and usage.could_make_room_for(series):
+                usage = self._usage_on(days.first)
             if not usage.has_room_for(series):
                 return NO_SERIES
             usage.add(series, active=True)
@@ -219,7 +222,10 @@ class _Quota:
         self.with_idle += 1
 
     def is_below(self, limit: int) -> bool:
-        return self.active < limit and self.with_idle < WITH_IDLE * limit
+        return self.active < limit and not self.is_spent(limit)
+
+    def is_spent(self, limit: int) -> bool:
+        return self.with_idle >= WITH_IDLE * limit
 
 
 class _Pool:
@@ -265,6 +271,13 @@ class _Usage:
         elif active and segment:
             self._segments.add(model)
             self._names[model].add(segment)
+
+    def could_make_room_for(self, series: Series) -> bool:
+        """Returns whether there would be room if the names of its kind were idle."""
+        model, segment, _ = series
+        if not segment:
+            return not self._models.is_spent(MAX_MODELS)
+        return segment == VERSION or not self._values[model, segment].is_spent(MAX_SEGMENT_VALUES)
 
     def has_room_for(self, series: Series) -> bool:
         model, segment, _ = series
