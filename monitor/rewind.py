@@ -6,6 +6,7 @@ the join backwards to there, and restores what the rules had learnt by then.
 
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -31,8 +32,8 @@ from monitor.store.database import Connection, Database
 from monitor.store.progress import WHOLE, Checkpoint, Shard
 from monitor.store.savepoints import Savepoint
 
-# Whether a source can again give what lay from an offset up to a position.
-Serves = Callable[[str, int, Position], bool]
+# Whether a source can again give what lay between two positions.
+Serves = Callable[[str, Position, Position], bool]
 
 _FORGOTTEN = "what was read before then is past the `horizon`, or from before `partitioned` was changed"
 _TOO_LATE = "some of what was read before then is as old as forgotten events, and would now be `too_late`"
@@ -50,7 +51,9 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
         sharding.shut_out_all(db)
         sightings.clear(db)
         read = progress.counters(db).read
-        kept, savepoint, held_by = _find_boundary(db, to, serves)
+        # Asking a source may mean reading it, so none is asked about more than is to be taken back.
+        asked = {each.shard: each.batch for each in _find_boundary(db, to, lambda *_: True, {}).kept}
+        kept, savepoint, held_by = _find_boundary(db, to, serves, asked)
         if moved := [each for each in kept if each.batch < progress.latest_batch(db, each.shard)]:
             catalog = names.load(db)
             if any(each.batch for each in kept):
@@ -58,8 +61,22 @@ def rewind(database: Database, config: Config, to: float, now: int, serves: Serv
                 _restore_rules(db, config, catalog, savepoint, progress.catalog_sizes(kept))
             else:
                 Alerting(db, config, Profiles(config.model, catalog)).rewind(db, 0)
-                erase.everything_read(db)
+                _erase(db, config)
         return Rewound(read - progress.counters(db).read, max(each.at for each in kept) or None, held_by)
+
+
+def _erase(db: Connection, config: Config) -> None:
+    """Erases all that was read, but for the offsets that `start` chose, since it would choose others now."""
+    firsts = {
+        source: Position(at.identity, at.first, first=at.first)
+        for shard in progress.all_shards(db)
+        for source, at in progress.latest(db, shard.shard).positions.items()
+        if at.first is not None
+    }
+    erase.everything_read(db)
+    if firsts and config.kafka.start != "earliest":
+        progress.save_shard(db, Shard(WHOLE))
+        progress.save_checkpoint(db, Checkpoint(WHOLE, batch=1, positions=firsts))
 
 
 def _take_back(
@@ -128,11 +145,11 @@ class Boundary(NamedTuple):
     held_by: str | None  # why it is later than was asked
 
 
-def _find_boundary(db: Connection, to: float, serves: Serves) -> Boundary:
+def _find_boundary(db: Connection, to: float, serves: Serves, furthest: Mapping[int, int]) -> Boundary:
     """Goes back to a savepoint before the time asked for, but not so far as to lose counts."""
     histories, kept, held_by = [], [], None
     for shard in progress.numbered(db) or [progress.shard(db, WHOLE)]:
-        history, limit = _reachable(db, shard, serves)
+        history, limit = _reachable(db, shard, serves, furthest.get(shard.shard, 0))
         # A checkpoint's time is rounded down, so its batch may have been read up to a second later.
         early_enough = [checkpoint for checkpoint in history if checkpoint.at + 1 <= to]
         histories.append(history)
@@ -163,24 +180,30 @@ def _last_savepoint_within(db: Connection, kept: list[Checkpoint]) -> Savepoint:
     return Savepoint(None, max(checkpoint.at for checkpoint in kept), {})
 
 
-def _reachable(db: Connection, shard: Shard, serves: Serves) -> tuple[list[Checkpoint], str | None]:
+def _reachable(
+    db: Connection, shard: Shard, serves: Serves, furthest: int
+) -> tuple[list[Checkpoint], str | None]:
     """Returns the checkpoints from which all can be read again, newest first, and why there are no more."""
     history, too_late = progress.history(db, shard.shard), _last_batch_too_late(db, shard)
     for count, (later, earlier) in enumerate(pairwise(history), 1):
         if earlier.batch < max(shard.forgotten_batch, too_late):
             return history[:count], _FORGOTTEN if earlier.batch < shard.forgotten_batch else _TOO_LATE
+        if earlier.batch < furthest:
+            return history[:count], None
         for source, reached in later.positions.items() - earlier.positions.items():
-            if not serves(source, _first_offset(earlier, shard, source, reached), reached):
+            if not serves(source, _began(earlier, shard, source, reached), reached):
                 return history[:count], f"{source} no longer holds what was read from it before then"
     return history, None
 
 
-def _first_offset(earlier: Checkpoint, shard: Shard, source: str, reached: Position) -> int:
-    """Returns the offset from which the source was read after the earlier checkpoint."""
-    if source not in earlier.positions:
-        return shard.first_offsets.get(source, reached.offset)
-    left = earlier.positions[source]
-    return left.offset if left.identity == reached.identity else 0
+def _began(earlier: Checkpoint, shard: Shard, source: str, reached: Position) -> Position:
+    """Returns the position from which the source was read after the earlier checkpoint."""
+    left = earlier.positions.get(source)
+    if left and left.identity == reached.identity:
+        return left
+    if reached.first is not None:
+        return Position(reached.identity, reached.first)
+    return Position(reached.identity, 0 if left else shard.first_offsets.get(source, reached.offset))
 
 
 def _last_batch_too_late(db: Connection, shard: Shard) -> int:
@@ -192,24 +215,25 @@ def _last_batch_too_late(db: Connection, shard: Shard) -> int:
     return max((int(rows.batch[rows.at <= newest].max(initial=0)) for rows in runs), default=0)
 
 
-def sources_now(config: Config, now: float) -> Serves:
+@contextmanager
+def sources_now(config: Config, now: float) -> Iterator[Serves]:
     """Asks the configured sources what they still hold."""
-    oldest: Mapping[str, Position] = {}
-    if not config.sources or not all(source.file for source in config.sources):
-        from monitor.sources.kafka.peek import oldest_positions
-
-        oldest = oldest_positions(config)
     from monitor.sources.files.watch import still_holds
 
     files_hold = still_holds(config, now)
+    if config.sources and all(source.file for source in config.sources):
+        yield lambda source, _, reached: files_hold(source, reached)
+        return
+    from monitor.sources.kafka.cluster import Cluster
+    from monitor.sources.kafka.peek import Holdings
 
-    def serves(source: str, began: int, reached: Position) -> bool:
-        if source not in oldest:
-            return files_hold(source, reached)
-        kept = oldest[source]
-        return kept.identity == reached.identity and (kept.offset <= began or began == reached.offset)
+    def serves(source: str, began: Position, reached: Position) -> bool:
+        is_kafka = source in topics.partitions
+        return topics.has_all(source, began, reached) if is_kafka else files_hold(source, reached)
 
-    return serves
+    with Cluster(config.kafka) as cluster:
+        topics = Holdings(config, cluster)
+        yield serves
 
 
 def _reverse_join(

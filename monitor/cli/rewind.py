@@ -1,6 +1,7 @@
 """`rewind`: take back what was read, so that it is read again."""
 
 import time
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -27,8 +28,8 @@ def rewind(
 
     now = time.time()
     since = 0 if to.strip().lower() == "start" else instant(to, now, time_zone("UTC"))
-    with opened(config, db) as (settings, database):
-        serves = (lambda *_: True) if discard else rewinding.sources_now(settings, now)
+    with opened(config, db) as (settings, database), ExitStack() as stack:
+        serves = (lambda *_: True) if discard else stack.enter_context(rewinding.sources_now(settings, now))
         done = rewinding.rewind(database, settings, since, int(now), serves)
     reached = None if done.to is None else rfc3339(done.to)
     if as_json:

@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 # The time of a replayed event that has none. Such an outcome takes its prediction's.
 NO_TIME = 0
+NO_EPOCH = -1
 
 
 class Variant(NamedTuple):
@@ -105,6 +106,10 @@ class Position(NamedTuple):
 
     identity: str  # a topic's id or a file's digest: the offset means nothing under another
     offset: int
+    # Only of a partition:
+    epoch: int = NO_EPOCH  # of the leader whose log was read
+    first: int | None = None  # the offset at which reading began
+    skipped: int = 0  # offsets since then that had no record; if more have none later, records are gone
 
 
 class Gap(NamedTuple):
@@ -112,6 +117,7 @@ class Gap(NamedTuple):
 
     source: str
     lost: int | None  # offsets; None when the topic was made anew
+    cut_back: int = 0  # offsets that were read, and that a new leader does not have
 
 
 @dataclass(frozen=True)
@@ -124,3 +130,5 @@ class Batch:
     lag: int = 0  # events known to be still unread
     gaps: list[Gap] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # sources that are gone, and need no position
+    stalls: list[str] = field(default_factory=list)  # what cannot be read and why; the watermark waits for it
+    held: int = 0  # the part of the lag that cannot be read yet

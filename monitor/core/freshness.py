@@ -16,11 +16,11 @@ def is_step_due(watermark: float | None, evaluated_to: int | None, step: int) ->
     return watermark is not None and floor(watermark, step) > (evaluated_to or 0)
 
 
-def is_behind(now: float, watermark: float | None, evaluated_to: int | None, step: int) -> bool:
-    """Returns whether the counts, or a step that is due, have waited too long."""
+def delay(now: float, watermark: float | None, evaluated_to: int | None, step: int) -> float:
+    """Returns how many seconds the counts, or a step that is due, have waited."""
     is_due = is_step_due(watermark, evaluated_to, step)
     current_to = (evaluated_to or 0) + step if is_due else watermark or 0
-    return now - current_to > STALE_AFTER
+    return now - current_to
 
 
 def stops_evaluation(error: str) -> bool:

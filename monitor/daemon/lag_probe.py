@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from monitor.core.errors import MonitorError
-from monitor.core.freshness import is_step_due
+from monitor.core.freshness import is_step_due, stops_evaluation
 from monitor.core.times import rfc3339
 from monitor.rules.behind import LagReading
 from monitor.store import leases, progress
@@ -43,6 +43,6 @@ class LagProbe:
                 lease = leases.look(db, leases.of_shard(shard.shard))
                 if not lease.is_alive(now):
                     return f"no worker reads the shard {shard.shard}"
-                if lease.errors:
-                    return f"on {lease.holder}, {lease.errors[0]}"
+                for error in filter(stops_evaluation, lease.errors or ()):
+                    return f"on {lease.holder}, {error}"
         return None

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from monitor.config import Config
+from monitor.core.freshness import stops_evaluation
 from monitor.core.times import MINUTE
 from monitor.daemon.health import Health
 from monitor.daemon.jobs import Jobs
@@ -82,7 +83,7 @@ class Notifying:
             self._watchdog.stand_down(time.time())
         else:
             reading = self._probe.take(time.time())
-            cause = next(iter(self._health.errors), reading.cause)
+            cause = next(filter(stops_evaluation, self._health.errors), reading.cause)
             self._healthy = self._watchdog.check(reading._replace(cause=cause))
         self._watched_at = time.monotonic()
         if self.has_unrecorded or self._healthy != was_healthy:

@@ -118,7 +118,11 @@ class ShardReader:
             self._health.failed("read", error)
             return None
         if batch:
-            self._health.succeeded("read")
+            # Before the count, so that no figure shows as current while a part is missing.
+            if batch.stalls:
+                self._health.failed("read", Unavailable(". ".join(batch.stalls)))
+            else:
+                self._health.succeeded("read")
             self._pipeline.count(batch, int(time.time()))
             # Kafka's copy of the offsets only feeds lag tools. A restart goes by the stored positions.
             feed.committed(batch)

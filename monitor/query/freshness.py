@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
-from monitor.core.freshness import is_behind, stops_evaluation
+from monitor.core.freshness import STALE_AFTER, delay, stops_evaluation
 from monitor.core.times import rfc3339
 from monitor.query.view import View
+from monitor.rules.behind import behind_after
 from monitor.store import leases, progress
 
 
@@ -14,13 +15,13 @@ class Daemon(TypedDict):
     worker: str | None
     seen_at: str | None
     troubles: list[str]
-    stale: bool  # it is not running, cannot read, count or evaluate, or is over a minute behind
+    stale: bool  # it is not running, cannot read, count or evaluate, or is behind
 
 
 class Freshness(NamedTuple):
     daemon: Daemon
     watermark: int | None
-    lag: int | None  # None while the daemon cannot read, count or evaluate
+    lag: int | None  # None if none is known while the daemon cannot read, count or evaluate
     behind: bool
 
     @property
@@ -42,7 +43,7 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
         errors += own_errors
     is_blocked = any(map(stops_evaluation, errors))
     watermark = progress.watermark(view.db)
-    behind = is_behind(view.now, watermark, view.evaluated_to, view.config.step)
+    behind = _delay(view, watermark) > min(STALE_AFTER, behind_after(view.config.model))
     daemon = Daemon(
         running=running,
         worker=leader.holder if leader else None,
@@ -50,7 +51,24 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
         troubles=list(dict.fromkeys(errors)),
         stale=not running or is_blocked or behind,
     )
-    return Freshness(daemon, watermark, None if is_blocked else progress.lag(view.db), behind)
+    lag = progress.lag(view.db)
+    return Freshness(daemon, watermark, None if is_blocked and not lag else lag, behind)
+
+
+def why_blind(view: View) -> list[str]:
+    """Returns what stops any worker or, failing that, that the counts are further behind than they may be."""
+    current = freshness(view)
+    if stopping := list(filter(stops_evaluation, current.daemon["troubles"])):
+        return stopping
+    if current.watermark is None:
+        return ["The sources have not been read to their end yet"]
+    if _delay(view, current.watermark) > behind_after(view.config.model):
+        return [f"The monitor is behind: its counts are complete to {rfc3339(current.watermark)}"]
+    return []
+
+
+def _delay(view: View, watermark: int | None) -> float:
+    return delay(view.now, watermark, view.evaluated_to, view.config.step)
 
 
 def is_leader(view: View) -> bool:

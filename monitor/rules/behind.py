@@ -1,7 +1,8 @@
 """`behind`: the monitor's own counts are far from complete, and it is not gaining."""
 
 from collections import deque
-from typing import Annotated, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -16,6 +17,11 @@ from monitor.rules.wording import Case
 
 class BehindSettings(RuleSettings):
     after: Annotated[Duration, Field(ge=5)] = 5 * MINUTE
+
+
+def behind_after(settings_of: Callable[[str], Any]) -> int:
+    """Returns how many seconds the counts may fall behind, given each model's settings."""
+    return int(settings_of("*").behind.after)
 
 
 class LagReading(NamedTuple):
@@ -57,9 +63,14 @@ class Behind(Rule[BehindSettings]):
         self._recent.clear()
 
     def _is_stuck(self, reading: LagReading) -> bool:
-        """A backlog is gaining, however large, while its lag stays under the peak of the last minutes."""
+        """A backlog is gaining, however large, while its lag stays under the peak of the last minutes.
+
+        While something stops it, a falling lag only shows that the other partitions are being read.
+        """
         overdue = reading.now - max(reading.watermark or 0, self._watching_since) > self.limit
-        return overdue and reading.lag >= max(earlier.lag for earlier in self._recent)
+        is_gaining = reading.lag < max(earlier.lag for earlier in self._recent)
+        is_stopped = all(each.cause for each in self._recent if each.now >= reading.now - self.limit / 2)
+        return overdue and (is_stopped or not is_gaining)
 
     def _remember(self, reading: LagReading) -> None:
         # After a start, a suspended machine or a step of the clock, the monitor gets time to catch up.

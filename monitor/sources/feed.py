@@ -16,8 +16,9 @@ class BatchSource(Protocol):
     def read(self) -> Batch:
         """Returns what has come since the last call, or a batch's worth of it, without waiting for more.
 
-        The batch has at least the positions that moved. With a `lag`, the source is asked again at once,
-        and otherwise in a second. A call that raises Unavailable has moved nothing.
+        The batch has at least the positions that moved. With a `lag` that is not all `held`, the source is
+        asked again at once, and otherwise in a second.
+        A call that raises Unavailable has moved nothing.
         """
 
     def committed(self, batch: Batch) -> None:
@@ -53,12 +54,11 @@ class Feed:
         self._positions = dict(positions)
         self._watermarks: dict[BatchSource, float] = {}
         self._announced: float | None = None
-        self._parts: dict[BatchSource, Batch] = {}  # kept while a later source is unavailable
         self._due = 0.0
         self._error: str | None = None
 
     def next(self, timeout: float) -> Batch | None:
-        """Returns the next batch, or None if none is due in time. Raises Unavailable while a source is."""
+        """Returns the next batch, or None if none is due in time. Raises Unavailable if all sources are."""
         wait = self._due - self._clock()
         if 0 < wait <= 1:  # a longer wait means that the clock was set back
             self._sleep(min(wait, timeout))
@@ -67,17 +67,17 @@ class Feed:
                     raise Unavailable(self._error)
                 return None
         self._due = math.floor(self._clock()) + 1
-        try:
-            for source in self._sources:
-                if source not in self._parts:
-                    self._parts[source] = source.read()
-        except Unavailable as error:
-            self._error = str(error)
-            raise
-        self._error = None
-        parts, self._parts = self._parts, {}
-        batch = self._merge(parts)
-        if batch.lag:
+        parts, errors = {}, []
+        for source in self._sources:
+            try:
+                parts[source] = source.read()
+            except Unavailable as error:
+                errors.append(str(error))
+        self._error = None if parts else ". ".join(errors)
+        if self._error:
+            raise Unavailable(self._error)
+        batch = self._merge(parts, errors)
+        if batch.lag > batch.held:
             self._due = 0
         return batch
 
@@ -89,7 +89,7 @@ class Feed:
         for source in self._sources:
             source.close()
 
-    def _merge(self, parts: Mapping[BatchSource, Batch]) -> Batch:
+    def _merge(self, parts: Mapping[BatchSource, Batch], errors: list[str]) -> Batch:
         for source, part in parts.items():
             self._positions |= part.positions
             for name in part.dropped:
@@ -103,6 +103,8 @@ class Feed:
             lag=sum(part.lag for part in parts.values()),
             gaps=[gap for part in parts.values() for gap in part.gaps],
             dropped=[name for part in parts.values() for name in part.dropped],
+            stalls=[*errors, *(stall for part in parts.values() for stall in part.stalls)],
+            held=sum(part.held for part in parts.values()),
         )
 
     def _new_watermark(self) -> float | None:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from monitor.core.errors import MonitorError
-from monitor.query.freshness import freshness
+from monitor.query.freshness import why_blind
 from monitor.web import shapes
 from monitor.web.answers import answer, answers
 from monitor.web.site import CurrentSite
@@ -19,12 +19,11 @@ async def alive(request: Request, site: CurrentSite) -> Response:
 
 @router.get("/readyz", responses=answers(shapes.Probe))
 def ready(request: Request, site: CurrentSite) -> Response:
-    """503 while a job fails, a source or the database is away, or the first backlog is being read."""
+    """503 while a job fails, a source or the database is away, or the counts are behind."""
     errors = site.errors()
     try:
         with site.read() as view:
-            if freshness(view).watermark is None:
-                errors = errors or ["The sources have not been read to their end yet"]
+            errors = errors or why_blind(view)
     except MonitorError as error:
         errors = errors or [str(error)]
     return answer(_probe(request, errors), 503 if errors else 200)

@@ -59,15 +59,22 @@ def test_is_complete_as_far_as_its_slowest_source(feed_of):
     assert [feed.next(1).watermark for _ in range(4)] == [None, 1, None, 5]
 
 
-def test_keeps_what_one_source_gave_while_another_is_unavailable(feed_of):
+def test_one_source_is_read_while_another_is_unavailable_and_the_watermark_waits(feed_of):
     moved, old = Position("id", 7), Position("id", 1)
     first = Batch(["piece"], {"a": moved}, 1, gaps=[Gap("a", 3)])
-    second = Scripted(Unavailable("away"), Batch([], {}, 2, dropped=["gone"]))
-    feed = feed_of(Scripted(first), second, positions={"a": old, "b": old, "gone": old})
-    for _ in range(2):
-        with pytest.raises(Unavailable, match="away"):
-            feed.next(0)
-    assert feed.next(1) == Batch(["piece"], {"a": moved, "b": old}, 1, gaps=first.gaps, dropped=["gone"])
+    second = Scripted(Unavailable("away"), Batch([], {}, 2, dropped=["gone"]), Unavailable("away"))
+    positions = {"a": old, "b": old, "gone": old}
+    feed = feed_of(Scripted(first, complete(3), Unavailable("too")), second, positions=positions)
+    assert feed.next(0) == Batch(["piece"], positions | {"a": moved}, None, gaps=first.gaps, stalls=["away"])
+    assert feed.next(1) == Batch([], {"a": moved, "b": old}, 2, dropped=["gone"])
+    for timeout in (1, 0):
+        with pytest.raises(Unavailable, match=r"too\. away"):
+            feed.next(timeout)
+
+
+def test_a_lag_that_cannot_be_read_is_not_asked_for_again_at_once(feed_of, clock):
+    feed = feed_of(Scripted(Batch([], {}, lag=5, held=5), complete(101)))
+    assert (feed.next(1).lag, feed.next(1).watermark, clock.now) == (5, 101, 101)
 
 
 @pytest.fixture

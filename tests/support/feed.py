@@ -15,10 +15,10 @@ def predictions(count):
     return [{"id": n, "prediction": n % 2} for n in range(count)]
 
 
-def reading(config, positions=None, share=None, **limits):
+def reading(config, positions=None, share=None, clock=time.time, **limits):
     """A feed of Kafka under these `ReadLimits`. Its `next(1)` reads at once, and waits for no second."""
     positions = positions or {}
-    source = KafkaSource(config, positions, share, ReadLimits(**limits))
+    source = KafkaSource(config, positions, share, ReadLimits(**limits), clock)
     return closing(Feed(config, positions, sources=[source], sleep=lambda _: None))
 
 

@@ -153,7 +153,7 @@ class ReplayedFile:
 
     def _stored(self, key: str) -> tuple[Fingerprint, str]:
         """Returns a counted file's fingerprint, and the name under which it was first read."""
-        identity, size = self._positions[key]
+        identity, size, *_ = self._positions[key]
         digest, _, name = identity.partition(" ")
         return Fingerprint(digest, size), name
 

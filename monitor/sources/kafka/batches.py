@@ -15,6 +15,8 @@ import lz4.frame  # type: ignore[import-untyped]
 import numpy as np
 import zstandard
 from crc32c import crc32c
+from kafka.record.default_records import DefaultRecordBatchBuilder
+from kafka.record.legacy_records import LegacyRecordBatch
 from kafka.record.util import decode_varint
 from numpy.typing import NDArray
 
@@ -28,6 +30,9 @@ PIECE_BYTES = 1 << 20  # small enough to stay in the processor's cache while it 
 
 # Base offset, length, format, checksum, flags, last offset delta, base time, latest time, producer, count.
 _HEADER = struct.Struct(">qi4xbIhiqqq6xi")
+# Formats 0 and 1, from before Kafka 0.11: last offset, length, checksum, format.
+_OLD_HEADER = struct.Struct(">qiIB")
+_SMALLEST_MESSAGE = 14
 _BEFORE_LENGTH, _FORMAT_AT, _BEFORE_CHECKED = 12, 16, 21
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 
@@ -66,11 +71,31 @@ def unpack(
     transactions = _Transactions(fetched.aborted)
     batches: list[RecordBatch] = []
     unreadable: list[Unreadable] = []
-    at, size, reached, damage = 0, 0, span.start, ""
+    at, size, reached, damage = 0, 0, span.stop if fetched.is_compacted_away else span.start, ""
     while at + _FORMAT_AT < len(data) and reached < span.stop:
+        if size >= piece_bytes:
+            yield _piece(span, batches, unreadable, reached)
+            batches, unreadable, size = [], [], 0
         if data[at + _FORMAT_AT] != 2:
-            damage = "is damaged, or in a format from before Kafka 0.11"
-            break
+            last, length, checksum, version = _OLD_HEADER.unpack_from(data, at)
+            start, at = at, at + _BEFORE_LENGTH + length
+            if version < 2 and at > len(data):
+                break
+            if (
+                version > 2
+                or length < _SMALLEST_MESSAGE
+                or zlib.crc32(data[start + _FORMAT_AT : at]) != checksum
+            ):
+                damage = "is damaged"
+                break
+            try:
+                batches.append(_OldMessage(data[start:at], version, largest_batch).converted())
+                size += len(batches[-1][0])
+            except BadBatch as error:
+                unreadable.append(Unreadable(reached, last + 1 - reached, str(error)))
+                size = piece_bytes
+            reached = min(last + 1, span.stop)
+            continue
         if at + _HEADER.size > len(data):
             break
         first, length, _, checksum, flags, last, time, latest, producer, count = _HEADER.unpack_from(data, at)
@@ -94,13 +119,10 @@ def unpack(
                 stamped = flags & _LOG_APPEND_TIME
                 batches.append((body, (first, count, latest if stamped else time, not stamped, len(body))))
                 size += len(body)
-        if size >= piece_bytes:
-            yield _piece(span, batches, unreadable, reached)
-            batches, unreadable, size = [], [], 0
     yield _piece(span, batches, unreadable, reached)
     if damage:
         raise Unavailable(
-            f"The record batch at offset {reached} of {span.partition.name} {damage}; have another "
+            f"the record batch at offset {reached} of {span.partition.name} {damage}; have another "
             "replica lead the partition, or delete the records up to the next batch"
         )
 
@@ -122,6 +144,30 @@ def _located(span: OffsetRange, batches: list[RecordBatch]) -> list[Records | Un
             return [each for batch in batches for each in _located(span, [batch])]
         first, count, *_ = batches[0][1]
         return [Unreadable(first, count, str(error))] if first >= span.start else []
+
+
+class _OldMessage(LegacyRecordBatch):  # type: ignore[misc]
+    """A message of format 0 or 1, which holds many if it is compressed. They are too rare to be fast."""
+
+    def __init__(self, message: memoryview, version: int, limit: int):
+        super().__init__(message, version)
+        self._limit = limit
+
+    def converted(self) -> RecordBatch:
+        builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, batch_size=2**31)
+        try:
+            records = list(self)
+        except (struct.error, AssertionError, IndexError, TypeError):
+            raise BadBatch("its records are malformed") from None
+        times = [-1 if each.timestamp is None else each.timestamp for each in records]
+        for each, time in zip(records, times, strict=True):
+            builder.append(each.offset - records[0].offset, time, each.key, each.value, [])
+        body = bytes(builder.build()[_HEADER.size :])
+        return body, (records[0].offset, len(records), times[0], True, len(body))
+
+    def _decompress(self, key_offset: int) -> bytes:
+        _, packed = self._read_key_value(key_offset)
+        return decompress(self.compression_type, memoryview(packed), self._limit)
 
 
 class _Transactions:

@@ -1,6 +1,7 @@
 """Fetches and decodes ranges of offsets. A reader keeps no position, so any process can read any range."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from monitor.decode import Decoder, decode_shared
 from monitor.decode.records import Records
 from monitor.sources.kafka.batches import LARGEST_BATCH, PIECE_BYTES, Unreadable, unpack
 from monitor.sources.kafka.cluster import Cluster, Fetched, OffsetRange, Partition
-from monitor.sources.kafka.topics import LISTING_SECONDS, kafka_sources, reads
+from monitor.sources.kafka.topics import kafka_sources, reads
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class ReadLimits:
     largest_batch: int = LARGEST_BATCH  # bytes of one record batch, unpacked
     backlog: int = 600_000  # offsets; fewer are read before a worker process could start
     workers: int | None = None  # for a backlog; by default, one for each spare core
-    listing_seconds: float = LISTING_SECONDS
 
 
 @dataclass
@@ -37,11 +37,12 @@ class ReadResult:
     pieces: list[Events] = field(default_factory=list)
     reached: dict[Partition, int] = field(default_factory=dict)
     rows: int = 0
-    problem: str | None = None  # what stopped the read; everything before that is good
+    records: Counter[Partition] = field(default_factory=Counter)
+    stalls: dict[Partition, str] = field(default_factory=dict)  # what was read before each is good
 
     def rest(self) -> list[OffsetRange]:
         spans = (span._replace(start=self.reached.get(span.partition, span.start)) for span in self.spans)
-        return [span for span in spans if span.size]
+        return [span for span in spans if span.size and span.partition not in self.stalls]
 
 
 class Reader:
@@ -51,34 +52,44 @@ class Reader:
         self.cluster = Cluster(config.kafka)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reader, (self._config, self._limits)  # another process makes its own connections
+        """Lets another process make its own connections, even if the bootstrap servers are gone."""
+        options = self._config.kafka.model_copy(
+            update={"bootstrap_servers": (*self.cluster.client.brokers.values(),)}
+        )
+        return Reader, (self._config.model_copy(update={"kafka": options}), self._limits)
 
     def __call__(self, spans: list[OffsetRange]) -> ReadResult:
         """Reads the spans, which are of different partitions, or as much of them as the limits allow."""
         result, deadline = ReadResult(spans), time.monotonic() + self._limits.read_seconds
         try:
             while rest := result.rest():
-                for fetched in self.cluster.fetch(rest):
-                    if not self._decode(fetched, result, deadline):
+                for fetched in self.cluster.fetch(rest, result.stalls.__setitem__):
+                    if not self._decode(fetched, result):
                         return result
                 if time.monotonic() > deadline:
                     break
         except Unavailable as error:
-            self.cluster.close()
-            result.problem = str(error)
+            result.stalls |= {span.partition: str(error) for span in result.rest()}
         return result
 
-    def _decode(self, fetched: Fetched, result: ReadResult, deadline: float) -> bool:
+    def _decode(self, fetched: Fetched, result: ReadResult) -> bool:
         """Returns whether there is room for more."""
-        partition = fetched.span.partition
-        for contents, reached in unpack(fetched, self._limits.piece_bytes, self._limits.largest_batch):
-            pieces = [events for each in contents for events in self._decoders.decode(partition, each)]
-            result.pieces += pieces
-            result.rows += sum(len(events.offset) for events in pieces)
-            if reached > fetched.span.start:
-                result.reached[partition] = reached
-                if result.rows >= self._limits.read_rows or time.monotonic() > deadline:
-                    return False
+        # The time of the fetch does not count, or most of what a slow link brought would be thrown away.
+        partition, deadline = fetched.span.partition, time.monotonic() + self._limits.read_seconds
+        try:
+            for contents, reached in unpack(fetched, self._limits.piece_bytes, self._limits.largest_batch):
+                pieces = [events for each in contents for events in self._decoders.decode(partition, each)]
+                result.pieces += pieces
+                result.rows += sum(len(events.offset) for events in pieces)
+                result.records[partition] += sum(
+                    len(each) if isinstance(each, Records) else each.records for each in contents
+                )
+                if reached > fetched.span.start:
+                    result.reached[partition] = reached
+                    if result.rows >= self._limits.read_rows or time.monotonic() > deadline:
+                        return False
+        except Unavailable as error:
+            result.stalls[partition] = str(error)
         return True
 
 

@@ -6,7 +6,7 @@ import ssl
 from kafka import errors
 
 from monitor.config.kafka import KafkaOptions
-from monitor.core.errors import UsageError
+from monitor.core.errors import MonitorError, UsageError
 
 
 def tls_context(options: KafkaOptions) -> ssl.SSLContext | None:
@@ -39,11 +39,18 @@ def tls_context(options: KafkaOptions) -> ssl.SSLContext | None:
     return context
 
 
-def explain(error: BaseException | None, address: str, advertised: bool, options: KafkaOptions) -> str:
-    """Returns one sentence about a request that failed or, with no error, was never answered."""
+def explain(error: BaseException, address: str, advertised: bool, options: KafkaOptions) -> str:
+    """Returns one sentence about a request that failed."""
     kafka, protocol = f"Kafka at {address}", f"kafka.security_protocol, which is {options.security_protocol}"
     setting = "the broker's advertised.listeners" if advertised else "kafka.bootstrap_servers"
-    match error, error and error.__context__:
+    match error, error.__context__:
+        case MonitorError(), _:
+            return str(error)
+        case errors.SaslAuthenticationFailedError(), _ if not options.sasl_plain_username:
+            return (
+                f"{kafka} refused the {options.sasl_mechanism} login; "
+                "check that the broker trusts its issuer, and takes its audience and scope"
+            )
         case errors.SaslAuthenticationFailedError(), _:
             return (
                 f"{kafka} refused the {options.sasl_mechanism} login of {options.sasl_plain_username!r}: "
@@ -62,7 +69,7 @@ def explain(error: BaseException | None, address: str, advertised: bool, options
             return f"{kafka} wants a client certificate that it trusts; check kafka.ssl_certfile"
         case (_, OSError()) | (errors.InvalidReceiveError(), _):
             return f"{kafka} closed the connection; if it is running, check {protocol}"
-        case (None | errors.KafkaTimeoutError() | errors.RequestTimedOutError(), _):
+        case (errors.KafkaTimeoutError() | errors.RequestTimedOutError(), _):
             return (
                 f"{kafka} did not answer within {options.request_timeout_ms / 1000:g} s; "
                 f"check the network, kafka.request_timeout_ms, {setting}, and {protocol}"

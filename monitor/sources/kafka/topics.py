@@ -7,13 +7,11 @@ from collections.abc import Collection
 
 from monitor.config import Config
 from monitor.config.sources import Source
-from monitor.core.errors import Unavailable
-from monitor.sources.kafka.cluster import Cluster, Partition
+from monitor.sources.kafka.cluster import ABSENT, Cluster, Partition
 
 log = logging.getLogger(__name__)
 
 DEFAULT_TOPICS = ("predictions", "outcomes")
-LISTING_SECONDS = 10.0  # listing every topic of a large cluster is slow, so patterns are matched this often
 
 
 def kafka_sources(config: Config) -> list[Source]:
@@ -26,45 +24,48 @@ def reads(source: Source, topic: str) -> bool:
 
 
 class Subscription:
-    def __init__(self, config: Config, cluster: Cluster, listing_seconds: float = LISTING_SECONDS):
-        self._cluster, self._listing_seconds = cluster, listing_seconds
+    def __init__(self, config: Config, cluster: Cluster, read_before: Collection[str] = ()):
+        """`read_before` names the partitions that have a stored position."""
+        self._cluster = cluster
         self._stated = {source.topic for source in config.sources if source.topic}
         self._patterns = [source.topic_pattern for source in config.sources if source.topic_pattern]
         self._optional: Collection[str] = () if config.sources else DEFAULT_TOPICS
+        self._seen = {name.rpartition("/")[0] for name in read_before}
+        self._unmatched: list[str] = []
         self._next_listing = 0.0
-        self._reported: dict[str, str] = {}
+        self._reported: set[str] = set()
 
-    def partitions(self) -> list[Partition]:
-        """Returns the partitions to read now. Raises Unavailable while a needed topic is missing."""
-        if self._patterns and time.monotonic() >= self._next_listing:
+    def partitions(self) -> tuple[list[Partition], list[str]]:
+        """Returns the partitions to read now, and a sentence for each needed topic that is missing."""
+        if self._unmatched or (self._patterns and time.monotonic() >= self._next_listing):
             self._match_patterns()
         partitions, missing = self._cluster.partitions({*self._stated, *self._optional})
-        if needed := missing.keys() & self._stated:
-            topic = min(needed)
-            raise Unavailable(f"Waiting for the topic {topic} {self._where}: {missing[topic]}")
+        self._seen |= {each.topic for each in partitions}
+        # An optional topic may go, but one that can no longer be read may still be filling.
+        needed = {
+            topic
+            for topic, why in missing.items()
+            if topic in self._stated or (topic in self._seen and why != ABSENT)
+        }
+        where = f"at {','.join(self._cluster.options.bootstrap_servers)}"
+        awaited = [f"Waiting for the topic {topic} {where}: {missing[topic]}" for topic in sorted(needed)]
+        awaited += [
+            f"Waiting for a topic {where} whose whole name matches the regular expression {pattern}"
+            for pattern in self._unmatched
+        ]
         if not partitions:
-            topics, why = " or ".join(self._optional), min(missing.values())
-            raise Unavailable(
-                f"Waiting for the topic {topics} {self._where}: {why}; or name other topics under `sources`"
-            )
-        for topic in missing.keys() - self._reported:
+            topics, why = " or ".join(self._optional), min(missing.values(), default=ABSENT)
+            advice = "or name other topics under `sources`"
+            return [], awaited or [f"Waiting for the topic {topics} {where}: {why}; {advice}"]
+        for topic in missing.keys() - needed - self._reported:
             message = "Reading without the topic %s until it appears: %s"
             log.info(message, topic, missing[topic], extra={"action": "topic_awaited"})
-        self._reported = missing
-        return partitions
-
-    @property
-    def _where(self) -> str:
-        return f"at {','.join(self._cluster.options.bootstrap_servers)}"
+        self._reported = set(missing)
+        return partitions, awaited
 
     def _match_patterns(self) -> None:
         topics = self._cluster.topics()
         matches = {each: [topic for topic in topics if re.fullmatch(each, topic)] for each in self._patterns}
-        for pattern in self._patterns:
-            if not matches[pattern]:
-                raise Unavailable(
-                    f"Waiting for a topic {self._where} whose whole name matches "
-                    f"the regular expression {pattern}"
-                )
+        self._unmatched = [pattern for pattern, found in matches.items() if not found]
         self._optional = sorted({topic for found in matches.values() for topic in found})
-        self._next_listing = time.monotonic() + self._listing_seconds
+        self._next_listing = time.monotonic() + self._cluster.options.metadata_max_age_ms / 1000

@@ -2,6 +2,7 @@
 
 import struct
 import tracemalloc
+from itertools import product
 from uuid import uuid4
 
 import pytest
@@ -9,6 +10,7 @@ from crc32c import crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka import KafkaConsumer, TopicPartition, codec
+from kafka.record.legacy_records import LegacyRecordBatchBuilder
 from kafka.record.util import decode_varint
 
 from monitor.config.kafka import KafkaOptions
@@ -193,3 +195,27 @@ def test_a_damaged_batch_is_an_error_after_what_came_before():
     assert next(pieces).reached == 1
     with pytest.raises(Unavailable, match="offset 1 of t/0 fails its checksum"):
         next(pieces)
+
+
+def old_messages(version, name, values, first):
+    """Messages of format 0 or 1, as they lie in a partition from that offset on."""
+    builder = LegacyRecordBatchBuilder(version, CODECS.index(name), batch_size=2**30)
+    for number, value in enumerate(values):
+        # Inside a compressed message of format 1, the offsets are relative.
+        builder.append(number + (0 if name and version else first), 1000 + number, b"k", value)
+    built = bytes(builder.build())
+    return (first + len(values) - 1).to_bytes(8) + built[8:] if name else built
+
+
+@pytest.mark.parametrize(("version", "name"), [*product([0, 1], [None, "gzip", "snappy"]), (1, "lz4")])
+def test_the_formats_from_before_kafka_0_11(version, name):
+    values = [b"a" * 500, None, b"b" * 500]
+    old = old_messages(version, name, values, 7)
+    data = old + record_batch([(None, b"new")], offset=10)
+    found = unpacked(data, start=8)
+    times = [1001, 1002] if version else [0, 0]
+    assert found[:2] == [(8, times[0], b"k", None, []), (9, times[1], b"k", values[2], [])]
+    assert [row[3] for row in found[2:]] == [b"new"]
+    assert [row[0] for row in unpacked(old[:-1], start=7)] == ([] if name else [7, 8])
+    with pytest.raises(Unavailable, match="is damaged"):
+        unpacked(old[:-1] + bytes([old[-1] ^ 1]))

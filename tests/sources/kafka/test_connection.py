@@ -1,10 +1,16 @@
 """Brokers that are secured, unavailable or restarted."""
 
+import base64
 import gc
+import json
 import logging
 import socket
 import threading
+import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -12,16 +18,29 @@ from monitor.config import Config
 from monitor.core.errors import Unavailable, UsageError
 from monitor.demo.broker import Broker, Login
 from monitor.demo.server import free_ports
+from monitor.sources.kafka.group import Group
+from monitor.sources.kafka.oauth import ClientCredentials
 from monitor.sources.kafka.source import KafkaSource
 from tests.support.feed import catch_up, predictions, reading
-from tests.support.kafka import Kafka
+from tests.support.kafka import Kafka, eventually
 
 PASSWORD = "correct-horse"
+NO_PASSWORD = {"sasl_plain_username": None, "sasl_plain_password": None}
+SETTINGS = {
+    "group.min.session.timeout.ms": 10_000,
+    "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+    # Kafka's own validator, which checks a token's subject, times and scope, but no signature.
+    "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+        "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+    ),
+    "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 1000,
+}
 
 
 @pytest.fixture(scope="module")
 def secured(java):
-    with Broker(Login("monitor", PASSWORD)) as broker, Kafka(broker) as kafka:
+    with Broker(Login("monitor", PASSWORD), SETTINGS) as broker, Kafka(broker) as kafka:
         kafka.send(kafka.topic(name="predictions"), predictions(5000))
         yield broker
 
@@ -54,6 +73,91 @@ def test_a_login_is_taken_or_refused_and_never_shown(secured, mechanism, caplog)
     assert PASSWORD not in said + caplog.text
 
 
+class TokenEndpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        form = parse_qs(self.rfile.read(int(self.headers["content-length"])).decode())
+        login = base64.b64decode(self.headers["authorization"].removeprefix("Basic ")).decode()
+        status, answer = 401, {"error": "invalid_client", "error_description": login}
+        if (form["grant_type"], login) == (["client_credentials"], f"a%3Amonitor:{PASSWORD}"):
+            claims = {"sub": "monitor", "scope": form["scope"], "exp": time.time() + 3600}
+            parts = (
+                base64.urlsafe_b64encode(json.dumps(each).encode()) for each in ({"alg": "none"}, claims)
+            )
+            token = "".join(f"{part.decode().rstrip('=')}." for part in parts)
+            status, answer = 200, {"access_token": token, "expires_in": self.server.expires_in}
+            self.server.tokens.append(token)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def issuer():
+    with HTTPServer(("127.0.0.1", 0), TokenEndpoint) as server:
+        server.tokens, server.expires_in = [], 0
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def with_token(broker, issuer, **changes):
+    stated = {
+        "token_endpoint_url": f"http://127.0.0.1:{issuer.server_port}/token",
+        "client_id": "a:monitor",
+        "client_secret": PASSWORD,
+        "scope": "kafka",
+        "extensions": {"logicalCluster": "one"},
+    }
+    options = {f"sasl_oauthbearer_{name}": value for name, value in (stated | changes).items()}
+    return config_for(broker, sasl_mechanism="OAUTHBEARER", **NO_PASSWORD, **options)
+
+
+def test_a_token_logs_in_and_is_renewed_on_the_open_connection(secured, issuer, caplog):
+    caplog.set_level(logging.DEBUG)
+    with reading(with_token(secured, issuer)) as feed:
+        assert catch_up(feed).counters.read == 5000
+        enough = len(issuer.tokens) + 3
+        eventually(lambda: feed.next(1).stalls or time.sleep(0.1) or len(issuer.tokens) >= enough)
+        assert len(issuer.tokens) >= enough
+    assert not any(secret in caplog.text for secret in (PASSWORD, *issuer.tokens))
+
+
+def test_a_token_is_used_for_most_of_its_life(secured, issuer):
+    issuer.expires_in, now = "100", 0
+    provider = ClientCredentials(with_token(secured, issuer).kafka, lambda: now)
+    tokens = []
+    for now in (0, 79, 81):  # noqa: B007
+        tokens.append(provider.token())
+    assert tokens == [issuer.tokens[0], *issuer.tokens]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"client_secret": f"in{PASSWORD}"}, "gave no token for Kafka (HTTP 401 invalid_client)"),
+        ({"scope": "other"}, "refused the OAUTHBEARER login"),
+        ({"token_endpoint_url": "closed"}, "Connection refused); check kafka.sasl_oauthbearer_token"),
+    ],
+)
+def test_a_token_that_is_not_given_or_not_taken_is_explained(secured, issuer, changes, message):
+    if "token_endpoint_url" in changes:
+        changes = {"token_endpoint_url": f"http://127.0.0.1:{free_ports(1)[0]}/token"}
+    said = failure(with_token(secured, issuer, **changes))
+    assert message in said and PASSWORD not in said
+
+
+def test_a_session_that_the_broker_refuses_is_lengthened_unless_it_was_stated(secured):
+    group = Group(config_for(secured, session_timeout_ms=9000))
+    with closing(group), pytest.raises(Unavailable, match=r"kafka\.session_timeout_ms between"):
+        eventually(group.attend)
+    for stated in ({}, {"session_timeout_ms": 10_000}):
+        with closing(Group(config_for(secured, **stated))) as group:
+            assert eventually(lambda group=group: group.attend() or group.shards) == {0}
+
+
 def test_an_unknown_authority_or_host_name_is_named(secured):
     assert "not trusted (self" in failure(config_for(secured, ssl_cafile=None))
     by_name = secured.secure_address.replace("127.0.0.1", "localhost")
@@ -74,7 +178,7 @@ def test_the_wrong_protocol_is_named(secured):
     configs = [
         Config(kafka={"bootstrap_servers": secured.secure_address}),
         config_for(secured, bootstrap_servers=secured.address),
-        config_for(secured, security_protocol="SSL", sasl_mechanism=None, sasl_plain_username=None),
+        config_for(secured, security_protocol="SSL", sasl_mechanism=None, **NO_PASSWORD),
         config_for(
             secured, bootstrap_servers=secured.address, security_protocol="SASL_PLAINTEXT", ssl_cafile=None
         ),
@@ -116,10 +220,13 @@ def test_waiting_for_a_broker_leaks_nothing_and_logs_nothing(secured, caplog, re
     gc.disable()
     request.addfinalizer(gc.enable)
     for message, changes in failures.items():
-        source, before = KafkaSource(config_for(secured, **changes), {}), held()
+        source, before = KafkaSource(config_for(secured, reconnect_backoff_ms=0, **changes), {}), held()
         for _ in range(3):
             with pytest.raises(Unavailable, match=message):
                 source.read()
+        # The client's thread, with its selector and the pair of sockets that wakes it.
+        eventually(lambda before=before: held()[0] <= before[0] + 1 and held()[1] <= before[1] + 3, 5)
+        source.close()
         assert all(now <= then for now, then in zip(held(), before, strict=True)), message
     assert not caplog.records
 

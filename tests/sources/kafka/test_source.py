@@ -8,17 +8,17 @@ from kafka import KafkaConsumer, TopicPartition
 
 from monitor.config import Config
 from monitor.core.errors import Unavailable
-from monitor.core.events import Gap
+from monitor.core.events import Gap, Position
+from monitor.core.times import DAY
 from monitor.sources.kafka import topics
 from monitor.sources.kafka.group import Share
-from monitor.sources.kafka.peek import oldest_positions
 from tests.support.feed import catch_up, predictions, reading
 from tests.support.kafka import eventually
 
 
-def config_for(kafka, *sources):
+def config_for(kafka, *sources, **options):
     stated = [{"topic": each} if isinstance(each, str) else each for each in sources]
-    return Config(kafka=kafka.options, sources=stated)
+    return Config(kafka=kafka.options | options, sources=stated)
 
 
 def read(config, positions=None, **options):
@@ -84,7 +84,7 @@ def test_can_be_restricted_to_some_partitions(kafka):
     topic = kafka.topic(3)
     kafka.send(topic, predictions(3), partition=lambda event: event["id"])
     found = read(config_for(kafka, topic), share=Share({0, 2}, of=3))
-    assert list(found.offsets) == list(found.positions) == [f"{topic}/0", f"{topic}/2"]
+    assert sorted(found.offsets) == list(found.positions) == [f"{topic}/0", f"{topic}/2"]
 
 
 @pytest.mark.parametrize("count", [1, 10, 30])
@@ -118,9 +118,6 @@ def test_offsets_lost_to_retention_are_counted(kafka):
     after = read(config_for(kafka, topic), before.positions)
     assert (after.offsets, after.gaps) == ({f"{topic}/0": [*range(30, 40)]}, [Gap(f"{topic}/0", 10)])
     assert read(config_for(kafka, topic)).gaps == []
-    assert oldest_positions(config_for(kafka, topic)) == {
-        name: each._replace(offset=30) for name, each in after.positions.items()
-    }
 
 
 def test_a_broker_without_topic_ids_and_its_upgrade(kafka, monkeypatch):
@@ -129,22 +126,70 @@ def test_a_broker_without_topic_ids_and_its_upgrade(kafka, monkeypatch):
     with monkeypatch.context() as old:
         old.setattr("kafka.protocol.metadata.MetadataRequest._valid_versions", (0, 9))
         before = read(config_for(kafka, topic))
-    assert before.positions == {f"{topic}/0": (topic, 2)}
+    assert before.positions == {f"{topic}/0": Position(topic, 2, first=0)}
     kafka.send(topic, predictions(1))
     after = read(config_for(kafka, topic), before.positions)
     assert (after.offsets, after.gaps) == ({f"{topic}/0": [2]}, [])
 
 
-def test_an_open_transaction_waits_and_an_aborted_one_is_passed(kafka):
-    topic, producer = kafka.topic(), kafka.transactional()
-    kafka.send(topic, predictions(1))
-    producer.begin_transaction()
-    producer.send(topic, b'{"id": 1, "prediction": 1}').get()
-    with reading(config_for(kafka, topic)) as feed:
-        assert catch_up(feed).positions[f"{topic}/0"].offset == 1
+def test_an_open_transaction_holds_the_watermark_and_is_named_once_it_lasts(kafka):
+    topic, producer, now = kafka.topic(), kafka.transactional(), 0
+    with reading(config_for(kafka, topic), clock=lambda: now) as feed:
+        producer.begin_transaction()
+        producer.send(topic, b'{"id": 1, "prediction": 1}').get()
+        kafka.send(topic, predictions(2))
+        batch = feed.next(0)
+        assert (batch.pieces, batch.watermark, batch.lag, batch.held, batch.stalls) == ([], None, 3, 3, [])
+        now = 151
+        assert f"Cannot read {topic}/0: a transaction has been open for over 2m" in feed.next(1).stalls[0]
         producer.abort_transaction()
-        last = eventually(lambda: (batch := feed.next(1)).positions[f"{topic}/0"].offset == 3 and batch)
-    assert (last.pieces, last.lag) == ([], 0)
+        # The next is open by now, as with a producer that is never between two.
+        producer.begin_transaction()
+        producer.send(topic, b'{"id": 1, "prediction": 1}').get()
+        now = 160
+        batch = feed.next(1)
+        assert (batch.pieces[0].offset.tolist(), batch.watermark, batch.lag, batch.stalls) == (
+            [1, 2],
+            151,
+            1,
+            [],
+        )
+        producer.abort_transaction()
+
+
+def test_the_others_are_read_while_a_topic_is_missing_and_the_watermark_waits(kafka):
+    topic, missing = kafka.topic(), kafka.name()
+    kafka.send(topic, predictions(3))
+    with reading(config_for(kafka, topic, missing)) as feed:
+        batch = feed.next(0)
+        assert (batch.pieces[0].counters.read, batch.watermark) == (3, None)
+        assert batch.stalls == [f"Waiting for the topic {missing} at {kafka.address}: it does not exist"]
+        kafka.topic(name=missing)
+        assert catch_up(feed).batch.stalls == []
+
+
+@pytest.mark.parametrize(
+    ("start", "offsets"), [("earliest", [0, 1, 2]), ("7d", [1, 2]), ("1h", []), ("latest", [])]
+)
+def test_start_says_where_a_first_run_begins_and_no_later_one(kafka, start, offsets):
+    topic, now = kafka.topic(), time.time()
+    kafka.send(
+        topic, predictions(3), timestamp_ms=lambda event: int(now - [8, 6, 1][event["id"]] * DAY) * 1000
+    )
+    first = read(config_for(kafka, topic, start=start))
+    assert (first.offsets.get(f"{topic}/0", []), first.gaps) == (offsets, [])
+    kafka.grow(topic, 2)
+    kafka.send(topic, predictions(2), partition=lambda event: event["id"], timestamp_ms=1)
+    later = read(config_for(kafka, topic, start=start), first.positions)
+    assert later.offsets == {f"{topic}/0": [3], f"{topic}/1": [0]}
+
+
+def test_a_position_with_no_epoch_reads_on(kafka):
+    topic = kafka.topic()
+    kafka.send(topic, predictions(3))
+    ((name, at),) = read(config_for(kafka, topic)).positions.items()
+    after = read(config_for(kafka, topic), {name: Position(at.identity, 2)})
+    assert (after.offsets, after.gaps, after.positions[name].epoch) == ({name: [2]}, [], 0)
 
 
 def test_a_missing_topic_is_waited_for_and_never_made(kafka):
@@ -173,7 +218,7 @@ def test_one_default_topic_is_enough_and_the_other_is_picked_up(kafka, monkeypat
 def test_a_pattern_matches_whole_names_as_they_come_and_go(kafka):
     stem = kafka.name()
     kafka.send(kafka.topic(name=f"{stem}.a.retry"), predictions(1))
-    with reading(config_for(kafka, {"topic_pattern": rf"{stem}\.\w"}), listing_seconds=0) as feed:
+    with reading(config_for(kafka, {"topic_pattern": rf"{stem}\.\w"}, metadata_max_age_ms=1)) as feed:
         with pytest.raises(Unavailable, match="whole name matches"):
             feed.next(0)
         for topic in (f"{stem}.a", f"{stem}.b"):
@@ -207,19 +252,24 @@ def test_a_batch_past_the_limit_is_rejected_and_reading_goes_on(kafka):
     assert found.counters.read == 3
 
 
-def test_damage_on_the_brokers_disk_stops_the_feed_at_that_batch(kafka, broker):
-    topic = kafka.topic()
+def test_damage_on_the_brokers_disk_stalls_that_partition_alone(kafka, broker):
+    topic, beside = kafka.topic(), kafka.topic()
     for values in (predictions(2), [b"sent"], predictions(1)):
         kafka.send(topic, values)
     (segment,) = broker.folder.glob(f"data/{topic}-0/*.log")
     with segment.open("r+b") as file:
         file.seek(file.read().index(b"sent"))
         file.write(b"b")
-    with reading(config_for(kafka, topic)) as feed:
+    with reading(config_for(kafka, topic, beside), job_offsets=2) as feed:
         first = feed.next(0)
         assert (first.positions[f"{topic}/0"].offset, first.watermark) == (2, None)
-        with pytest.raises(Unavailable, match=f"offset 2 of {topic}/0 fails its checksum"):
-            feed.next(1)
+        kafka.send(beside, predictions(3))
+        seen = [feed.next(1) for _ in range(3)]
+        assert sum(piece.counters.read for batch in seen for piece in batch.pieces) == 3
+        for batch in seen:
+            assert f"offset 2 of {topic}/0 fails its checksum" in batch.stalls[0]
+            assert batch.watermark is None
+        assert (seen[-1].lag, seen[-1].held) == (2, 2)
         kafka.admin.delete_records({TopicPartition(topic, 0): 3})
         after = catch_up(feed)
     assert (after.offsets, after.gaps) == ({f"{topic}/0": [3]}, [Gap(f"{topic}/0", 1)])
