@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import monitor.core.runtime
-from benchmarks import backlog, commands, crowds, limits, live, queries, remembered
+from benchmarks import backlog, commands, crowds, limits, live, partitioned, queries, remembered
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
 
@@ -16,6 +16,7 @@ GROUPS = {
         backlog.peers,
         backlog.shapes,
         backlog.formats,
+        partitioned.partitioned,
         remembered.remembered,
         live.step,
         live.paging,

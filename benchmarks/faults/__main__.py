@@ -4,15 +4,18 @@ import argparse
 import signal
 import sys
 import time
+from contextlib import ExitStack
+from functools import cache
 
-from benchmarks.faults import offsets, outages, soak, workers
+from benchmarks.faults import brokers, offsets, outages, soak, workers
 from monitor.demo.broker import Broker
+from tests.support.cluster import ThreeBrokers
 from tests.support.postgres import Postgres
 
 _LARGE, _SMALL = 2_000_000, 500_000
 
 
-def scenarios(broker, postgres, seed):
+def scenarios(broker, cluster, postgres, seed):
     def on_each(name, scenario, **sizes):
         return {
             f"{name}, SQLite": lambda: scenario(broker, None, seed, **sizes),
@@ -39,6 +42,10 @@ def scenarios(broker, postgres, seed):
         "Topics made anew, shorter": lambda: offsets.broken_offsets(broker, 1),
         "Topics made anew, longer": lambda: offsets.broken_offsets(broker, 3),
         "Offsets lost to retention": lambda: offsets.broken_offsets(broker, "retention"),
+        **{
+            f"3 brokers: {name}": lambda scenario=scenario: scenario(cluster(), seed, **outage)
+            for name, scenario in brokers.SCENARIOS.items()
+        },
         # A tenth of the horizon must hold enough batches for their merged run to go to the cache.
         "Soak of ten horizons": lambda: soak.soak(broker, seed, horizon=60, rate=20_000),
     }
@@ -50,8 +57,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     arguments, failed = parser.parse_args(), False
     print("| Faults | Events | Alerts | Repeats | Wrong | Seconds | Notes |\n|---|--:|--:|--:|--:|--:|---|")
-    with Broker() as broker, Postgres(durable=True) as postgres:
-        for name, scenario in scenarios(broker, postgres, arguments.seed).items():
+    with Broker() as broker, Postgres(durable=True) as postgres, ExitStack() as servers:
+        cluster = cache(lambda: servers.enter_context(ThreeBrokers()))
+        for name, scenario in scenarios(broker, cluster, postgres, arguments.seed).items():
             if not arguments.words or any(word.lower() in name.lower() for word in arguments.words):
                 began = time.monotonic()
                 try:

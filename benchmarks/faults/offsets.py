@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from kafka import TopicPartition
 
+from benchmarks.faults.promise import Promise
 from benchmarks.faults.trial import Result
 from tests.support.daemon import Monitor, command_in_subprocess
 from tests.support.kafka import Kafka
@@ -56,7 +57,8 @@ def late_outcomes(broker, database):
         sources = [{"topic": topic} for topic in topics]
         settings = {"database": database, "cache_dir": str(folder), "partitioned": True}
         monitor = Monitor(folder, command_in_subprocess, kafka=kafka.options, sources=sources, **settings)
-        endings = signal.SIGKILL, signal.SIGTERM
+        endings, mistakes = (signal.SIGKILL, signal.SIGTERM), []
+        cleanup.enter_context(Promise(monitor, broker.address, mistakes))
         for topic, events in zip(topics, (b_predictions, b_outcomes), strict=True):
             with monitor.running(log="a.log") as first, monitor.running(log="b.log") as second:
                 for worker in first, second:
@@ -68,5 +70,6 @@ def late_outcomes(broker, database):
                     worker.send_signal(ending)
                     worker.wait(60)
         read, found = monitor.catch_up()["events"]["read"], monitor.counts()
-        right = (read, found) == (20_000, [1000 * n for n in B_COUNTS])
-        return Result(read, 0, 0, str(found), [] if right else [f"{read} were read, giving {found}"])
+        if (read, found) != (20_000, [1000 * n for n in B_COUNTS]):
+            mistakes.append(f"{read} were read, giving {found}")
+        return Result(read, 0, 0, str(found), mistakes)

@@ -16,8 +16,8 @@ from benchmarks.faults.trial import TIMEOUT, Trial
 from benchmarks.faults.workers import freeze
 
 
-def outage(trial, broken, lasting=0):
-    """It lasts until the page has come. Each worker may say one line of it, and must then go on unaided."""
+def outage(trial, broken, lasting=0, lines=1):
+    """It lasts until the page has come. Each worker may say so many lines, and must then go on unaided."""
     trial.catch_up()
     said, began = {worker: worker.log for worker in trial.alive()}, time.monotonic()
     with broken():
@@ -26,9 +26,9 @@ def outage(trial, broken, lasting=0):
         time.sleep(max(began + lasting - time.monotonic(), 0))
     trial.wait(lambda: len(trial.behind("resolved")) == trial.outages)
     for worker, before in said.items():
-        lines = [line for line in worker.log[len(before) :].splitlines() if " WARNING " in line]
-        lines = [line for line in lines if " WARNING [" not in line and "taken over" not in line]
-        trial.expect(len(lines) <= 1, f"one outage was logged as {lines}")
+        new = [line for line in worker.log[len(before) :].splitlines() if " WARNING " in line]
+        new = [line for line in new if " WARNING [" not in line and "taken over" not in line]
+        trial.expect(len(new) <= lines, f"one outage was logged as {new}")
 
 
 def restarts(broker, postgres, seed, *, events, behind):

@@ -14,27 +14,35 @@ EPISODES = {"early": (0.15, 0.4), "late": (0.5, 0.75)}
 EVENTS_AN_ID = 2.07
 
 _PREDICTION = '{"id":"%d","ts":%d,"model":"%s","prediction":%d,"segments":{"region":"%d"}}'
+_PAIR = '{"id":"%d","ts":%d,"model":"%s","prediction":%d,"segments":{"region":"%d"},"actual":%d}'
 _OUTCOME = '{"id":"%d","ts":%d,"actual":%d}'
 _PREDICTED = ["id", "ts", "model", "predicted", "region"]
 _LABELLED = ["id", "ts", "actual"]
+_FIRST_ID_ASIDE = 10**12
+# It must find a new leader soon, even while the old one still answers.
+CLIENT = {
+    "reconnect.backoff.max.ms": 500,
+    "topic.metadata.refresh.interval.ms": 1000,
+    "logger": logging.Logger("client", logging.CRITICAL + 1),
+}
+_PRODUCER = CLIENT | {"enable.idempotence": True, "message.timeout.ms": 0, "request.timeout.ms": 5000}
 
 
 class Traffic:
     """A cohort takes four ticks: early outcomes, predictions, outcomes, then corrections and repeats."""
 
     def __init__(self, address, topics, seed, keyed):
-        quiet = logging.Logger("producer", logging.CRITICAL + 1)
-        options = {"enable.idempotence": True, "reconnect.backoff.max.ms": 500, "message.timeout.ms": 0}
-        self._producer = Producer({"bootstrap.servers": address, **options}, logger=quiet)
+        self._options = {"bootstrap.servers": address, **_PRODUCER}
+        self._producer = Producer(self._options)
         self._topics, self._keyed = topics, keyed
         self._chance = np.random.default_rng(seed)
         self._cohorts = deque(maxlen=4)
-        self._ids = self._stamp = 0
+        self._ids = self._stamp = self._aside = 0
         self.predictions, self.outcomes = [], []
 
     @property
     def sent(self):
-        return sum(map(len, self.predictions + self.outcomes))
+        return sum(map(len, self.predictions + self.outcomes)) - self._aside
 
     def tick(self, ids, progress):
         """Starts a cohort of so many ids, and moves the earlier ones on."""
@@ -47,6 +55,20 @@ class Traffic:
     def finish(self):
         for _ in range(3):
             self.tick(0, 1)
+
+    def aside(self, topic, count, size=0):
+        """Sends so many right pairs of the steady model, each as one event of at least this size."""
+        ids = _FIRST_ID_ASIDE + self._aside + np.arange(count)
+        columns = {"model": "steady", "predicted": ids % 2, "region": ids % 4, "actual": ids % 2}
+        pairs = pl.DataFrame({"id": ids, "ts": int(time.time() * 1000), **columns})
+        pairs = pairs.cast({"ts": pl.Int64, "predicted": pl.Int8, "actual": pl.Int8})
+        producer = Producer(self._options)
+        for row in pairs.iter_rows():
+            producer.produce(topic, (_PAIR % row).ljust(size), str(row[0]))
+        producer.flush()
+        self.predictions.append(pairs.select(_PREDICTED))
+        self.outcomes.append(pairs.select(_LABELLED))
+        self._aside += count
 
     def _cohort(self, count, progress):
         def chance(share):

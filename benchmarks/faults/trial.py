@@ -13,7 +13,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.faults import truth
+from benchmarks.faults.promise import Promise
 from benchmarks.faults.traffic import EPISODES, EVENTS_AN_ID, Traffic
+from monitor.core.times import parse_duration
 from monitor.store.database import Database
 from tests.support.daemon import COMMAND, Daemon, Monitor
 from tests.support.kafka import Kafka, eventually
@@ -41,7 +43,7 @@ class Trial(ExitStack):
         self.topics = [self.kafka.topic(partitions) for partitions in ((6, 6) if partitioned else (3, 4))]
         self.traffic = Traffic(broker.address, self.topics, seed, keyed=partitioned)
         self.chance = random.Random(seed)
-        self.workers, self.outages, self.mistakes = [], 0, []
+        self.workers, self.outages, self.gaps, self.mistakes = [], 0, 0, []
         self._events, self._numbers = events, count()
         self.monitor = Monitor(
             self.folder,
@@ -56,6 +58,16 @@ class Trial(ExitStack):
             channels={"oncall": {"type": "webhook", "url": self.pager.url}},
             **settings,
         )
+        self.promise = self.enter_context(
+            Promise(
+                self.monitor, broker.address, self.mistakes, parse_duration(behind), self.alive, self.is_paged
+            )
+        )
+
+    def also_read(self, topic):
+        """Adds a source for the workers that start from now on, and returns its name."""
+        self.monitor.configure(sources=[*self.monitor.settings["sources"], {"topic": topic}])
+        return topic
 
     def start(self, command=COMMAND):
         log = self.folder / f"worker-{next(self._numbers)}.log"
@@ -116,6 +128,9 @@ class Trial(ExitStack):
             if (body["rule"], body["state"]) == ("behind", state)
         }
 
+    def is_paged(self):
+        return bool(self.behind("firing") - self.behind("resolved"))
+
     def expect(self, holds, mistake):
         if not holds:
             self.mistakes.append(mistake)
@@ -123,6 +138,7 @@ class Trial(ExitStack):
     def judge(self, note=""):
         self.catch_up()
         self.wait(lambda: not self.sql("SELECT 1 FROM outbox WHERE state = 'waiting'"))
+        self.expect(self.promise.end(), "the second promise was never checked")
         for worker in self.alive():
             self.expect(worker.stop() == 0, f"a worker did not stop cleanly: {worker.log}")
         for worker in self.workers:
@@ -145,11 +161,14 @@ class Trial(ExitStack):
         self.expect(read == (self.traffic.sent, {}, 0), f"{self.traffic.sent} were sent, but {counters}")
 
     def _judge_alerts(self, alerts, expected):
-        stored = Counter((alert["model"], alert["state"]) for alert in alerts)
+        gaps = [alert for alert in alerts if alert["rule"] == "gap"]
+        self.expect(len(gaps) == self.gaps, f"{self.gaps} `gap` alerts were due, not {gaps}")
+        stored = Counter((alert["model"], alert["state"]) for alert in alerts if alert not in gaps)
         self.expect(stored == Counter(expected), f"the alerts are {stored}, not {expected}")
         incidents = {}
         for body in {request.headers["webhook-id"]: request.json for request in self.pager.accepted}.values():
-            incidents.setdefault((body["model"], body["incident"]), []).append(body["state"])
+            if body["rule"] != "gap":
+                incidents.setdefault((body["model"], body["incident"]), []).append(body["state"])
         heard = Counter((model, *states) for (model, _), states in incidents.items())
         due = Counter((model, "firing", state) for model, state in expected)
         self.expect(heard == due, f"the pager heard {heard}, not {due}")

@@ -14,7 +14,8 @@ from monitor.demo.server import Server, free_ports
 
 __all__ = ["Broker", "Login", "NoJava"]
 
-_JVM = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+_CLUSTER_ID = "mcc-monitor-loopback-A"  # the same for all, so that brokers can form a cluster
 _SECURITY = "org.apache.kafka.common.security"
 _SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 _ONE_NODE = {
@@ -43,8 +44,10 @@ class Broker:
     Given a login, it also listens at `secure_address` with TLS (trust `ca_file`) and SCRAM or PLAIN.
     """
 
-    def __init__(self, login: Login | None = None, settings: Mapping[str, object] | None = None):
-        self._java = find_java()
+    def __init__(
+        self, login: Login | None = None, settings: Mapping[str, object] | None = None, heap_mb: int = 768
+    ):
+        self._java, self._heap_mb = find_java(), heap_mb
         self._classpath = os.pathsep.join(map(str, fetch_jars()))
         self._login, self._settings = login, settings or {}
         self._temporary = TemporaryDirectory(prefix="mcc-monitor-kafka-")
@@ -67,6 +70,8 @@ class Broker:
 
     def start(self) -> None:
         """Returns once it serves. After `stop`, it comes back at the same address with the same data."""
+        if self._server:
+            return
         if not self._properties.exists():
             self._format()
         self._server = Server(self._command("kafka.Kafka", self._properties), self.folder / "broker.log")
@@ -86,7 +91,8 @@ class Broker:
 
     def _command(self, *arguments: str | Path) -> list[str | Path]:
         # Codecs unpack their native code into the temporary folder, and a killed JVM leaves it there.
-        return [self._java, *_JVM, f"-Djava.io.tmpdir={self.folder}", "-cp", self._classpath, *arguments]
+        options = [*_JVM, f"-Xmx{self._heap_mb}m", f"-Djava.io.tmpdir={self.folder}"]
+        return [self._java, *options, "-cp", self._classpath, *arguments]
 
     def _format(self) -> None:
         listeners = f"PLAINTEXT://{self.address},CONTROLLER://{self._controller}"
@@ -103,10 +109,8 @@ class Broker:
             users = [f"--add-scram={scram}=[name={user},password={password}]" for scram in _SCRAM]
         lines = [f"{name}={value}\n" for name, value in {**settings, **self._settings}.items()]
         self._properties.write_text("".join(lines))
-        cluster = secrets.token_hex(11)
-        _run(
-            *self._command("kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties), *users
-        )
+        tool = self._command("kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", self._properties)
+        _run(*tool, *users)
 
     def _secure(self, login: Login) -> dict[str, object]:
         keys, secret = self.folder / "keys.p12", secrets.token_hex()

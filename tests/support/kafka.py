@@ -38,7 +38,7 @@ class Kafka:
     """One test's use of a broker. The topics that it made are deleted when it ends."""
 
     def __init__(self, broker):
-        self.address = broker.address
+        self.address, self._replicas = broker.address, getattr(broker, "replicas", 1)
         self.admin = KafkaAdminClient(bootstrap_servers=self.address)
         # The `kafka` section of a configuration.
         self.options = {"bootstrap_servers": self.address, "group_id": self.name("group")}
@@ -64,12 +64,13 @@ class Kafka:
     def name(stem="topic"):
         return f"{stem}-{uuid.uuid4().hex[:12]}"
 
-    def topic(self, partitions=1, name=None, configs=None):
-        """Makes a topic, and returns its name, which is unique unless given."""
+    def topic(self, partitions=1, name=None, configs=None, on=None):
+        """Makes a topic, and returns its name, which is unique unless given. `on` lists its brokers."""
         name = name or self.name()
-        self.admin.create_topics(
-            {name: {"num_partitions": partitions, "replication_factor": 1, "configs": configs or {}}}
-        )
+        layout = {"num_partitions": partitions, "replication_factor": self._replicas}
+        if on:
+            layout = {"assignments": dict.fromkeys(range(partitions), on)}
+        self.admin.create_topics({name: layout | {"configs": configs or {}}})
         self._topics.add(name)
         eventually(lambda: len(self._partitions(name)) == partitions)
         return name
