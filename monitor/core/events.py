@@ -96,6 +96,7 @@ class Events:
     counters: IngestCounters
     rejects: list[Reject]  # a few for each reason
     read_before: bool = False  # from a file read again, whose old rows are expected to be too late
+    default_at: int | None = None  # the time that a watched file gave to the rows which state none
     named_by_place: bool = False  # some rows have no id, and are known by their source and offset
     shared: bool = False  # the records of the piece before it, as another source reads them
     sampled_ids: dict[int, str] = field(default_factory=dict)  # by row; only their shapes are stored

@@ -19,7 +19,6 @@ from monitor.core.counts import EVER
 from monitor.core.errors import MonitorError, UsageError
 from monitor.core.events import Batch, Events, Position
 from monitor.core.times import MINUTE
-from monitor.core.watched import WatchedEvents
 from monitor.join import id_samples
 from monitor.join.cache import Cache
 from monitor.join.index import LARGE, Index, Span, sweep
@@ -240,7 +239,7 @@ class _ShardWriter:
             progress.save_shard(db, self._shard)
 
     def _backdated(self, pieces: list[Events]) -> tuple[list[Events], list[tuple[str, undated.FirstReads]]]:
-        if not any(isinstance(piece, WatchedEvents) for piece in pieces):
+        if all(piece.default_at is None for piece in pieces):
             return pieces, []
         with self._database.read() as db:
             done = [

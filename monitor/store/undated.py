@@ -14,7 +14,6 @@ from monitor.core.columns import Column, Ints
 from monitor.core.counts import EVER, Counts
 from monitor.core.events import Events, Variant
 from monitor.core.times import MICROSECONDS
-from monitor.core.watched import WatchedEvents
 from monitor.join.index import Index
 from monitor.store.chunks import ChunkTable
 
@@ -36,7 +35,7 @@ def table(source: str) -> ChunkTable[FirstReads]:
 
 def backdate(db: Connection, piece: Events, index: Index, forgotten: int | None) -> tuple[Events, FirstReads]:
     """Returns the piece with the first times of rows that may be forgotten, and the rows that are new."""
-    if not isinstance(piece, WatchedEvents) or not len(rows := np.flatnonzero(piece.at == piece.default_at)):
+    if piece.default_at is None or not len(rows := np.flatnonzero(piece.at == piece.default_at)):
         return piece, FirstReads.empty()
     prints = _fingerprints(piece)[rows]
     first = _first_times(db, piece.source, prints) if piece.read_before else np.full(len(rows), EVER)

@@ -59,6 +59,7 @@ def test_a_cumulative_export_with_no_times_counts_each_row_once(export, any_rig)
     assert any_rig.rejected() == {"too_late": 5}
 
 
+@pytest.mark.slow
 def test_an_export_may_return_to_an_earlier_label(export):
     for day, label in enumerate([1, 0, 0, 1]):
         assert export(1 + 7 * day, f"a,m,1,{label}", f"{day},other,1,1") == [label, 0, 1 - label, 0]

@@ -93,7 +93,7 @@ def test_late_outcomes_of_a_deleted_model_are_not_unmatched(rig):
     assert (rig.status()["events"]["unmatched_outcomes"], rig.rejected(), models(rig)) == (0, {}, [])
 
 
-@pytest.mark.parametrize("kept", [0, 1, 2])
+@pytest.mark.parametrize("kept", [1, *(pytest.param(kept, marks=pytest.mark.slow) for kept in (0, 2))])
 def test_a_rewind_brings_back_neither_the_model_nor_its_page(any_rig, kept):
     rig = any_rig
     rig.restart(models=FLOOR)

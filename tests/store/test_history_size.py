@@ -61,6 +61,7 @@ def test_the_empty_windows_of_a_model_that_is_out_of_use_get_no_snapshots(rig, e
     assert taken == ({} if ends == "idle" else {("quiet",): 2})
 
 
+@pytest.mark.slow
 def test_retention_removes_old_history_and_keeps_the_totals(any_rig):
     rig = any_rig
     rig.restart(retention="30d")

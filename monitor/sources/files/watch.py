@@ -11,7 +11,6 @@ from monitor.config.sources import Source
 from monitor.core.errors import Unavailable
 from monitor.core.events import Batch, Events, IngestCounters, Position, Reject
 from monitor.core.times import HOUR, MINUTE
-from monitor.core.watched import WatchedEvents
 from monitor.decode import Decoder
 from monitor.decode.records import Records
 from monitor.decode.scalars import storable
@@ -153,7 +152,7 @@ class FileSource:
             origin = file.stamp.origin(file.name, now, row)
             with closing(read_pieces(content, origin, file.source, self._config, now)) as pieces:
                 for events, row, _ in pieces:
-                    piece = WatchedEvents(**vars(replace(events, read_before=again)), default_at=origin.at)
+                    piece = replace(events, read_before=again, default_at=origin.at)
                     yield move(watched.position(row), piece)
         yield move(watched._replace(finished=True).position(row))
 
