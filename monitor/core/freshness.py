@@ -1,14 +1,13 @@
 """Whether evaluation keeps up with the present, for the daemon, the pages and `status` alike."""
 
-import re
-
 from monitor.core.times import MINUTE, floor
 
 # Figures that are older than this are stale.
 STALE_AFTER = MINUTE
 
-# Models are still judged while these jobs fail: delivery, the watch on the monitor, and housekeeping.
-_SIDE_JOB_FAILED = re.compile(r"""The job ['"](send to .*|heartbeat|watch|tidy|sweep)['"] failed""")
+
+class SideError(str):
+    """The error of a job without which the models are still judged, such as delivery or housekeeping."""
 
 
 def is_step_due(watermark: float | None, evaluated_to: int | None, step: int) -> bool:
@@ -25,4 +24,4 @@ def delay(now: float, watermark: float | None, evaluated_to: int | None, step: i
 
 def stops_evaluation(error: str) -> bool:
     """Returns whether one of a worker's errors means that it cannot read, count or evaluate."""
-    return not _SIDE_JOB_FAILED.match(error)
+    return not isinstance(error, SideError)

@@ -9,10 +9,12 @@ from threading import Lock
 from typing import NamedTuple
 
 from monitor.core.errors import DatabaseUnavailable, MonitorError, Unavailable
+from monitor.core.freshness import SideError
 
 log = logging.getLogger(__name__)
 
 _DATABASE, _READING = "The database", "Reading"
+_SIDE_JOBS = ("send to ", "heartbeat", "watch", "tidy", "sweep")  # how their names begin
 # How many seconds an error must last before it is logged.
 _READ_ERROR_DELAY = 3
 _FURTHER_ERROR_DELAY = 20
@@ -60,6 +62,8 @@ class Health:
         expected = isinstance(error, MonitorError)
         text = str(error) if expected else f"The job {job!r} failed with {type(error).__name__}"
         subject, now = _subject(job, error), self._clock()
+        if job.startswith(_SIDE_JOBS) and subject != _DATABASE:
+            text = SideError(text)
         with self._lock:
             before = self._by_job.get(job)
             since = before.since if before and before.text == text else now

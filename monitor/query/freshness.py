@@ -48,7 +48,7 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
         running=running,
         worker=leader.holder if leader else None,
         seen_at=rfc3339(leader.seen_at) if leader and leader.seen_at else None,
-        troubles=list(dict.fromkeys(errors)),
+        troubles=list(dict.fromkeys(map(str, errors))),
         stale=not running or is_blocked or behind,
     )
     lag = progress.lag(view.db)
@@ -57,13 +57,13 @@ def freshness(view: View, own_errors: Sequence[str] = ()) -> Freshness:
 
 def why_blind(view: View) -> list[str]:
     """Returns what stops any worker or, failing that, that the counts are further behind than they may be."""
-    current = freshness(view)
-    if stopping := list(filter(stops_evaluation, current.daemon["troubles"])):
-        return stopping
-    if current.watermark is None:
+    held = (lease for lease in leases.look_at_all(view.db).values() if lease.is_alive(view.now))
+    if stopping := {error for lease in held for error in lease.errors or () if stops_evaluation(error)}:
+        return sorted(stopping)
+    if (watermark := progress.watermark(view.db)) is None:
         return ["The sources have not been read to their end yet"]
-    if _delay(view, current.watermark) > behind_after(view.config.model):
-        return [f"The monitor is behind: its counts are complete to {rfc3339(current.watermark)}"]
+    if _delay(view, watermark) > behind_after(view.config.model):
+        return [f"The monitor is behind: its counts are complete to {rfc3339(watermark)}"]
     return []
 
 

@@ -2,15 +2,16 @@
 
 import os
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, text, tuple_, update
 
 from monitor.core.errors import MonitorError
+from monitor.core.freshness import SideError
 from monitor.store import bulk
 from monitor.store.schema import leases
 
@@ -117,11 +118,11 @@ def fence(db: Connection, lease: Lease) -> None:
 
 def look(db: Connection, name: str) -> Lease:
     row = db.execute(select(leases).where(leases.c.name == name)).first()
-    return Lease._make(row) if row else Lease(name, 0, None, 0)
+    return _lease(row) if row else Lease(name, 0, None, 0)
 
 
 def look_at_all(db: Connection) -> dict[str, Lease]:
-    return {row.name: Lease._make(row) for row in db.execute(select(leases))}
+    return {row.name: _lease(row) for row in db.execute(select(leases))}
 
 
 def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
@@ -131,18 +132,25 @@ def take(db: Connection, seen: Lease, holder: str) -> Lease | None:
     db.execute(bulk.insert(db, leases).values(name=seen.name, epoch=0, beat=0).on_conflict_do_nothing())
     taken = update(leases).where(leases.c.name == seen.name, leases.c.epoch == seen.epoch)
     row = db.execute(taken.values(epoch=seen.epoch + 1, holder=holder).returning(leases)).first()
-    return Lease._make(row) if row else None
+    return _lease(row) if row else None
 
 
 def renew(db: Connection, held: Collection[Lease], now: int, errors: list[str]) -> None:
     """Renews the leases, except those that have been taken over."""
     keys = [(lease.name, lease.epoch) for lease in held]
-    db.execute(_RENEW, {"held": keys, "seen_at": now, "errors": errors})
+    stored = [{"side": each} if isinstance(each, SideError) else each for each in errors]
+    db.execute(_RENEW, {"held": keys, "seen_at": now, "errors": stored})
 
 
 def release(db: Connection, lease: Lease) -> None:
     own = leases.c.name == lease.name, leases.c.epoch == lease.epoch
     db.execute(update(leases).where(*own).values(holder=None))
+
+
+def _lease(row: Iterable[Any]) -> Lease:
+    name, epoch, holder, beat, seen_at, stored = row
+    errors = stored and [each if isinstance(each, str) else SideError(each["side"]) for each in stored]
+    return Lease(name, epoch, holder, beat, seen_at, errors)
 
 
 def _session_name(lease: Lease) -> str:

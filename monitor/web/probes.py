@@ -32,5 +32,5 @@ def ready(request: Request, site: CurrentSite) -> Response:
 def _probe(request: Request, errors: list[str]) -> shapes.Probe:
     return {
         "status": "troubled" if errors else "ok",
-        "troubles": errors if request.state.may_read else [],
+        "troubles": [*map(str, errors)] if request.state.may_read else [],
     }

@@ -44,6 +44,10 @@ STORIES = {
         lambda s: (s, 0, AWAY) if s < 280 else (s, 10**7 - 2000 * s, None),
         [],
     ),
+    "a stalled partition, while the others' backlog shrinks": (
+        lambda s: (DAY + s, 10**7 - 2000 * s, "Cannot read t/0"),
+        [("firing", 305)],
+    ),
     "a backlog that stalls": (lambda s: (DAY + s, 10**7 - 2000 * min(s, 1000), None), [("firing", 1300)]),
     "more than it can read, in bursts": (
         lambda s: (s / 2, 10**6 * (s // 120 + 1) - 4000 * s, None),

@@ -58,8 +58,12 @@ def test_a_daemon_that_knows_it_is_blocked_vouches_for_nothing_at_once(dropped, 
 
 
 @pytest.mark.parametrize("job", ["send to team", "send to Ada's phone", "heartbeat", "tidy"])
-def test_a_failing_channel_or_chore_leaves_the_view_live(dropped, job):
-    page = text(client(live(dropped, errors_of(job, KeyError()))).get("/"))
+@pytest.mark.parametrize("error", [KeyError(), Unavailable("It cannot be reached")])
+def test_a_failing_channel_or_chore_leaves_the_view_live(dropped, job, error):
+    errors = errors_of(job, error)
+    web = client(live(dropped, errors), errors=lambda: errors)
+    assert web.get("/healthz").json()["troubles"] == web.get("/api/v1/status").json()["daemon"]["troubles"]
+    page = text(web.get("/"))
     assert "Feed Live" in page and "in trouble" in page and "churn Healthy" in page
 
 
@@ -75,6 +79,8 @@ def test_one_shard_that_cannot_read_makes_the_view_stale(dropped):
     hold(dropped, leases.of_shard(1), "elsewhere:1", [BROKER_AWAY])
     page = text(client(dropped).get("/"))
     assert "Feed Stale" in page and BROKER_AWAY in page
+    ready = client(dropped).get("/readyz")
+    assert (ready.status_code, ready.json()["troubles"]) == (503, [BROKER_AWAY])
 
 
 @pytest.mark.parametrize(("parked", "error"), [(0, "HTTP 400"), (1, None)])
