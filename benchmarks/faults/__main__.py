@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 from functools import cache
 
-from benchmarks.faults import brokers, offsets, outages, soak, workers
+from benchmarks.faults import brokers, offsets, outages, postgresql, soak, workers
 from monitor.demo.broker import Broker
 from tests.support.cluster import ThreeBrokers
 from tests.support.postgres import Postgres
@@ -46,6 +46,7 @@ def scenarios(broker, cluster, postgres, seed):
             f"3 brokers: {name}": lambda scenario=scenario: scenario(cluster(), seed, **outage)
             for name, scenario in brokers.SCENARIOS.items()
         },
+        **postgresql.scenarios(broker, postgres, seed, _SMALL),
         # A tenth of the horizon must hold enough batches for their merged run to go to the cache.
         "Soak of ten horizons": lambda: soak.soak(broker, seed, horizon=60, rate=20_000),
     }
