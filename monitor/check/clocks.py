@@ -1,5 +1,6 @@
-"""Times in the wrong zone, and labels that come later than the horizon."""
+"""Times in the wrong zone, and labels that come later than the horizon or `settle`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -9,7 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 
 from monitor.check.sample import RecordSample, SampledSource
-from monitor.check.setup import CheckResult, Level, Setup, pairs
+from monitor.check.setup import CheckResult, Level, Setup, lines, pairs
+from monitor.core.columns import Floats
 from monitor.core.events import NO_TIME
 from monitor.core.times import DAY, HOUR, MICROSECONDS, MINUTE, format_duration, moment
 
@@ -85,11 +87,11 @@ def _zone(stream: SampledSource, ahead: int) -> str | None:
 
 
 def examine_delays(setup: Setup) -> Iterator[CheckResult]:
-    timed = [
-        outcome.at - predicted.at
-        for predicted, outcome in pairs(setup.streams)
-        if NO_TIME not in (predicted.at, outcome.at)
-    ]
+    by_model = defaultdict(list)
+    for predicted, outcome in pairs(setup.streams):
+        if NO_TIME not in (predicted.at, outcome.at):
+            by_model[predicted.origin.model].append(outcome.at - predicted.at)
+    timed = [delay for own in by_model.values() for delay in own]
     if not any(timed):
         return
     delays, horizon = np.array(timed) / MICROSECONDS, setup.config.horizon
@@ -100,6 +102,8 @@ def examine_delays(setup: Setup) -> Iterator[CheckResult]:
         )
         yield CheckResult(Level.WARNING, "timezone", "Labels", text)
         return
+    for model, own in by_model.items():
+        yield from _examine_settle(setup, model, np.array(own) / MICROSECONDS)
     half, most, longest = (format_duration(max(0, delay)) for delay in np.quantile(delays, [0.5, 0.95, 1]))
     text = f"half come within {half}, 95% within {most}, the latest after {longest}"
     late = float(np.mean(delays > horizon))
@@ -109,3 +113,17 @@ def examine_delays(setup: Setup) -> Iterator[CheckResult]:
     text += f"; {late:.0%} come after the horizon of {format_duration(horizon)}, and would not be counted"
     enough = f"{ceil(1.25 * np.quantile(delays, 0.999) / DAY)}d"
     yield CheckResult(Level.PROBLEM, "horizon", "Labels", text, setup.fix(horizon=enough))
+
+
+def _examine_settle(setup: Setup, model: str, delays: Floats) -> Iterator[CheckResult]:
+    settings = setup.config.model(model)
+    if settings.settle is None or (late := float(np.mean(delays > settings.settle))) < _LATE_SHARE:
+        return
+    instead = "without them" if settings.default_outcome is None else "with `default_outcome` in their place"
+    text = (
+        f"{late:.0%} of its labels come after its `settle` of {format_duration(settings.settle)}, "
+        f"so its windows and rules judge it {instead}"
+    )
+    longest = np.quantile(delays, 0.999)
+    enough = f"{ceil(longest / DAY)}d" if longest > DAY else f"{ceil(longest / HOUR)}h"
+    yield CheckResult(Level.WARNING, "settle", model, text, lines({"models": {model: {"settle": enough}}}))

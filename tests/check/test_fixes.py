@@ -170,6 +170,16 @@ def test_labels_later_than_the_horizon(user, kafka, traffic):
     assert user.paste().ok
 
 
+def test_labels_later_than_settle(user, kafka, traffic):
+    said, actual = traffic(delay=10 * DAY)
+    set_up(user, kafka, send(kafka, said), send(kafka, actual))
+    assert user.check(models={"fr*": {"settle": "7d", "default_outcome": 0}}).ok
+    assert "100% of its labels come after its `settle` of 7d" in user.said("settle")
+    assert "settle: 10d" in user.said("settle")
+    user.check(models={"fraud": {"settle": "10d"}})
+    assert not user.said("settle")
+
+
 def test_a_long_topic_is_sampled_through_its_past(user, kafka, traffic, monkeypatch):
     monkeypatch.setattr(topics, "RECENT", 200)
     said, actual = traffic(2000, delay=DAY)
