@@ -101,7 +101,7 @@ def _take_back_shard(
     indexes.sync(db, [kept.shard])
 
     batch = kept.batch
-    for deltas, carried in _reverse_join(runs, kept.batch, LabelResolver(catalog), config.step):
+    for deltas, carried in _reverse_join(runs, kept.batch, LabelResolver(catalog, config), config.step):
         add_to_counts(db, deltas, progress.evaluated_to(db))
         if len(carried):
             batch += 1

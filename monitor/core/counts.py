@@ -91,6 +91,16 @@ class Cells(SeriesCounts):
 
 
 @dataclass(frozen=True)
+class Overdue(SeriesCounts):
+    """What to add to an hour's cells, by prediction time, to undo the labels dated after it settled."""
+
+    settle: Ints  # the setting under which they were overdue
+    actual: Ints
+    predicted: Ints
+    n: Ints
+
+
+@dataclass(frozen=True)
 class Predictions(SeriesCounts):
     """Predictions that a model made, by class and by band of score (`stats.scores.band`)."""
 
@@ -148,6 +158,7 @@ class Deltas:
 
     by_label_time: Cells  # a step wide
     by_prediction_time: Cells  # an hour wide, with the unlabelled
+    overdue: Overdue  # an hour wide
     first_labels: Cells  # a step wide: pairs that had no label before
     predictions: Predictions  # a step wide
     scores: Scores  # an hour wide
@@ -167,7 +178,11 @@ class Deltas:
         batches = [
             msgspec.msgpack.decode(blob, type=tuple[dict[str, bytes], list[int], list[Gap]]) for blob in blobs
         ]
-        counts = {name: kind.unpack(*(own[name] for own, *_ in batches)) for name, kind in _COUNTS.items()}
+        # What an earlier release left waiting may lack a table.
+        counts = {
+            name: kind.unpack(*(own[name] for own, *_ in batches if name in own))
+            for name, kind in _COUNTS.items()
+        }
         steps = [step for _, own, _ in batches for step in own]
         return cls(**counts, steps=steps, gaps=[gap for *_, own in batches for gap in own])
 

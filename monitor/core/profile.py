@@ -142,10 +142,15 @@ class Profiles:
         return self._by_series(lambda profile: profile.default_label)
 
     @cached_property
+    def settle_ages(self) -> Ints:
+        """For each series, its model's `settle`, or 0."""
+        return self._by_series(lambda profile: profile.settings.settle or 0)
+
+    @cached_property
     def by_settle(self) -> dict[int, Ints]:
         """For each `settle` in use, the series that have it."""
         settling = np.flatnonzero(self.settles)
-        ages = self._by_series(lambda profile: profile.settings.settle or 0)[settling]
+        ages = self.settle_ages[settling]
         return {age: settling[ages == age] for age in np.unique(ages).tolist()}
 
     def labelled(self, cells: Cells) -> Cells:

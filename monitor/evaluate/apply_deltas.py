@@ -16,6 +16,7 @@ def add_to_counts(db: Connection, deltas: Deltas, evaluated_to: int | None) -> C
     labelled = labelled.between(expired_to, EVER)
     counts.add(db, Clock.LABEL, labelled, evaluated_to)
     counts.add(db, Clock.PREDICTION, deltas.by_prediction_time.between(expired_to, EVER), evaluated_to)
+    chunks.OVERDUE.add(db, deltas.overdue.between(expired_to, EVER))
     chunks.TOTALS.add(db, deltas.by_prediction_time.total())
     chunks.UNFILED_SCORES.add(db, deltas.scores)
     return labelled

@@ -92,7 +92,7 @@ class Evaluator:
             self._sliding.reset()
         self._sliding.amend(labelled.between(0, self.evaluated_to or 0))
         enqueue(db, deltas)
-        self._settling.enqueue_late(db, self._profiles, deltas.by_prediction_time)
+        self._settling.enqueue_late(db, self._profiles, deltas)
         self._alerting.report_gaps(db, deltas.gaps, now)
 
     def _run(self, until: int, stopped: Callable[[], bool], *, replay: bool) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from monitor.config import Config
 from monitor.core.times import DAY, floor
 from monitor.evaluate.snapshots import kept_by_the_step
-from monitor.store import hours, names, progress, savepoints, scores, sharding, sightings, snapshots
+from monitor.store import chunks, hours, names, progress, savepoints, scores, sharding, sightings, snapshots
 from monitor.store.database import Connection
 
 
@@ -26,6 +26,7 @@ def apply_retention(db: Connection, config: Config, now: int) -> None:
 def _expire_history(db: Connection, midnight: int) -> None:
     if midnight > progress.expired_to(db):
         hours.remove_before(db, midnight)
+        chunks.OVERDUE.expire(db, midnight)
         scores.remove_before(db, np.fromiter(names.load(db).models.values(), np.int64), midnight)
         snapshots.remove_before(db, midnight)
         progress.save_expired_to(db, midnight)

@@ -1,9 +1,12 @@
-"""`settle`: a model is judged on each hour of its predictions once, when that hour is old enough."""
+"""`settle`: a model is judged on each hour of its predictions once, when that hour is old enough.
+
+The hour is judged with the labels dated before then, so a backlog or a replay sees what a live run saw.
+"""
 
 import numpy as np
 
 from monitor.core.columns import distinct
-from monitor.core.counts import Cells, Clock, Resolution
+from monitor.core.counts import Cells, Clock, Deltas, Overdue
 from monitor.core.profile import Profiles
 from monitor.core.times import HOUR, ceil
 from monitor.store import chunks, rule_states
@@ -19,10 +22,11 @@ class Settling:
     def __init__(self, db: Connection) -> None:
         self._judged_to = {model: int(at) for model, at in rule_states.load(db, _STATE_NAME).items()}
 
-    def enqueue_late(self, db: Connection, profiles: Profiles, changes: Cells) -> None:
+    def enqueue_late(self, db: Connection, profiles: Profiles, deltas: Deltas) -> None:
         """Queues the changes, by prediction time, to hours that have been judged already."""
         if not self._judged_to:
             return
+        changes = Cells.concat([deltas.by_prediction_time, _undoing(deltas.overdue, profiles)])
         judged_to = np.zeros(len(profiles.catalog.series), np.int64)
         judged_to[list(self._judged_to)] = list(self._judged_to.values())
         is_late = changes.at < judged_to[profiles.catalog.model_of[changes.series]]
@@ -43,7 +47,11 @@ class Settling:
             since_by_series = np.array(since)[place]
             for first in sorted(set(since)):
                 own = series[since_by_series == first]
-                hours = reader.pairs(own, first, settled_to, Clock.PREDICTION, Resolution.HOUR)
+                if first >= settled_to:
+                    continue
+                overdue = _undoing(chunks.OVERDUE.read(db, first, settled_to).of(own), profiles)
+                hours = Cells.concat([reader.pairs_and_unlabelled(own, first, settled_to), overdue]).summed()
+                hours = profiles.labelled(hours[hours.n > 0])
                 parts.append(hours.replace(at=hours.at + HOUR + age - 1))
             for model, first in zip(models.tolist(), since, strict=True):
                 self._judged_to[model] = max(first, settled_to)
@@ -51,6 +59,12 @@ class Settling:
         removed = dict.fromkeys(before.keys() - self._judged_to.keys(), b"")
         rule_states.save(db, _STATE_NAME, moved | removed)
         return Cells.concat(parts)
+
+
+def _undoing(overdue: Overdue, profiles: Profiles) -> Cells:
+    """Returns the cells that undo the labels which are overdue under each model's present `settle`."""
+    own = overdue[overdue.settle == profiles.settle_ages[overdue.series]]
+    return Cells(own.at, own.series, own.actual, own.predicted, own.n)
 
 
 def _seen_to(reader: CountReader, model: int, now: int) -> int:

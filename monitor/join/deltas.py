@@ -1,5 +1,6 @@
 """From two resolutions of the same ids to the difference in the counts."""
 
+from collections.abc import Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from monitor.core.counts import (
     Delays,
     Deltas,
     Flow,
+    Overdue,
     Predictions,
     Scores,
     Traffic,
@@ -37,6 +39,7 @@ def difference(rows: Rows, before: Resolved, after: Resolved, resolver: LabelRes
     return Deltas(
         by_label_time=_net([side.by_label_time(step) for side in sides]),
         by_prediction_time=_net([side.by_prediction_time() for side in sides]),
+        overdue=Overdue.concat([*_overdue(rows, after, resolver, +1), *_overdue(rows, before, resolver, -1)]),
         first_labels=added.cells(first, added.labelled_at, new.first_actual, step),
         predictions=added.predictions(np.flatnonzero(had < _PREDICTED), step),
         scores=Scores.concat(scores for side in sides for scores in side.scores()).summed(HOUR),
@@ -51,6 +54,14 @@ def difference(rows: Rows, before: Resolved, after: Resolved, resolver: LabelRes
         ).summed(),
         steps=[step],
     )
+
+
+def _overdue(rows: Rows, resolved: Resolved, resolver: LabelResolver, sign: int) -> Iterator[Overdue]:
+    """Yields the counts that move pairs from their labels back to those with which they settled."""
+    if settled := resolved.settled:
+        pairs = resolved.pairs[settled.pair]
+        yield from _Side(rows, pairs, resolver, -sign).overdue(settled.settle)
+        yield from _Side(rows, pairs.replace(actual=settled.actual), resolver, sign).overdue(settled.settle)
 
 
 def _net(sides: list[Cells]) -> Cells:
@@ -99,6 +110,11 @@ class _Side:
 
     def by_prediction_time(self) -> Cells:
         return self.cells(np.arange(len(self.actual)), self.predicted_at, self.actual, HOUR)
+
+    def overdue(self, settle: Ints) -> list[Overdue]:
+        every = np.arange(len(settle))
+        keys: list[Column] = [settle, self.actual, self.predicted]
+        return [self._count(Overdue, every, self.predicted_at, series, keys, HOUR) for series in self.series]
 
     def cells(self, chosen: Ints, at: Ints, actual: Ints, width: int) -> Cells:
         parts = (

@@ -42,7 +42,7 @@ class Joiner:
         self._vocabularies = vocabularies(config)
         self._configured_labels = configured_labels(self._vocabularies)
         self._catalog = catalog
-        self._resolver = LabelResolver(catalog)
+        self._resolver = LabelResolver(catalog, config)
         self._index = index
 
     def join(self, pieces: Sequence[Events], batch: int, now: int, newest_forgotten: int | None) -> Joined:

@@ -45,8 +45,9 @@ def configured_labels(vocabularies: str) -> list[str]:
 
 
 class LabelResolver:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, config: Config) -> None:
+        self._catalog, self._config = catalog, config
+        self.any_settles = any(entry.get("settle") is not None for entry in config.models.values())
         self._classes: dict[tuple[int, int, int], int] = {}
         self._known = (-1, -1)
         self.refresh()
@@ -91,6 +92,12 @@ class LabelResolver:
         self._classes.update({key: self._class(*key) for key in keys if key not in self._classes})
         classes[undecided] = np.fromiter(map(self._classes.__getitem__, keys), np.int64)
         return classes[kind]
+
+    def settle(self, models: Ints) -> Ints:
+        """Returns the `settle` of each of these models, or -1."""
+        rows, place = distinct(models)
+        ages = (self._config.model(self._catalog.series[model].model).settle for model in models[rows])
+        return np.array([-1 if age is None else age for age in ages], np.int64)[place]
 
     def why_refused(self, predictor: int, labeller: int, label: int) -> str:
         text = self._catalog.labels[label]

@@ -4,6 +4,7 @@
 - Of the outcomes that apply to the model, the most specific gives the label, and of those the latest.
 - Between events of the very same time, the one read later wins.
 - A pair's label time is the later of its prediction and its first label.
+- Under `settle`, the outcomes dated before the prediction's hour settled give the label that is judged.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ import numpy as np
 from monitor.core.catalog import NO_SERIES
 from monitor.core.columns import Column, Ints, Mask, Table, distinct, spread, starts
 from monitor.core.counts import UNLABELLED
+from monitor.core.events import NO_TIME
+from monitor.core.times import HOUR, MICROSECONDS
 from monitor.join.label_resolver import LabelResolver, Unusable
 from monitor.join.rows import Rows
 
@@ -42,6 +45,15 @@ class Refusals(Table):
 
 
 @dataclass(frozen=True)
+class SettledLabels(Table):
+    """The pairs that have an outcome dated after they settled, with the labels that they had by then."""
+
+    pair: Ints
+    settle: Ints
+    actual: Ints
+
+
+@dataclass(frozen=True)
 class Resolved:
     """What some events contribute to the counts. Each event is given by its row number."""
 
@@ -52,6 +64,7 @@ class Resolved:
     labelled: Ints  # one outcome of each id that has any
     unmatched: Ints  # those of them whose id has no prediction that an outcome applies to
     refusals: Refusals
+    settled: SettledLabels
 
 
 @dataclass(frozen=True)
@@ -91,7 +104,35 @@ def resolve(rows: Rows, ids: Ints, chosen: Ints, resolver: LabelResolver) -> Res
 
     pairs = Pairs(key[predictions], predictions, actual, first_actual, labelled_at)
     unmatched = labelled[~matched[ids[labelled]]]
-    return Resolved(pairs, essential, repeats, conflicts, labelled, unmatched, refusals)
+    settled = SettledLabels.empty()
+    if resolver.any_settles:
+        settled, deciding = _settled_labels(rows, ids, chosen, predictions, matches[latest], resolver)
+        essential = np.append(essential, np.setdiff1d(deciding, outcomes))
+    return Resolved(pairs, essential, repeats, conflicts, labelled, unmatched, refusals, settled)
+
+
+def _settled_labels(
+    rows: Rows, ids: Ints, chosen: Ints, predictions: Ints, latest: _Matches, resolver: LabelResolver
+) -> tuple[SettledLabels, Ints]:
+    """Returns the settled labels of the pairs whose `latest` outcome is overdue, and their outcomes."""
+    made = predictions[latest.pair]
+    model = resolver.model[rows.origin[made]]
+    settle = resolver.settle(model)
+    settled_at = ((rows.at[made] // (HOUR * MICROSECONDS) + 1) * HOUR + settle) * MICROSECONDS
+    late = np.flatnonzero(
+        (settle >= 0) & (rows.at[made] != NO_TIME) & (rows.at[latest.outcome] >= settled_at)
+    )
+
+    # An outcome that a later one repeats may be the one that decides, so none is left out here.
+    predicted, outcomes = ids[made[late]], chosen[rows.origin[chosen] < 0]
+    outcomes = outcomes[np.isin(ids[outcomes], predicted)]
+    matches = _Matches.concat(_labelled_matches(rows, ids, predicted, model[late], outcomes, resolver))
+    pair, outcome, label = matches.columns()
+    in_time = (label >= UNLABELLED) & (rows.at[outcome] < settled_at[late][pair])
+    best = _best(pair, in_time, resolver.rank[~rows.origin[outcome]], rows.at[outcome])
+    actual = np.full(len(late), UNLABELLED)
+    actual[pair[best]] = label[best]
+    return SettledLabels(latest.pair[late], settle[late], actual), outcome[best]
 
 
 def _labelled_matches(

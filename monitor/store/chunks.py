@@ -8,7 +8,18 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
 
 from monitor.core.columns import Ints, ripe_for_merging, spread
-from monitor.core.counts import EVER, Cells, Clock, Counts, Delays, Excess, Predictions, Scores, Traffic
+from monitor.core.counts import (
+    EVER,
+    Cells,
+    Clock,
+    Counts,
+    Delays,
+    Excess,
+    Overdue,
+    Predictions,
+    Scores,
+    Traffic,
+)
 from monitor.store import bulk
 from monitor.store.schema import chunks
 
@@ -193,6 +204,8 @@ DELAYS = ChunkTable("delays", Delays)
 SEEN: list[ChunkTable[Any]] = [STEPS[Clock.JUDGED], PREDICTIONS, TRAFFIC, DELAYS]
 # Every series over all time, with its unlabelled predictions.
 TOTALS = ChunkTable("totals", Cells)
+# Kept after their hours are judged, since a rewind may have those judged again.
+OVERDUE = ChunkTable("overdue labels", Overdue)
 UNFILED_SCORES = ChunkTable("unfiled scores", Scores)
 
 _WINDOWS = chunks.c.name.startswith("window ")
@@ -207,7 +220,16 @@ def window(name: str) -> ChunkTable[Cells]:
 def by_series(db: Connection) -> list[ChunkTable[Any]]:
     """Returns every table whose counts belong to series."""
     windows = db.scalars(select(chunks.c.name).where(_WINDOWS).distinct())
-    tables = [*WAITING, WAITING_SETTLED, WAITING_EXCESS, *BY_THE_STEP, DELAYS, TOTALS, UNFILED_SCORES]
+    tables = [
+        *WAITING,
+        WAITING_SETTLED,
+        WAITING_EXCESS,
+        *BY_THE_STEP,
+        DELAYS,
+        TOTALS,
+        OVERDUE,
+        UNFILED_SCORES,
+    ]
     return [
         *(own for own in tables if own.kind is not Traffic),
         *(ChunkTable(name, Cells) for name in windows),
