@@ -1,5 +1,7 @@
 """What people can ask of the alerts."""
 
+import glob
+import re
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 
@@ -20,6 +22,12 @@ class Silence:
     until: int
     by: str | None = None
     comment: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Its pattern or, if that only escapes one model's name, that name."""
+        plain = re.sub(r"\[([*?[])]", r"\1", self.model)
+        return plain if glob.escape(plain) == self.model else self.model
 
     def covers_model(self, model: str | None) -> bool:
         return self.model == model or fnmatchcase(model or "", self.model)

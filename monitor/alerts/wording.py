@@ -65,8 +65,6 @@ def _causes(case: Case) -> Iterator[str]:
     facts = case.facts
     if "predicted_from" in facts:
         start, end = case.time(facts["predicted_from"]), case.time(facts["predicted_to"])
-        if len(start) > len(end):  # A bare time after a date would seem to be of that day.
-            end = case.time(facts["predicted_to"], dated=True)
         when = f"at about {start}" if start == end else f"between {start} and {end}"
         yield f"Most of these predictions were made {when}."
     if mostly := facts.get("mostly"):

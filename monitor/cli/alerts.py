@@ -144,7 +144,7 @@ def silence(
             actions.silence(
                 view, Silence(model=model, segment=segment, rule=rule, until=until, by=by, comment=comment)
             )
-        found = [each.to_json() for each in silences(view)]
+        found = [each.to_json() | ({} if as_json else {"model": each.name}) for each in silences(view)]
     if as_json:
         return print_json(found)
     rows = [[str(value or "") for value in entry.values()] for entry in found]

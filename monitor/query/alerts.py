@@ -100,9 +100,16 @@ def grouped(members: Iterable[Alert]) -> list[AlertGroup]:
 
 
 def incidents(
-    view: View, model: str | None = None, span: tuple[int, int] | None = None, *, limit: int, skip: int = 0
+    view: View,
+    model: str | None = None,
+    span: tuple[int, int] | None = None,
+    *,
+    segment: str | None = None,
+    limit: int,
+    skip: int = 0,
 ) -> list[AlertGroup]:
-    return grouped(alerts.newest_outlines(view.db, model, span, limit, skip))
+    """Returns the newest incidents. Given a segment, they hold only its alerts."""
+    return grouped(alerts.newest_outlines(view.db, model, span, limit, skip, segment))
 
 
 def others_in_incident(view: View, one: Alert) -> list[Alert]:

@@ -45,7 +45,7 @@ class Glance:
     no_mcc: Alert | None = None  # an open alert which says that the whole model has no MCC
     sparkline: list[Point] = field(default_factory=list)
     predictions: int = 0  # in the last day
-    labelled: int = 0
+    labelled_share: float | None = None
 
     @property
     def alert(self) -> Alert | None:
@@ -95,9 +95,16 @@ class Glance:
         return point.mcc is None and (is_telling or point.n >= _ENOUGH_PAIRS)
 
     def matches(self, search: str) -> bool:
-        """Returns whether each word is part of its name, or of a tag written as `team=risk`."""
-        text = " ".join([self.model, *(f"{key}={value}" for key, value in self.tags.items())]).casefold()
-        return all(word in text for word in composed(search).casefold().split())
+        """Returns whether each word is part of its name or of a tag. `team=risk` must be a whole tag."""
+        search = composed(search).casefold().strip()
+        tags = [composed(f"{key}={value}").casefold() for key, value in self.tags.items()]
+
+        def has(word: str) -> bool:
+            is_whole_tag = "=" in word[:-1]
+            in_tags = word in tags if is_whole_tag else any(word in tag for tag in tags)
+            return in_tags or word in self.model.casefold()
+
+        return search in tags or all(map(has, search.split()))
 
 
 def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[AlertGroup]]:
@@ -126,16 +133,25 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Al
     return sorted(glances, key=_worst_first), grouped(firing)
 
 
-def add_details(view: View, glances: list[Glance]) -> None:
-    """Adds what is too costly to read for more than a page of models."""
+def add_details(view: View, glances: list[Glance], *, whole_hours: bool = False) -> None:
+    """Adds what is too costly to read for more than a page of models.
+
+    With `whole_hours`, the last day begins on the hour, as it does on the prediction clock.
+    """
     now, series = view.evaluated_to or 0, [glance.series for glance in glances]
-    made = view.counts.pairs_and_unlabelled(series, floor(now - DAY, HOUR) + HOUR)
+    hour = floor(now - DAY, HOUR)
+    made = view.counts.pairs_and_unlabelled(series, hour)
+    too_old = view.counts.predictions(series, hour, hour if whole_hours else now - DAY)
     lines = sparklines(view, {glance.series: glance.window for glance in glances})
     no_mcc = _without_mcc(view, [alert for glance in glances for alert in glance.alerts])
     for glance in glances:
         glance.no_mcc = no_mcc.get(glance.model)
         own = made[made.series == glance.series]
-        glance.predictions, glance.labelled = int(own.n.sum()), int(own.n[own.actual != UNLABELLED].sum())
+        # The rules see a late prediction in a later step, so no more are taken off than the hour holds.
+        surplus = min(too_old.of([glance.series]).n.sum(), own.n[own.at == hour].sum())
+        glance.predictions = int(own.n.sum() - surplus)
+        if glance.predictions:
+            glance.labelled_share = float(own.n[own.actual != UNLABELLED].sum() / own.n.sum())
         # The line ends on the MCC that is shown beside it.
         glance.sparkline = [*lines[glance.series], glance.latest._replace(start=now, end=now)]
 

@@ -95,8 +95,13 @@ class Trend:
         return [name for name, number in self._segments.items() if number in self.track.view.profiles.shadows]
 
     def worst_segments(self, limit: int, *, quickly: bool = True) -> Segments:
-        """Returns the segments whose intervals end lowest, so that a few unlucky pairs top no list."""
-        names, series = list(self._segments), list(self._segments.values())
+        """Returns the segments whose intervals end lowest, so that a few unlucky pairs top no list.
+
+        A shadow version is left out, since it is no part of the model's total.
+        """
+        shadows = self.track.view.profiles.shadows
+        served = {name: number for name, number in self._segments.items() if number not in shadows}
+        names, series = list(served), list(served.values())
         start = self._affordable_start() if quickly and self.resolution == HOUR else self.start
         cells = self._settled(self._read(series, start))
         points = points_of(

@@ -30,11 +30,10 @@ class Case(NamedTuple):
     def began(self) -> str:
         return self.time(self.began_at)
 
-    def time(self, at: int | str, *, dated: bool = False) -> str:
-        """Returns a time of day, with its date if that is not the case's own."""
+    def time(self, at: int | str) -> str:
+        """Returns a time with its date, since an alert is also read long after it was worded."""
         when = datetime.fromisoformat(at) if isinstance(at, str) else moment(at)
-        same_day = when.date() == moment(self.at).date()
-        return when.strftime("%H:%M UTC" if same_day and not dated else "%Y-%m-%d %H:%M UTC")
+        return when.strftime("%Y-%m-%d %H:%M UTC")
 
 
 def mcc(value: float | None) -> str:
@@ -69,11 +68,11 @@ def mistakes(case: Case) -> str | None:
 
 
 def fall(case: Case) -> str:
-    """Returns `MCC 0.70 to 0.42 since 02:10 UTC`."""
+    """Returns `MCC 0.70 to 0.42 since 2026-03-01 02:10 UTC`."""
     was = case.before["mcc"] if case.before else case.facts["baseline_mcc"]
     now = (case.since or case.facts)["mcc"]
     few = f" on {counted(case.since['n'], 'case')}" if case.since and case.since["n"] < FEW_CASES else ""
     when = f"since {case.began}"
     if ended := case.facts.get("ended_at"):
-        when = f"from {case.time(case.began_at, dated=True)} until {case.time(ended, dated=True)}"
+        when = f"from {case.began} until {case.time(ended)}"
     return f"MCC {mcc(was)} to {mcc(now)}{few} {when}"

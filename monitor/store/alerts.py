@@ -142,10 +142,17 @@ def incident_outlines(db: Connection, incident: str) -> list[Alert]:
 
 
 def newest_outlines(
-    db: Connection, model: str | None, span: tuple[int, int] | None, limit: int, skip: int = 0
+    db: Connection,
+    model: str | None,
+    span: tuple[int, int] | None,
+    limit: int,
+    skip: int = 0,
+    segment: str | None = None,
 ) -> list[Alert]:
     """Returns the alerts of the newest incidents, of which those still open come first."""
     wanted = [] if model is None else [alerts.c.model == model]
+    if segment:
+        wanted.append(alerts.c.segment == segment)
     if span:
         wanted += [alerts.c.began_at < span[1], func.coalesce(alerts.c.resolved_at, span[1]) > span[0]]
     is_over = func.count(alerts.c.resolved_at) == func.count()

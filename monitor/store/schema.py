@@ -318,6 +318,9 @@ retirements = Table("retirements", metadata, key("model", Text), column("at", Mo
 
 deletions = Table("deletions", metadata, key("model", Text), column("at", Moment))
 
+# The dashboard's sessions that were signed out, and when their cookies expire.
+ended_sessions = Table("ended_sessions", metadata, key("id", Text), column("until", Moment))
+
 # Baselines that the daemon has yet to start afresh, or to pin.
 baseline_requests = Table(
     "baseline_requests",

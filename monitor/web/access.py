@@ -2,16 +2,20 @@
 
 import hmac
 import re
+import secrets
 from enum import IntEnum
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import APIRouter, Request
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.config.http import Http, is_loopback
+from monitor.core.errors import MonitorError
 from monitor.core.times import DAY
+from monitor.query.sessions import Session
 from monitor.web.failures import failure, is_page
 from monitor.web.site import CurrentSite, FormFields, Site
 
@@ -56,12 +60,18 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, with_headers)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         http, path = self._site.config.http, request.scope["path"]
-        granted = _access_of(request, http, self._site.now())
+        granted, session = _access_of(request, http, self._site.now())
+        is_open = path in _OPEN or (path.startswith("/static/") and request.method in ("GET", "HEAD"))
+        try:
+            if session and not is_open and await run_in_threadpool(self._has_ended, session):
+                granted = Access.NONE
+        except MonitorError as error:
+            return failure(request, 503, str(error))
         request.state.may_read = granted >= Access.READ
         request.state.may_write = granted == Access.WRITE
         request.state.signed_in = http.needs_a_token and granted > Access.NONE
@@ -73,7 +83,7 @@ class Guard:
             return failure(request, 403, "Nothing can be changed from another site's page")
         if changes and _may_be_long(request):
             return failure(request, 413, f"A request must state its length, of {MAX_BODY:,} bytes at most")
-        if path in _OPEN or (path.startswith("/static/") and not changes):
+        if is_open:
             return None
         if granted == Access.NONE:
             return _ask_for_token(request)
@@ -81,13 +91,22 @@ class Guard:
             return failure(request, 403, "The read token changes nothing; use http.token")
         return None
 
+    def _has_ended(self, session: Session) -> bool:
+        with self._site.read() as view:
+            return session.has_ended(view)
+
 
 def _may_be_long(request: Request) -> bool:
     return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MAX_BODY
 
 
 def _ask_for_token(request: Request) -> Response:
-    if is_page(request) and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+    if is_page(request) and "text/html" in request.headers.get("accept", ""):
+        if request.method == "POST":
+            # A button's address is no page, so signing in leads back to the page that it was on.
+            alert = re.match(r"/alerts/\d+", request.scope["path"])
+            back = alert[0] if alert else "/alerts"
+            return RedirectResponse(f"/login?{urlencode({'next': back, 'ended': 1})}", 303)
         wanted = b"?".join(filter(None, [request.scope["raw_path"], request.scope["query_string"]]))
         return RedirectResponse(f"/login?{urlencode({'next': wanted})}", 303)
     response = failure(request, 401, "This needs a token: send the header `Authorization: Bearer TOKEN`")
@@ -106,7 +125,7 @@ async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> Re
     response = RedirectResponse(wanted, 303)
     response.set_cookie(
         COOKIE,
-        _session(token, int(site.now()) + SESSION_SECONDS),
+        Session(secrets.token_hex(16), int(site.now()) + SESSION_SECONDS).cookie(token),
         max_age=SESSION_SECONDS,
         path=http.prefix or "/",
         httponly=True,
@@ -117,33 +136,39 @@ async def sign_in(request: Request, site: CurrentSite, fields: FormFields) -> Re
 
 
 @router.post("/logout")
-async def sign_out(site: CurrentSite) -> RedirectResponse:
+def sign_out(request: Request, site: CurrentSite) -> RedirectResponse:
+    """Ends the session itself, so that a copy of its cookie is void too."""
+    _, session = _of_cookie(request, site.config.http, site.now())
+    if session:
+        with site.write() as view:
+            session.end(view)
     response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE, path=site.config.http.prefix or "/")
     return response
 
 
-def _access_of(request: Request, http: Http, now: float) -> Access:
+def _access_of(request: Request, http: Http, now: float) -> tuple[Access, Session | None]:
+    """Returns what a request may do, and the session that this rests on, if any."""
     if not http.needs_a_token:
-        return Access.WRITE
+        return Access.WRITE, None
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return _of_token(token, http)
+        return _of_token(token, http), None
+    return _of_cookie(request, http, now)
+
+
+def _of_cookie(request: Request, http: Http, now: float) -> tuple[Access, Session | None]:
     cookie = request.cookies.get(COOKIE, "")
-    until = cookie.partition(".")[0]
-    if not (until.isdecimal() and len(until) < 12 and now < int(until)):
-        return Access.NONE
-    return _best(cookie, {_session(token, int(until)): access for token, access in _tokens(http).items()})
+    parts = re.match(r"([0-9]{1,11})\.([0-9a-f]{32})\.", cookie)
+    if not parts or int(parts[1]) <= now:
+        return Access.NONE, None
+    session = Session(parts[2], int(parts[1]))
+    granted = _best(cookie, {session.cookie(token): access for token, access in _tokens(http).items()})
+    return granted, session if granted else None
 
 
 def _of_token(token: str, http: Http) -> Access:
     return _best(token.strip(), _tokens(http))
-
-
-def _session(token: str, until: int) -> str:
-    """Returns a cookie that any worker can check. It does not hold the token, and is void once that is."""
-    signature = hmac.new(token.strip().encode(), f"session {until}".encode(), "sha256").hexdigest()
-    return f"{until}.{signature}"
 
 
 def _is_own_host(request: Request, http: Http) -> bool:
@@ -173,8 +198,8 @@ def _tokens(http: Http) -> dict[str, Access]:
     return {token.get_secret_value(): access for token, access in stated if token}
 
 
-def _best(offered: str, secrets: dict[str, Access]) -> Access:
+def _best(offered: str, known: dict[str, Access]) -> Access:
     matches = [
-        access for secret, access in secrets.items() if hmac.compare_digest(offered.encode(), secret.encode())
+        access for secret, access in known.items() if hmac.compare_digest(offered.encode(), secret.encode())
     ]
     return max(matches, default=Access.NONE)

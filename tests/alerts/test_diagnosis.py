@@ -34,7 +34,10 @@ def test_an_alert_in_full(monitor):
     alert = notification.alert
     steps = (monitor.alerts()[0].fired_at - ONSET) // MINUTE
 
-    assert alert["summary"] == "m misses 45 of 100 positives, usually 15: MCC 0.70 to 0.42 since 00:00 UTC"
+    assert (
+        alert["summary"]
+        == "m misses 45 of 100 positives, usually 15: MCC 0.70 to 0.42 since 2026-01-08 00:00 UTC"
+    )
     assert (alert["kind"], alert["state"], alert["began_at"]) == ("model", "firing", rfc3339(ONSET))
     assert alert["before"]["matrix"] == times(4200, [[85, 15], [15, 85]]).tolist()
     assert alert["since"]["matrix"] == times(steps, [[85, 15], [45, 55]]).tolist()
@@ -95,7 +98,7 @@ def test_a_release_just_before_is_named_and_a_shadow_is_not(monitor):
     monitor.run(HOUR, BAD, segments={"version=8": BAD})
     (alert,) = monitor.alerts()
     assert alert.summary.endswith("UTC, after version 8 came in")
-    assert "Labels for version 8 began to come at 00:00 UTC, in place of 7." in alert.details
+    assert "Labels for version 8 began to come at 2026-01-08 00:00 UTC, in place of 7." in alert.details
 
 
 def test_a_shadow_version_raises_nothing(monitor):
@@ -113,7 +116,7 @@ def test_a_change_of_threshold_is_named(monitor, moved):
             monitor.predictions(monitor.steps(seconds), n, label=label, score=score)
         monitor.run(seconds, counts, predicted=False)
     (alert,) = monitor.alerts()
-    assert ("Scores of 0.5 to 0.7 began to give class 0 at 00:00 UTC." in alert.details) == moved
+    assert ("Scores of 0.5 to 0.7 began to give class 0 at 2026-01-08 00:00 UTC." in alert.details) == moved
     assert alert.summary.endswith("after a change of threshold") == moved
 
 
@@ -131,7 +134,7 @@ def test_a_first_page_gives_plain_counts_and_the_scale(monitor):
     monitor.run(1, BAD)
     assert monitor.alerts()[0].details == [
         "It got 80 of 200 labelled cases wrong.",
-        "Most of these predictions were made at about 00:00 UTC.",
+        "Most of these predictions were made at about 2026-01-05 00:00 UTC.",
         "MCC rates the predictions: 1 is all of them right, and 0 is no better than guessing.",
     ]
 
@@ -154,7 +157,7 @@ def test_a_storm_of_segments_is_diagnosed_in_part(monitor):
         monitor.run(seconds, times(1200, counts), segments=segments)
     found = monitor.alerts()
     assert [alert.since is not None for alert in found] == [True] * 101 + [False] * 20
-    assert found[-1].summary == "m (shop=119) has got worse: MCC 0.70 to 0.20 since 00:00 UTC"
+    assert found[-1].summary == "m (shop=119) has got worse: MCC 0.70 to 0.20 since 2026-01-08 00:00 UTC"
     assert found[-1].url.endswith("/alerts/121")
     assert [change.reason for change in monitor.read(alerts.history, 121)] == ["fired"]
 

@@ -42,15 +42,19 @@ def test_a_second_page_gives_the_new_level_its_onset_and_who_is_hit_now(monitor,
     run(monitor, 4 * HOUR, POORLY, WELL)
     run(monitor, 15 * MINUTE, INVERTED, INVERTED, every)
     first, second = pages(monitor)
-    assert first["summary"].endswith("MCC 0.75 to 0.38 since 00:00 UTC, mostly country=BR")
+    assert first["summary"].endswith("MCC 0.75 to 0.38 since 2026-01-08 00:00 UTC, mostly country=BR")
     few = " on 160 cases" if every else ""
-    assert second["summary"].endswith(f"0.75 to -0.60{few} since 05:00 UTC, now in country=BR and country=NL")
+    assert second["summary"].endswith(
+        f"0.75 to -0.60{few} since 2026-01-08 05:00 UTC, now in country=BR and country=NL"
+    )
     assert second["since"]["mcc"] == pytest.approx(mcc(INVERTED))
-    assert "Before it got worse, MCC had been 0.38 since 00:00 UTC." in second["details"]
+    assert "Before it got worse, MCC had been 0.38 since 2026-01-08 00:00 UTC." in second["details"]
     assert (second["began_at"], second["paged_at"]) == (rfc3339(ONSET), first["fired_at"])
 
     run(monitor, 2 * HOUR, INVERTED, INVERTED)
-    assert monitor.alerts()[0].summary.endswith("-0.60 since 05:00 UTC, now in country=BR and country=NL")
+    assert monitor.alerts()[0].summary.endswith(
+        "-0.60 since 2026-01-08 05:00 UTC, now in country=BR and country=NL"
+    )
     run(monitor, DAY, WELL, WELL)
     assert "from 2026-01-08 00:00 UTC until 2026-01-08 07:15 UTC" in monitor.alerts()[0].summary
 

@@ -29,4 +29,4 @@ def test_a_rule_is_one_file_and_one_line(tmp_path):
     done = command_in_subprocess(*arguments, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     (alert,) = json.loads(done.stdout)["alerts"]
     assert (alert["rule"], alert["severity"], alert["reason"]) == ("error_burst", "ticket", "recovered")
-    assert alert["summary"] == "m made 8 mistakes in one step, at 12:01 UTC"
+    assert alert["summary"] == "m made 8 mistakes in one step, at 2026-01-15 12:01 UTC"

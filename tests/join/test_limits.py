@@ -83,7 +83,7 @@ def test_a_ticket_is_open_until_a_day_after_the_last_excess(rig, pause):
     assert (ticket["severity"], ticket["resolved_at"]) == ("ticket", "2026-01-16T12:21:00Z")
     assert (
         ticket["summary"]
-        == "m reached a limit at 12:00 UTC: events with new classes are rejected, past 1,000"
+        == "m reached a limit at 2026-01-15 12:00 UTC: events with new classes are rejected, past 1,000"
     )
 
 

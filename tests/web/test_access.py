@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from monitor.config.http import Http
 from monitor.core.times import DAY
+from monitor.web.access import COOKIE
 from tests.support.rig import Rig
 from tests.support.web import client
 
@@ -126,3 +127,26 @@ def test_a_long_body_is_refused_and_every_answer_has_the_security_headers(url):
     for response in answers:
         assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
         assert response.headers["x-content-type-options"] == "nosniff"
+
+
+def test_signing_out_ends_a_copied_cookie_on_every_worker_and_no_other_session(collapsed, database):
+    rig = collapsed(database, http=TOKENS)
+    mine, other = client(rig, follow_redirects=False), client(rig, follow_redirects=False)
+    for web in (mine, other):
+        web.post("/login", data={"token": "to-write"})
+    copied = {"Cookie": f"{COOKIE}={mine.cookies[COOKIE]}"}
+    running = client(rig, headers=copied)
+    assert running.get("/api/v1/status").status_code == 200
+    mine.post("/logout")
+    for web in (running, client(Rig(database, now=rig.now, http=TOKENS), headers=copied)):
+        assert (web.get("/api/v1/status").status_code, web.post(ACKNOWLEDGE).status_code) == (401, 401)
+    assert not acknowledged(rig)
+    mine.post("/login", data={"token": "to-write"})
+    assert mine.get("/api/v1/status").status_code == other.get("/api/v1/status").status_code == 200
+
+
+def test_a_button_pressed_after_the_session_has_ended_leads_to_signing_in(collapsed):
+    rig = collapsed(http=TOKENS)
+    page = client(rig).post("/alerts/1/acknowledge", headers={"Accept": "text/html"}).text
+    assert "Your session has ended, so that was not done" in page and 'name="next" value="/alerts/1"' in page
+    assert not acknowledged(rig)

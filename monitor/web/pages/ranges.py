@@ -19,10 +19,16 @@ class Range(NamedTuple):
     end: int
 
 
-def offered(track: Track) -> list[str]:
-    """Returns the ranges worth offering. The prediction clock goes by the hour, so its shortest is a day."""
+def offered(track: Track, shown: str | None) -> list[str]:
+    """Returns the range that is shown, and those that hold enough counts to be worth offering."""
     shortest = DAY if track.clock is Clock.PREDICTION else _FEWEST_STEPS * track.view.config.step
-    return [*(name for name, seconds in _RANGES.items() if seconds >= min(shortest, DAY)), "all"]
+    names = (name for name, seconds in _RANGES.items() if seconds >= min(shortest, DAY) or name == shown)
+    return [*names, "all"]
+
+
+def is_widened(span: Range, resolution: int) -> bool:
+    """Returns whether counts of this width make a short range noticeably longer."""
+    return span.end - span.start < 24 * resolution and bool(span.start % resolution)
 
 
 def chosen(track: Track, name: str, start: str, end: str) -> Range:
@@ -38,7 +44,9 @@ def chosen(track: Track, name: str, start: str, end: str) -> Range:
         if first >= last:
             raise UsageError(f"The range from {rfc3339(first)} to {rfc3339(last)} is empty")
         return Range(None, max(first, HOUR), max(last, 2 * HOUR))
-    if name not in offered(track):
+    if name not in ("", "all", *_RANGES):
+        raise UsageError(f"{name[:60]!r} is not a range; give {', '.join(_RANGES)} or all")
+    if not name:
         name = "7d" if newest > present - _RANGES["7d"] else "all"
     if name == "all":
         return Range(name, oldest, min(newest, present))

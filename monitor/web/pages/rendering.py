@@ -9,12 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from monitor.core import figures
 from monitor.core.times import rfc3339
 from monitor.query.caveats import caveats
+from monitor.query.periods import UTC
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
 
 _FILTERS = (
     *(figures.figure, figures.signed, figures.percent, figures.number, figures.compact, figures.counted),
-    *(words.duration, words.period, words.time, words.prose, words.epoch, rfc3339),
+    *(words.duration, words.period, words.time, words.in_zone, words.prose, words.epoch, rfc3339),
 )
 
 _templates = Environment(
@@ -34,7 +35,7 @@ def static(name: str) -> str:
 
 
 _templates.globals |= {"link": words.link, "stretch": words.stretch, "WHY_UNDEFINED": words.WHY_UNDEFINED}
-_templates.globals |= {"caveats": caveats, "Matrix": Matrix, "static": static}
+_templates.globals |= {"caveats": caveats, "Matrix": Matrix, "static": static, "UTC": UTC}
 
 
 def render(template: str, **values: Any) -> str:

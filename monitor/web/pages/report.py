@@ -102,7 +102,7 @@ def history_report(
     periods = _periods(view, model, every, segment, **scope)
     total = overall(view, model, segment=segment, scores=False, **scope)
     chapter = Chapter(track, segment, time_zone(scope.get("tz", "UTC")), total, periods)
-    found = incidents(view, track.model, chapter.span, limit=_MOST_INCIDENTS + 1)
+    found = incidents(view, track.model, chapter.span, segment=track.segment, limit=_MOST_INCIDENTS + 1)
     return _report(view, [chapter], found, backtest=False)
 
 
@@ -127,6 +127,12 @@ def _periods(
         # A week is named by its Monday, which a reader would take for a day.
         for period in periods:
             period["period"] = f"Week of {period['period']}"
+    if extent := Track.named(view, model, segment, scope.get("clock", "prediction")).extent():
+        # A month in which the data begins or ends has fewer days than its name suggests.
+        for period in periods:
+            period["partial"] |= (
+                max(extent[0] - epoch(period["start"]), epoch(period["end"]) - extent[1]) >= DAY
+            )
     return periods
 
 

@@ -81,8 +81,8 @@ def one_model(
         name = track.model  # as it is stored
         span = ranges.chosen(track, range_name, start, end)
         trend, glances = Trend(track, span.start, span.end), overview(view, only=name)[0]
-        add_details(view, glances)
-        found = incidents(view, name, (span.start, span.end), limit=10)
+        add_details(view, glances, whole_hours=track.clock is Clock.PREDICTION)
+        found = incidents(view, name, (span.start, span.end), segment=track.segment, limit=10)
         # Events that have no time are counted in hour 0.
         timeless = not track.extent()
         studied = Trend(Track.named(view, name, segment), 0, HOUR) if timeless else trend
@@ -95,7 +95,8 @@ def one_model(
             clock=clock,
             by_prediction=track.clock is Clock.PREDICTION,
             span=span,
-            ranges=ranges.offered(track),
+            ranges=ranges.offered(track, span.name),
+            widened=ranges.is_widened(span, trend.resolution),
             settings=track.profile.settings,
             glance=glances[0] if glances else None,
             trend=trend,
@@ -105,6 +106,8 @@ def one_model(
             segments=studied.worst_segments(10),
             scores=score_charts(studied.track, studied.start, studied.end, studied.total),
             shadows=trend.shadows(),
+            has_served=any(p.model == track.series and not p.shadow for p in view.catalog.predictors),
+            is_shadow=track.series in view.profiles.shadows,
             incidents=found,
         )
 
@@ -131,9 +134,12 @@ def the_feed(request: Request, site: CurrentSite) -> HTMLResponse:
 
 @router.get("/login")
 def sign_in(
-    request: Request, wanted: Annotated[str, Query(alias="next")] = "/", failed: bool = False
+    request: Request,
+    wanted: Annotated[str, Query(alias="next")] = "/",
+    failed: bool = False,
+    ended: bool = False,
 ) -> HTMLResponse:
-    return respond(request, render("login", wanted=wanted, failed=failed))
+    return respond(request, render("login", wanted=wanted, failed=failed, ended=ended))
 
 
 @router.get("/static/{name}")

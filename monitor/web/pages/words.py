@@ -41,6 +41,18 @@ def time(at: float | str, zone: ZoneInfo = UTC) -> str:
     return datetime.fromtimestamp(epoch(at), zone).strftime("%Y-%m-%d %H:%M:%S %Z").replace(":00 ", " ")
 
 
+def in_zone(sentence: str, zone: ZoneInfo) -> str:
+    """Returns an alert's sentence with its times moved from UTC to a zone."""
+
+    def moved(found: re.Match[str]) -> str:
+        try:
+            return time(f"{found[1]}Z", zone)
+        except (ValueError, OverflowError):  # It is part of a name, and only looks like a time.
+            return found[0]
+
+    return re.sub(r"(\d{4}-\d\d-\d\d \d\d:\d\d) UTC", moved, sentence)
+
+
 def stretch(start: float | str, end: float | str, zone: ZoneInfo = UTC) -> str:
     """Returns a span with no more digits than its ends need. Whole days show as the first and the last."""
     start, end = epoch(start), epoch(end)

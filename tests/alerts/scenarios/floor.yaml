@@ -44,7 +44,7 @@ a collapse leaves the floor open:
     open: [floor m, undefined m]
     latest:
       undefined m:
-        summary: "m has predicted only class 0 for 200 labelled cases: MCC is undefined since 00:22 UTC"
+        summary: "m has predicted only class 0 for 200 labelled cases: MCC is undefined since 2026-01-05 00:22 UTC"
 
 nothing resolves when all input stops:
   - {settings: *hour, pairs: {m: *mcc20, m2: *mcc70}, sent: [page floor m]}
@@ -71,7 +71,7 @@ the wait runs out though the window does not change:
   - for: 30m
     sent: [page floor m]
     latest:
-      floor m: {fired_at: 11, summary: "m is below its floor of 0.5: MCC 0.20 over 1h since 00:01 UTC"}
+      floor m: {fired_at: 11, summary: "m is below its floor of 0.5: MCC 0.20 over 1h since 2026-01-05 00:01 UTC"}
 
 a dip inside a backlog is recorded and not sent:
   - {settings: *hour, pairs: {m: *mcc70}, for: 1h, pace: down}
@@ -96,7 +96,7 @@ a window of pairs:
     latest:
       floor m:
         summary: >-
-          m is below its floor of 0.5: MCC 0.45 over 400 cases since 00:06 UTC;
+          m is below its floor of 0.5: MCC 0.45 over 400 cases since 2026-01-05 00:06 UTC;
           it wrongly flags 28 of 100 negatives, usually 15
 
 removing the floor ends its alert:
@@ -123,7 +123,7 @@ one class is below the floor, once it has missed enough:
   - pairs: {m: [0, 6, 0, 94]}
     sent: [page floor m]
     latest:
-      floor m: {summary: "m is below its floor of 0.5: only one class predicted over 1h since 00:02 UTC"}
+      floor m: {summary: "m is below its floor of 0.5: only one class predicted over 1h since 2026-01-05 00:02 UTC"}
   - {restart: true, pairs: {m: *mcc70}, for: 20m, sent: [resolved floor m]}
 
 a plain collapse is told once:
@@ -135,7 +135,7 @@ a floor on recall pages, follows the episode and clears a little above it:
     open: []
   - {pairs: {m: [70, 30, 0, 100]}, sent: [page floor m]}
   - pairs: {m: [60, 40, 0, 100]}
-    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.60 over 1m since 00:02 UTC"}}
+    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.60 over 1m since 2026-01-05 00:02 UTC"}}
   - {pairs: {m: [81, 19, 0, 100]}, open: [floor m]}
   - {pairs: {m: [82, 18, 0, 100]}, sent: [resolved floor m]}
 
@@ -152,7 +152,7 @@ where lower is better the limit is a ceiling:
     open: []
   - pairs: {m: [50, 50, 8, 92]}
     sent: [page floor m]
-    latest: {floor m: {summary: "m is above its ceiling of 0.05: false positive rate 0.08 over 1m since 00:02 UTC"}}
+    latest: {floor m: {summary: "m is above its ceiling of 0.05: false positive rate 0.08 over 1m since 2026-01-05 00:02 UTC"}}
   - {pairs: {m: [50, 50, 5, 95]}, open: [floor m]}
   - {pairs: {m: [50, 50, 4, 96]}, sent: [resolved floor m]}
 
@@ -167,7 +167,7 @@ several limits make one alert, which lasts while any is crossed:
     latest:
       floor m:
         reason: spread
-        summary: "m is below its floor of 0.8: precision 0.50 over 1m since 00:41 UTC; it is also past its limit on recall"
+        summary: "m is below its floor of 0.8: precision 0.50 over 1m since 2026-01-05 00:41 UTC; it is also past its limit on recall"
   - {restart: true, pairs: {m: [70, 30, 0, 100]}, sent: [update floor m], recorded: [floor m]}
   - {pairs: {m: [90, 10, 0, 100]}, sent: [resolved floor m]}
 
@@ -186,7 +186,7 @@ a named class has its own floor:
     open: []
   - {pairs: {m: [[50, 0, 0], [0, 50, 0], [0, 25, 25]]}, sent: [page floor m]}
   - pairs: {m: [[50, 0, 0], [0, 50, 0], [0, 40, 10]]}
-    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.20 for class 2 over 1m since 00:02 UTC"}}
+    latest: {floor m: {summary: "m is below its floor of 0.8: recall 0.20 for class 2 over 1m since 2026-01-05 00:02 UTC"}}
   - {pairs: {m: [[10, 40, 0], [0, 50, 0], [0, 5, 45]]}, sent: [resolved floor m]}
 
 a floor that can never be judged says so:

@@ -167,3 +167,33 @@ def test_a_report_needs_no_other_file(page, dropped, tmp_path):
     assert page.locator("script, a[href]").count() == 0
     page.set_viewport_size({"width": 340, "height": 700})
     assert max(page.locator("tr:has(.judged)").evaluate_all("rows => rows.map(row => row.offsetHeight)")) < 80
+
+
+def test_a_phone_zooms_with_a_finger_and_chooses_dates(page, dropped):
+    page.set_viewport_size({"width": 390, "height": 1200})
+    with serving(dropped) as site:
+        page.goto(f"{site}/model?name=churn&range=1h")
+        box, screen = page.locator(".timeline").bounding_box(), page.context.new_cdp_session(page)
+        for kind, shares in (("Start", [0.505]), ("Move", [0.6]), ("Move", [0.745]), ("End", [])):
+            fingers = [{"x": box["x"] + box["width"] * share, "y": box["y"] + 50} for share in shares]
+            screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+        expect(page.locator("#trend h2")).to_contain_text("13:50 to 14:05 UTC")
+        page.get_by_text("Choose dates").click()
+        page.get_by_label("From", exact=True).fill("2026-01-15T12:30")
+        page.get_by_role("button", name="Show").click()
+        expect(page.locator("#trend h2")).to_contain_text("12:30 to 14:05 UTC")
+
+
+def test_a_phone_fits_the_header_when_signed_in_and_every_label_of_a_matrix(page, dropped):
+    cells = {(f"class_number_{i}", f"class_number_{j}"): 9 for i in range(7) for j in (0, i)}
+    run(dropped, 1, lambda ts: pairs(cells, ts)).restart(http={"token": "full-token-0123456789"})
+    page.set_viewport_size({"width": 390, "height": 700})
+    with serving(dropped) as site:
+        page.goto(f"{site}/model?name=m")
+        page.get_by_label("Token").fill("full-token-0123456789")
+        page.keyboard.press("Enter")
+        expect(page.locator(".matrix tbody th")).to_have_count(7)
+        page.wait_for_load_state()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        cut = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+        assert page.locator(".top, .matrix th").evaluate_all(cut) == []

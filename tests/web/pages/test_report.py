@@ -55,7 +55,7 @@ def test_a_period_under_way_does_not_hide_the_last_complete_one(url):
 
 def test_a_week_is_called_one(url):
     with viewing(Rig(url, now=T + 20 * DAY).send(days(*[WELL] * 4, POORLY)).advance()) as view:
-        assert "Week of 2026-01-19 was worse than Week of 2026-01-12" in text(
+        assert "Week of 2026-01-19 (incomplete) was worse than Week of 2026-01-12" in text(
             history_report(view, "m", every="week")
         )
 
@@ -95,3 +95,23 @@ def test_it_never_writes_over_data(tmp_path):
     done = subprocess.run(asked, capture_output=True, text=True)
     assert (done.returncode, first.read_bytes()) == (2, before)
     assert "report.html" in done.stderr
+
+
+def test_a_report_keeps_to_one_zone(dropped):
+    with viewing(dropped.send(pairs(WELL, T, "fraud", score=0.5)).advance()) as view:
+        report = history_report(view, "fraud", every="1h", tz="Asia/Tokyo")
+    assert "since 2026-01-15 23:0" in text(report) and "Scores 2026-01-15 21:00" in text(report)
+    assert "UTC" not in report
+
+
+def test_a_month_of_four_days_is_marked_and_is_not_the_lowest(url):
+    events = days(*[[0] * 4] * 13, *[[1, 4, 1, 6]] * 4, *[[4, 1, 1, 6]] * 28)
+    with viewing(Rig(url, now=T + 50 * DAY, step="1h").send(events).advance()) as view:
+        page = text(history_report(view, "m", every="month"))
+    assert "Lowest MCC 0.66 2026-02" in page and "2026-01 incomplete 48" in page
+
+
+def test_a_change_has_the_same_digits_everywhere(url):
+    with viewing(Rig(url, now=T + 2 * DAY).send(days(WELL, [16, 4, 4, 25])).advance()) as view:
+        page = text(history_report(view, "m"))
+    assert "a change of −0.005" in page and "−0.005 within noise" in page

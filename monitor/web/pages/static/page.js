@@ -144,15 +144,17 @@ function point(event, chart) {
 on("pointermove", ".chart", point);
 on("pointerdown", ".chart", (event, chart) => {
   point(event, chart);
-  if (!chart.dataset.zoom || event.pointerType !== "mouse" || event.button || event.target.closest("a")) return;
+  if (!chart.dataset.zoom || event.button || event.target.closest("a")) return;
   dragFrom = placeIn(chart, event);
   chart.setPointerCapture(event.pointerId);
 });
 on("pointerup", ".chart", (event, chart) => {
   const ends = [dragFrom ?? NaN, placeIn(chart, event)].sort((a, b) => a - b);
   dragFrom = null;
-  if (ends[1] - ends[0] > 1) zoom(chart, ...ends);
+  // A finger that only taps still slips a little.
+  if (ends[1] - ends[0] > (event.pointerType === "mouse" ? 1 : 6)) zoom(chart, ...ends);
 });
+on("pointercancel", ".chart", () => (dragFrom = null));
 on("pointerleave", ".chart", (event, chart) => event.target === chart && event.pointerType === "mouse" && hideReadout());
 on("focusout", ".chart", hideReadout);
 on("keydown", ".chart", (event, chart) => {
