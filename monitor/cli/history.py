@@ -100,10 +100,16 @@ def _print(periods: Sequence["Period"], overall: "Period") -> None:
 
 def print_periods(title: str, periods: Sequence[tuple[str, "Period"]]) -> None:
     """Prints a row for each period, without the columns that none of them fills."""
-    headers = [title, *measures.HEADERS, "ROC-AUC", "labelled", "estimated MCC", "note"]
+    from monitor.query.caveats import ADJUSTING, defaulting
+
+    headers = [title, *measures.HEADERS, "ROC-AUC", "labelled", "adjusted MCC", "estimated MCC", "note"]
     rows = [[name, *_measured_cells(period), *_more_cells(period)] for name, period in periods]
     used = [i for i in range(len(headers)) if any(row[i] not in ("", "-", ("", "dim")) for row in rows)]
     table([headers[i] for i in used], ([row[i] for i in used] for row in rows))
+    if any(period["adjusted"] for _, period in periods):
+        say(ADJUSTING, "dim")
+    for sentence in dict.fromkeys(filter(None, (defaulting(period) for _, period in periods))):
+        say(sentence, "dim")
     if "estimated MCC" in (headers[i] for i in used):
         say("An estimate fills in the missing labels from the scores. It cannot see every drop.", "dim")
     if any(period["provisional"] and period["n"] for _, period in periods):
@@ -123,6 +129,7 @@ def _more_cells(period: "Period") -> list[Cell]:
     return [
         measures.figure(period["metrics"].get("roc_auc")) if period["n"] else "",
         "" if share is None else percent(share),
+        measures.adjusted(period),
         f"~{estimate['mcc']:.3f}" if estimate else "",
         (", ".join(note for note, applies in notes.items() if applies), "dim"),
     ]

@@ -26,6 +26,11 @@ def interval(measure: "Measure") -> str:
     return "" if measure["mcc"] is None else f"{measure['mcc_low']:.3f} to {measure['mcc_high']:.3f}"
 
 
+def adjusted(measure: "Measure") -> str:
+    reading = measure["adjusted"]
+    return "{mcc:.3f} ({mcc_low:.3f} to {mcc_high:.3f})".format(**reading) if reading else ""
+
+
 HEADERS = "MCC", "95% interval", "pairs", "precision", "recall"
 
 

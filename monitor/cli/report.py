@@ -132,7 +132,9 @@ def _print_briefly(models: Sequence[Json]) -> None:
 def _remarks(model: Json) -> Iterator[str]:
     if model["total"]["matrix_omitted"]:
         yield "Its matrix is too large to show beside the others. `history --every year --json` has it."
-    if model["unlabelled"]:
-        yield f"{model['unlabelled']:,} predictions have no label yet."
+    if waiting := model["unlabelled"] - model["settled_unlabelled"]:
+        yield f"{waiting:,} predictions have no label yet."
+    if model["settled_unlabelled"]:
+        yield f"{model['settled_unlabelled']:,} predictions settled with no label."
     yield model["baseline"]["note"]
     yield from model["notes"]

@@ -155,8 +155,12 @@ class Profiles:
 
     def labelled(self, cells: Cells) -> Cells:
         """Returns the pairs. A prediction with no label takes its model's default, or else is left out."""
-        actual = _or_default(cells.actual, self.default_labels[cells.series])
-        return cells.replace(actual=actual)[actual != UNLABELLED]
+        cells = self.with_defaults(cells)
+        return cells[cells.actual != UNLABELLED]
+
+    def with_defaults(self, cells: Cells) -> Cells:
+        """Returns the cells, with each model's default, if it has one, in place of a missing label."""
+        return cells.replace(actual=_or_default(cells.actual, self.default_labels[cells.series]))
 
     def _by_series(self, value_of: Callable[[Profile], int]) -> Ints:
         values = np.zeros(len(self.catalog.series), np.int64)

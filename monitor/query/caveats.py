@@ -2,6 +2,11 @@
 
 from monitor.stats.measure import Measure
 
+ADJUSTING = (
+    "Some predicted classes get labels more often than others, so the adjusted MCC scales each to all of its "
+    "predictions. That assumes that, within a predicted class, getting a label does not depend on the truth."
+)
+
 _MOST_NAMED = 5
 _WHY_NO_SCORE_METRICS = {
     "off_scale": "Some scores lie outside 0 to 1, so they are no probabilities and give no score metrics.",
@@ -19,7 +24,20 @@ def caveats(measure: Measure) -> list[str]:
             f"Score metrics leave out {measure['unscored']:,} of {measure['n']:,} pairs, "
             "whose score is missing or unreadable."
         )
-    return list(filter(None, found))
+    if adjusted := measure["adjusted"]:
+        figures = "Adjusted MCC is {mcc:.3f}, with a 95% interval of {mcc_low:.3f} to {mcc_high:.3f}."
+        found.append(f"{figures.format(**adjusted)} {ADJUSTING}")
+    return list(filter(None, [*found, defaulting(measure)]))
+
+
+def defaulting(measure: Measure) -> str | None:
+    """Says what missing labels were taken for, if the figures rest on a `default_outcome`."""
+    if "default_outcome" not in measure or not measure["n"]:
+        return None
+    return (
+        f"Predictions with no label count as {measure['default_outcome']!r}, the `default_outcome`. "
+        "If some could never get a label, as when flagged cases are blocked, these figures are wrong."
+    )
 
 
 def one_sided(measure: Measure) -> str | None:

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from monitor.core.labels import composed
 from monitor.query.history import Period, overall
-from monitor.query.track import RangeOptions
+from monitor.query.track import RangeOptions, Track
 from monitor.query.view import View
 from monitor.stats import compare as stats
 
@@ -18,6 +18,7 @@ class Side(Period):
 class Compared(stats.Comparison):
     """The difference is b's MCC less a's."""
 
+    adjusted: stats.Comparison | None  # the same, of the adjusted readings
     verdict: str
     a: Side
     b: Side
@@ -36,7 +37,22 @@ def compare(view: View, a: str, b: str, **scope: Unpack[RangeOptions]) -> Compar
     verdict = _verdict(first, second, found)
     if "settled" in (first["period"], second["period"]):
         verdict += " Predictions younger than `settle` are left out."
-    return {**found, "verdict": verdict, "a": first, "b": second}
+    if defaults := [each["name"] for each in (first, second) if each["n"] and "default_outcome" in each]:
+        verdict += f" This rests on the `default_outcome` of {' and '.join(defaults)}."
+    adjusted = None
+    if found["difference"] is not None and (first["adjusted"] or second["adjusted"]):
+        if _chose_own_labels(view, first, second):
+            adjusted = stats.compare(first["adjusted"] or first, second["adjusted"] or second)
+            verdict += f" Adjusted for uneven labels, {_verdict(first, second, adjusted)}"
+        else:
+            verdict += " Labels are uneven, and if one side's flags chose them, this may favour either side."
+    return {**found, "adjusted": adjusted, "verdict": verdict, "a": first, "b": second}
+
+
+def _chose_own_labels(view: View, a: Side, b: Side) -> bool:
+    """Returns whether each side's own flags led its review. Of two models, one may be a challenger."""
+    has_shadow = any(Track.named(view, side["model"], side["segment"]).is_shadow for side in (a, b))
+    return a["model"] == b["model"] and not has_shadow
 
 
 def _meant(view: View, name: str) -> tuple[str, str | None]:

@@ -1,10 +1,10 @@
 """What a model's scores say about its threshold and its calibration."""
 
-from typing import TypedDict, Unpack
+from typing import NotRequired, TypedDict, Unpack
 
 import numpy as np
 
-from monitor.core.counts import Cells, Scores
+from monitor.core.counts import UNLABELLED, Cells, Scores
 from monitor.query.track import RangeOptions, Track
 from monitor.query.view import View
 from monitor.stats.curves import Thresholds, calibration_curve, threshold_curve
@@ -39,6 +39,7 @@ class Curves(TypedDict):
     calibration: list[Band]
     best_mcc: Threshold | None
     best_cost: Threshold | None  # by the model's `costs`
+    default_outcome: NotRequired[str]  # only where predictions with no label were counted as this
 
 
 def thresholds(track: Track, start: int, end: int) -> tuple[Histograms, Thresholds]:
@@ -59,9 +60,12 @@ def curves(view: View, model: str, **scope: Unpack[RangeOptions]) -> Curves:
     bins, curve = thresholds(track, *track.span(scope))
     rows = records(vars(curve))
     by_mcc, by_cost = (None if row is None else rows[row] for row in map(curve.best, ("mcc", "cost")))
-    return Curves(
+    found = Curves(
         thresholds=rows,
         calibration=records(vars(calibration_curve(bins))),
         best_mcc=by_mcc,
         best_cost=by_cost,
     )
+    if rows and track.profile.default_label != UNLABELLED:
+        found["default_outcome"] = view.catalog.labels[track.profile.default_label]
+    return found

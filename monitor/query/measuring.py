@@ -10,6 +10,7 @@ from monitor.core.counts import UNLABELLED, Cells
 from monitor.core.matrix_limits import omitted_from_answer
 from monitor.query.view import View
 from monitor.stats import metrics
+from monitor.stats.adjusted import add_adjusted
 from monitor.stats.mcc import REASONS, Classes, Matrices, summarise_classes
 from monitor.stats.measure import Measure, measures, records
 
@@ -21,12 +22,12 @@ class BoundedMeasure(Measure):
 def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
     """Returns a measure for each group. `cells.series` is the group, and `models` names each one's model."""
     cells = cells[cells.actual != UNLABELLED].total()
-    alike: dict[tuple[str | None, tuple[float, float] | None], list[int]] = {}
+    alike: dict[tuple[str | None, tuple[float, float] | None, int], list[int]] = {}
     for group, name in enumerate(models):
         profile = view.profiles[name]
-        alike.setdefault((profile.settings.positive, profile.costs), []).append(group)
+        alike.setdefault((profile.settings.positive, profile.costs, profile.default_label), []).append(group)
     found: dict[int, Measure] = {}
-    for (positive, costs), groups in alike.items():
+    for (positive, costs, default), groups in alike.items():
         own = cells.of(groups)
         matrices = Matrices(
             len(groups), np.searchsorted(groups, own.series), own.actual, own.predicted, own.n
@@ -34,14 +35,21 @@ def measured(view: View, cells: Cells, models: Sequence[str]) -> list[Measure]:
         found.update(
             zip(groups, measures(matrices, view.catalog.labels, positive=positive, costs=costs), strict=True)
         )
+        if default != UNLABELLED:
+            for group in groups:
+                found[group]["default_outcome"] = view.catalog.labels[default]
     return [found[group] for group in range(len(models))]
 
 
 def bounded(
     view: View, cells: Cells, models: Sequence[str], omit: Callable[[Ints], Mask] = omitted_from_answer
 ) -> list[BoundedMeasure]:
-    """Returns what `measured` does, less the large matrices if there is no room for them all."""
-    cells = cells[cells.actual != UNLABELLED].total()
+    """Returns what `measured` does, less the large matrices if there is no room for them all.
+
+    Predictions with no label, if the cells have them, serve for the adjusted reading.
+    """
+    predictions = cells.total()
+    cells = predictions[predictions.actual != UNLABELLED]
     group = np.tile(cells.series, 2)
     one_of_each, _ = distinct(group, np.append(cells.actual, cells.predicted))
     classes = np.bincount(group[one_of_each], minlength=len(models))
@@ -52,6 +60,7 @@ def bounded(
         measure["matrix_omitted"] = left_out
     if omitted.any():
         _add_figures(found, cells[large])
+    add_adjusted(found, predictions, view.catalog.labels)
     return found
 
 

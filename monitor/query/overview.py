@@ -41,6 +41,7 @@ class Glance:
     alerts: list[Alert]  # those that are open, the most urgent first
     windows: dict[str, Point]
     mistakes: dict[str, int]  # in each window
+    default_outcome: str | None  # what its settled predictions with no label count as
     # These are filled in by `add_details`.
     no_mcc: Alert | None = None  # an open alert which says that the whole model has no MCC
     sparkline: list[Point] = field(default_factory=list)
@@ -127,6 +128,7 @@ def overview(view: View, only: str | None = None) -> tuple[list[Glance], list[Al
             by_model[name],
             {window.name: windows[window.name][0][i] for window in own.windows},
             {window.name: windows[window.name][1][i] for window in own.windows},
+            None if own.settle is None else own.default_outcome,
         )
         for i, (name, own, baseline_status) in enumerate(rows)
     ]

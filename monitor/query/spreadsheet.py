@@ -13,6 +13,7 @@ _COLUMNS = (
     *("tp", "fp", "fn", "tn", "predictions", "unlabelled", "labelled_share", "partial", "provisional"),
     *("estimated_mcc", "estimated_low", "estimated_high"),
 )
+_ASSUMING = "adjusted_mcc", "adjusted_mcc_low", "adjusted_mcc_high", "default_outcome"
 # Where the comma is the decimal mark, a spreadsheet also starts a cell after a semicolon.
 _FORMULA = re.compile(r"(^|;)(?=[=+\-@＝＋－＠])")
 
@@ -22,7 +23,9 @@ def as_csv(periods: Sequence[Period], model: str, segment: str | None) -> bytes:
     names = {"model": _FORMULA.sub(r"\1'", model), "segment": _FORMULA.sub(r"\1'", segment or "")}
     metrics = dict.fromkeys(name for period in periods for name in period["metrics"])
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*_COLUMNS, *metrics], extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(
+        text, [*_COLUMNS, *metrics, *_ASSUMING], extrasaction="ignore", lineterminator="\n"
+    )
     writer.writeheader()
     writer.writerows({**period, **names, **_flattened(period)} for period in periods)
     # Without the byte order mark, Excel reads the file in the machine's own code page.
@@ -32,7 +35,9 @@ def as_csv(periods: Sequence[Period], model: str, segment: str | None) -> bytes:
 def _flattened(period: Period) -> Mapping[str, Any]:
     estimate = {f"estimated_{name}": value for name, value in (period["estimate"] or {}).items()}
     marks = {"partial": str(period["partial"]).lower(), "provisional": str(period["provisional"]).lower()}
-    return period["metrics"] | estimate | marks | _four_counts(period)
+    adjusted = {f"adjusted_{name}": value for name, value in (period["adjusted"] or {}).items()}
+    default = {"default_outcome": _FORMULA.sub(r"\1'", period.get("default_outcome", ""))}
+    return period["metrics"] | estimate | adjusted | default | marks | _four_counts(period)
 
 
 def _four_counts(period: Period) -> dict[str, int]:

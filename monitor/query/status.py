@@ -32,6 +32,7 @@ class ModelStatus(TypedDict):
     model: str
     tags: dict[str, str]
     unlabelled: int
+    settled_unlabelled: int  # those of them that are past `settle`, so that no label is awaited
     provisional: int
     total: BoundedMeasure
     windows: dict[str, BoundedMeasure]
@@ -82,13 +83,15 @@ def models(
     )
 
     omit = _none_omitted if every_matrix else largest_omitted
-    judged, young = view.counts.split_settled(everything.of(series))
+    settled, young = view.counts.split_settled(everything.of(series))
+    judged = view.profiles.with_defaults(settled)
     provisional = sums(young.series, young.n, len(catalog.series))
     totals = bounded(view, judged.replace(series=view.places(series)[judged.series]), chosen, omit)
     _add_scores(view, totals, series)
     window_names = {window.name for own in settings for window in own.windows}
     windows = {name: bounded(view, view.window(name, series), chosen, omit) for name in window_names}
     unlabelled = _unlabelled(view, everything)
+    settled_unlabelled = _unlabelled(view, settled) * view.profiles.settles
     statuses = baselines(view, series)
 
     entries = [
@@ -96,6 +99,7 @@ def models(
             model=name,
             tags=own.tags,
             unlabelled=int(unlabelled[number]),
+            settled_unlabelled=int(settled_unlabelled[number]),
             provisional=int(provisional[number]),
             baseline=statuses[i],
             total=totals[i],

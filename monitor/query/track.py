@@ -53,6 +53,10 @@ class Track:
         return self.view.profiles.subjects[self.series].segment
 
     @property
+    def is_shadow(self) -> bool:
+        return self.series != self.profile.series and self.series in self.view.profiles.shadows
+
+    @property
     def settled_to(self) -> int:
         """The hour from which figures are provisional."""
         if self.clock is not Clock.PREDICTION:
@@ -94,7 +98,11 @@ class Track:
 
     def measures(self, cells: Cells, periods: int = 1) -> list[BoundedMeasure]:
         """Returns a measure for each period. `cells.series` is the period."""
-        return bounded(self.view, self.labelled(cells), [self.model] * periods)
+        if self.is_shadow:
+            # The serving version's flags chose what was labelled, so its own classes cannot undo that.
+            cells = self.labelled(cells)
+        with_default = cells.replace(actual=self.profile.with_default(cells.actual))
+        return bounded(self.view, with_default, [self.model] * periods)
 
     def scores(self, edges: Ints) -> Scores:
         """Returns the scores between these hours, with the number of each period in place of the series."""

@@ -73,7 +73,7 @@ class Trend:
 
     @cached_property
     def total(self) -> Measure:
-        cells = self._settled(self._pairs)
+        cells = self._settled(self._cells)
         return self.track.measures(cells.replace(series=np.zeros_like(cells.series)))[0]
 
     @property

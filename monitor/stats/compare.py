@@ -3,7 +3,7 @@
 from math import hypot
 from typing import TypedDict
 
-from monitor.stats.measure import Measure
+from monitor.stats.measure import Adjusted, Measure
 
 
 class Comparison(TypedDict):
@@ -15,7 +15,7 @@ class Comparison(TypedDict):
     significant: bool | None  # the interval leaves out 0
 
 
-def compare(first: Measure, second: Measure) -> Comparison:
+def compare(first: Measure | Adjusted, second: Measure | Adjusted) -> Comparison:
     """Returns the difference, and an interval made from the two by the MOVER method, which keeps their skew.
 
     The samples are taken to be independent. For two models that scored the same ids and tend to err
@@ -31,7 +31,7 @@ def compare(first: Measure, second: Measure) -> Comparison:
     return Comparison(difference=difference, low=low, high=high, significant=not low <= 0 <= high)
 
 
-def _with_margins(measure: Measure) -> tuple[float, float, float] | None:
+def _with_margins(measure: Measure | Adjusted) -> tuple[float, float, float] | None:
     """Returns the MCC, and how far its interval reaches below and above it."""
     mcc, low, high = measure["mcc"], measure["mcc_low"], measure["mcc_high"]
     return None if mcc is None or low is None or high is None else (mcc, mcc - low, high - mcc)

@@ -29,6 +29,15 @@ class ClassMeasure(TypedDict):
     f1: float | None
 
 
+class Adjusted(TypedDict):
+    """The reading with each column of the matrix scaled to the predictions that were made of its class."""
+
+    mcc: float
+    mcc_low: float
+    mcc_high: float
+    matrix: list[list[float]]
+
+
 class Measure(TypedDict):
     n: int
     labels: list[str]
@@ -40,6 +49,8 @@ class Measure(TypedDict):
     mcc_high: float | None
     metrics: dict[str, float | None]
     per_class: dict[str, ClassMeasure]
+    adjusted: Adjusted | None  # only where the labelled share differs by predicted class
+    default_outcome: NotRequired[str]  # only where predictions with no label were counted as this
     scores_undefined: NotRequired[str | None]  # with scores: why their metrics are None
     unscored: NotRequired[int]  # with scores: the pairs that have none that can be read
 
@@ -148,6 +159,7 @@ def _describe(classes: Classes, layouts: list[_Layout], costs: tuple[float, floa
             "mcc_high": high,
             "metrics": whole[i] if layout.labels and layout.positive is None else whole[i] | binary[i],
             "per_class": {label: next(per_class) for label in layout.labels},
+            "adjusted": None,
         }
         for i, (layout, square, n, (mcc, low, high)) in enumerate(rows)
     ]

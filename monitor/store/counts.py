@@ -120,14 +120,14 @@ class CountReader:
         return chunks.TOTALS.read(self._db).summed()
 
     def split_settled(self, totals: Cells) -> tuple[Cells, Cells]:
-        """Splits totals into the pairs that their models are judged on, and the predictions too young."""
+        """Splits totals into the predictions that have settled, labelled or not, and those too young."""
         young = Cells.concat(
             self.pairs_and_unlabelled(own, self._profiles.of(own[0]).settled_to(self._evaluated_to))
             for series in self._profiles.by_settle.values()
             if len(own := np.intersect1d(series, totals.series))
         )
         settled = Cells.concat([totals, young.replace(n=-young.n)]).total() if len(young) else totals
-        return self._profiles.labelled(settled), young
+        return settled, young
 
     def window(self, name: str, models: SeriesIds) -> Cells:
         """Returns what a window held at the last evaluation."""

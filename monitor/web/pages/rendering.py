@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.core import figures
 from monitor.core.times import rfc3339
-from monitor.query.caveats import caveats
+from monitor.query.caveats import ADJUSTING, caveats
 from monitor.query.periods import UTC
 from monitor.web.pages import words
 from monitor.web.pages.matrix import Matrix
@@ -35,7 +35,13 @@ def static(name: str) -> str:
 
 
 _templates.globals |= {"link": words.link, "stretch": words.stretch, "WHY_UNDEFINED": words.WHY_UNDEFINED}
-_templates.globals |= {"caveats": caveats, "Matrix": Matrix, "static": static, "UTC": UTC}
+_templates.globals |= {
+    "ADJUSTING": ADJUSTING,
+    "caveats": caveats,
+    "Matrix": Matrix,
+    "static": static,
+    "UTC": UTC,
+}
 
 
 def render(template: str, **values: Any) -> str:
