@@ -22,6 +22,13 @@ def refusal(monitor):
             {"database": f"postgresql://127.0.0.1:{free_ports(1)[0]}/none", "sources": [{"file": "*.csv"}]},
             "cannot read the files",
         ),
+        (
+            {
+                "database": f"postgresql://127.0.0.1:{free_ports(1)[0]}/none",
+                "kafka": {"bootstrap_servers": f"127.0.0.1:{free_ports(1)[0]}", "group_id": None},
+            },
+            "set kafka.group_id",
+        ),
     ],
 )
 def test_what_cannot_be_shared_is_refused(tmp_path, settings, said):

@@ -37,6 +37,10 @@ class Group:
     """One worker's membership. One thread calls `attend` about once a second, and any may read attributes."""
 
     def __init__(self, config: Config) -> None:
+        if not config.kafka.group_id:
+            raise UsageError(
+                "`partitioned: true` shares the work through a consumer group; set kafka.group_id"
+            )
         self._cluster = Cluster(config.kafka)
         self._topics = Subscription(config, self._cluster)
         self._assignor = _ShardAssignor()
@@ -56,10 +60,10 @@ class Group:
 
     def attend(self) -> None:
         """Stays in the group, or joins it. A long rebalance goes on in later calls."""
-        if not self._consumer or self._consumer.group_metadata().generation_id < 0:
-            self._subscribe()
-        elif self._polling:
+        if self._polling:
             self._topics.partitions()  # a join that takes long may mean that the brokers have moved
+        elif not self._consumer or self._consumer.group_metadata().generation_id < 0:
+            self._subscribe()
         self._polling = self._polling or self._cluster.client.poll_group(self._consumer)
         if wait([self._polling], timeout=1).done:
             error, self._polling = self._polling.exception(), None
