@@ -13,6 +13,7 @@ from typing import NamedTuple
 import cramjam
 import lz4.frame  # type: ignore[import-untyped]
 import numpy as np
+import xxhash
 import zstandard
 from crc32c import crc32c
 from kafka.record.default_records import DefaultRecordBatchBuilder
@@ -167,6 +168,9 @@ class _OldMessage(LegacyRecordBatch):  # type: ignore[misc]
 
     def _decompress(self, key_offset: int) -> bytes:
         _, packed = self._read_key_value(key_offset)
+        if (self.magic, self.compression_type) == (0, self.CODEC_LZ4):
+            # In format 0, Kafka took the checksum of LZ4's header over the wrong bytes (KIP-57).
+            packed = packed[:6] + xxhash.xxh32_digest(packed[4:6])[2:3] + packed[7:]
         return decompress(self.compression_type, memoryview(packed), self._limit)
 
 

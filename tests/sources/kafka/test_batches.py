@@ -207,7 +207,7 @@ def old_messages(version, name, values, first):
     return (first + len(values) - 1).to_bytes(8) + built[8:] if name else built
 
 
-@pytest.mark.parametrize(("version", "name"), [*product([0, 1], [None, "gzip", "snappy"]), (1, "lz4")])
+@pytest.mark.parametrize(("version", "name"), list(product([0, 1], [None, "gzip", "snappy", "lz4"])))
 def test_the_formats_from_before_kafka_0_11(version, name):
     values = [b"a" * 500, None, b"b" * 500]
     old = old_messages(version, name, values, 7)
