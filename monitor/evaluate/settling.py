@@ -9,7 +9,7 @@ from monitor.core.columns import distinct
 from monitor.core.counts import Cells, Clock, Deltas, Overdue
 from monitor.core.profile import Profiles
 from monitor.core.times import HOUR, ceil
-from monitor.store import chunks, rule_states
+from monitor.store import chunks, rule_states, settings
 from monitor.store.counts import CountReader
 from monitor.store.database import Connection
 
@@ -21,6 +21,7 @@ class Settling:
 
     def __init__(self, db: Connection) -> None:
         self._judged_to = {model: int(at) for model, at in rule_states.load(db, _STATE_NAME).items()}
+        self._stored_settings = settings.load_settling(db)
 
     def enqueue_late(self, db: Connection, profiles: Profiles, deltas: Deltas) -> None:
         """Queues the changes, by prediction time, to hours that have been judged already."""
@@ -58,7 +59,20 @@ class Settling:
         moved = {model: b"%d" % at for model, at in self._judged_to.items() if at != before.get(model)}
         removed = dict.fromkeys(before.keys() - self._judged_to.keys(), b"")
         rule_states.save(db, _STATE_NAME, moved | removed)
+        self._store_settings(db, profiles)
         return Cells.concat(parts)
+
+    def _store_settings(self, db: Connection, profiles: Profiles) -> None:
+        """Keeps the table up to date from which the view `mcc_counts` tells what has settled."""
+        models = {
+            settings.SettlingModel(
+                profile.name, profile.settings.settle or 0, profile.settings.default_outcome
+            )
+            for profile in map(profiles.of, self._judged_to)
+        }
+        if models != self._stored_settings:
+            settings.save_settling(db, models)
+            self._stored_settings = models
 
 
 def _undoing(overdue: Overdue, profiles: Profiles) -> Cells:

@@ -98,6 +98,15 @@ savepoints = Table(
 # The settings that figures depend on, as the last daemon or replay ran with them.
 settings = Table("settings", metadata, key("id", Integer), column("stated", JSON))
 
+# What the settings give each model that has `settle`, for the views, which cannot match patterns.
+settling_models = Table(
+    "settling_models",
+    metadata,
+    key("name", Text),
+    column("settle", BigInteger),
+    Column("default_outcome", Text),
+)
+
 # --- The catalog
 
 series = Table(
