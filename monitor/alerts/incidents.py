@@ -1,12 +1,11 @@
 """One incident, one page: compares an incident's open alerts with what each channel has been told."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.environment import Environment
 from monitor.core.matrix_limits import for_sending
 from monitor.core.notification import Notification
 from monitor.core.times import DAY, HOUR, MINUTE
@@ -46,6 +45,8 @@ class Incident:
     size: int = 0
     escalations: dict[int, int] = field(default_factory=dict)
     leaders: tuple[Json, ...] = ()  # Each alert that has spoken for it, in outline.
+    # For each filtered channel, the incident as it would be with that channel's alerts alone.
+    parts: dict[str, "Incident"] = field(default_factory=dict)
 
 
 class Firing(NamedTuple):
@@ -62,7 +63,18 @@ class _News(Enum):
 
 def unresolved(incidents: Iterable[Incident]) -> set[int]:
     """Returns the alerts whose resolve some channel has yet to be sent."""
-    return {n for incident in incidents for holding in incident.channels.values() for n in holding.unresolved}
+    told = (each for incident in incidents for each in (incident, *incident.parts.values()))
+    return {n for each in told for holding in each.channels.values() for n in holding.unresolved}
+
+
+def split(incident: Incident, filtered: Set[str]) -> tuple[Incident, dict[str, Incident]]:
+    """Returns an incident without its parts, and those. A channel that has gained a filter keeps its page."""
+    moved = filtered & incident.channels.keys()
+    if not (moved or incident.parts):
+        return incident, {}
+    parts = {name: replace(incident, channels={name: incident.channels[name]}, parts={}) for name in moved}
+    others = {name: holding for name, holding in incident.channels.items() if name not in moved}
+    return replace(incident, channels=others, parts={}), incident.parts | parts
 
 
 def resolve(
@@ -86,17 +98,15 @@ def resolve(
 
 
 def fire(
-    incident: Incident, unsilenced: Sequence[Alert], acknowledged: bool, now: int, environment: Environment
+    incident: Incident, unsilenced: Sequence[Alert], routed: Set[str], acknowledged: bool, now: int, step: int
 ) -> Firing:
     """Returns what there is to say about these open members, which are in order of precedence."""
     leader = unsilenced[0]
     if leader.severity == "ticket" and (incident.severity == "page" or now < incident.quiet_until):
         return Firing(incident, [])
-    news, leader = _news(incident, unsilenced, acknowledged, now, environment.context.step)
-    routes = {(alert.model, alert.severity) for alert in unsilenced}
-    routed = {name for route in routes for name in environment.route(*route)}
+    news, leader = _news(incident, unsilenced, acknowledged, now, step)
     holding_it = {name: holding for name, holding in incident.channels.items() if holding.firing}
-    recipients = routed - holding_it.keys()
+    recipients = set(routed - holding_it.keys())
     if news is _News.PAGE:
         recipients |= holding_it.keys()
     elif news is _News.UPDATE:

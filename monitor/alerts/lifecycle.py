@@ -212,13 +212,12 @@ class Lifecycle:
 
     def _feed_hosts(self, alert: Alert) -> Iterator[Alert]:
         """Feeds that fail together are one incident for all the models that have the same channels."""
-        route = self._environment.route
+        route = self._environment.channels_of
         for other in reversed(self._open.values()):
             if other.fired_at < alert.began_at - alert.definition.onset_lag:
                 return
             if other.kind == "feed" and (
-                None in (alert.model, other.model)
-                or route(alert.model, alert.severity) == route(other.model, alert.severity)
+                None in (alert.model, other.model) or route(alert) == route(replace(alert, model=other.model))
             ):
                 yield other
 

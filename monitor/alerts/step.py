@@ -1,5 +1,6 @@
 """The alert step: the state, the signals, the silences and the time in; a new state and notifications out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from monitor.alerts import incidents
 from monitor.alerts.alert import Alert, Transition
 from monitor.alerts.environment import Environment
-from monitor.alerts.incidents import Incident
+from monitor.alerts.incidents import Firing, Incident
 from monitor.alerts.lifecycle import Lifecycle
 from monitor.alerts.requests import Silence
 from monitor.core.notification import Notification
@@ -73,21 +74,54 @@ def _notify(
         members.setdefault(alert.incident, []).append(alert)
     told, notifications, unacknowledged = {}, [], []
     for key, own in members.items():
-        incident, resolves = incidents.resolve(
-            state.incidents.get(key, Incident()), own, state.alerts, state.now
-        )
-        notifications += resolves
-        unsilenced = [alert for alert in own if not _is_silenced(alert, silences, state.live_since)]
-        if unsilenced:
-            acknowledged = any(alert.acknowledged_at for alert in own)
-            firing = incidents.fire(incident, unsilenced, acknowledged, state.now, environment)
-            incident = firing.incident
-            notifications += firing.notifications
-            if firing.clears_acknowledgement:
-                unacknowledged.append(key)
-        if own and incident.channels:
-            told[key] = incident
+        firing = _tell_all(state.incidents.get(key, Incident()), own, state, silences, environment)
+        notifications += firing.notifications
+        if firing.clears_acknowledgement:
+            unacknowledged.append(key)
+        if own and (firing.incident.channels or firing.incident.parts):
+            told[key] = firing.incident
     return replace(state, incidents=told), notifications, unacknowledged
+
+
+def _tell_all(
+    incident: Incident,
+    members: list[Alert],
+    state: AlertState,
+    silences: Sequence[Silence],
+    environment: Environment,
+) -> Firing:
+    """Tells each filtered channel of its own part of an incident, and the other channels of the whole."""
+    silenced = {alert.id for alert in members if _is_silenced(alert, silences, state.live_since)}
+    taken: dict[str, set[int]] = defaultdict(set)
+    for alert in members:
+        for name in environment.channels_of(alert):
+            taken[name].add(alert.id)
+
+    def tell(told: Incident, own: list[Alert], channels: Iterable[str]) -> Firing:
+        told, resolves = incidents.resolve(told, own, state.alerts, state.now)
+        if not (unsilenced := [alert for alert in own if alert.id not in silenced]):
+            return Firing(told, resolves)
+        routed = {name for name in channels if taken[name] - silenced}
+        acknowledged = any(alert.acknowledged_at for alert in own)
+        firing = incidents.fire(told, unsilenced, routed, acknowledged, state.now, environment.context.step)
+        return firing._replace(notifications=resolves + firing.notifications)
+
+    rest, parts = incidents.split(incident, environment.filtered)
+    apart = parts.keys() | (taken.keys() & environment.filtered)
+    whole = tell(rest, members, taken.keys() - apart)
+    notifications = list(whole.notifications)
+    for name in sorted(apart):
+        part = parts.get(name, Incident())
+        # An alert that has paged the channel stays in its part, even if the routing has changed since.
+        numbers = taken[name] | incidents.unresolved([part])
+        own = [alert for alert in members if alert.id in numbers]
+        firing = tell(part, own, [name])
+        notifications += firing.notifications
+        # A part with no alert left is over, so its next ticket is no straggler and need not wait.
+        parts[name] = firing.incident if own else replace(firing.incident, quiet_until=0)
+    after = replace(whole.incident, parts=parts) if parts else whole.incident
+    # Only a new object is stored again.
+    return Firing(incident if after == incident else after, notifications, whole.clears_acknowledgement)
 
 
 def _is_silenced(alert: Alert, silences: Sequence[Silence], live_since: int) -> bool:

@@ -67,7 +67,7 @@ def examine_disk(setup: Setup) -> Iterator[CheckResult]:
 
 def examine_channels(config: Config, notify: bool, now: float) -> Iterator[CheckResult]:
     try:
-        build(config.channels)
+        build(config)
     except MonitorError as error:
         yield CheckResult(Level.PROBLEM, "channel", "Channels", str(error))
         return

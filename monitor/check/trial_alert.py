@@ -20,7 +20,7 @@ class Trial(NamedTuple):
 
 def try_channels(config: Config, now: float) -> list[Trial]:
     """Sends each channel the most urgent severity that it takes. No database is needed."""
-    channels = build(config.channels)
+    channels = build(config)
     return [
         Trial(name, _try(name, channels[name], "page" if "page" in stated.severity else "ticket", now))
         for name, stated in config.channels.items()

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from typing import Annotated, Literal
@@ -9,7 +10,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator
 
+from monitor.core.errors import UsageError
+from monitor.core.labels import composed
 from monitor.core.settings import OneOrMore, Settings
+from monitor.rules import rule_named
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -51,6 +55,30 @@ def signing_key(secret: SecretStr) -> bytes:
     return key
 
 
+def _rule(name: str) -> str:
+    try:
+        return rule_named(name).name
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
+def _segment(pattern: str) -> str:
+    name, equals, value = pattern.partition("=")
+    if not equals:
+        raise ValueError(f"{pattern!r} is not a segment; give NAME=VALUE, such as tenant=acme or tenant=*")
+    return composed(f"{name.strip()}={value.strip()}")
+
+
+def _topic(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII) or name in (".", ".."):
+        raise ValueError("a topic's name has up to 249 letters, digits, dots, hyphens and underscores")
+    return name
+
+
+def _is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == each or fnmatchcase(name, each) for each in patterns)
+
+
 SecretUrl = Annotated[SecretStr, AfterValidator(_web_address)]
 Headers = dict[
     Annotated[str, AfterValidator(_header_name)], Annotated[SecretStr, AfterValidator(_header_value)]
@@ -62,11 +90,27 @@ class Route(Settings):
 
     severity: Annotated[tuple[Literal["page", "ticket"], ...], OneOrMore] = ("page", "ticket")
     models: Annotated[tuple[str, ...], OneOrMore] = ("*",)
+    tags: dict[str, Annotated[tuple[str, ...], OneOrMore, Field(min_length=1)]] = Field(default_factory=dict)
+    rules: (
+        Annotated[tuple[Annotated[str, AfterValidator(_rule)], ...], OneOrMore, Field(min_length=1)] | None
+    ) = None
+    segments: (
+        Annotated[tuple[Annotated[str, AfterValidator(_segment)], ...], OneOrMore, Field(min_length=1)] | None
+    ) = None
 
-    def accepts(self, model: str | None, severity: str) -> bool:
-        """An alert about no one model concerns them all."""
-        covered = model is None or any(model == each or fnmatchcase(model, each) for each in self.models)
-        return covered and severity in self.severity
+    @property
+    def is_filtered(self) -> bool:
+        """Whether it hears only of the alerts that it takes, and not of the rest of their incidents."""
+        return bool(self.tags or self.rules or self.segments)
+
+    def covers(self, model: str | None, tags: Mapping[str, str]) -> bool:
+        """Returns whether it takes a model's alerts. An alert about no one model concerns them all."""
+        has_tags = all(tags.get(name) in values for name, values in self.tags.items())
+        return model is None or (has_tags and _is_among(model, self.models))
+
+    def accepts(self, severity: str, rule: str, segment: str | None) -> bool:
+        in_segments = not self.segments or (segment is not None and _is_among(segment, self.segments))
+        return in_segments and severity in self.severity and (not self.rules or rule in self.rules)
 
 
 class WebhookSettings(Route):
@@ -121,7 +165,18 @@ class AppriseSettings(Route):
         return url
 
 
+class KafkaChannelSettings(Route):
+    type: Literal["kafka"]
+    topic: Annotated[str, AfterValidator(_topic)]
+    updates: bool = False
+
+
 Channel = Annotated[
-    WebhookSettings | PagerDutySettings | SlackSettings | AlertmanagerSettings | AppriseSettings,
+    WebhookSettings
+    | PagerDutySettings
+    | SlackSettings
+    | AlertmanagerSettings
+    | AppriseSettings
+    | KafkaChannelSettings,
     Field(discriminator="type"),
 ]

@@ -111,11 +111,15 @@ class Config(Settings):
         dashboard = self.http.public_url or f"http://{self.http.listen}"
         return f"{dashboard.rstrip('/')}/alerts"
 
-    def route(self, model: str | None, severity: str) -> list[str]:
+    def route(self, model: str | None, severity: str, rule: str, segment: str | None = None) -> list[str]:
         """Returns the log, and the channels that take an alert and that its model has chosen."""
-        chosen = self.model(model or "*").channels
-        taking = (name for name, channel in self.channels.items() if channel.accepts(model, severity))
-        return [LOG, *(name for name in taking if chosen is None or name in chosen)]
+        own = self.model(model or "*")
+        taking = (
+            name
+            for name, channel in self.channels.items()
+            if channel.covers(model, own.tags) and channel.accepts(severity, rule, segment)
+        )
+        return [LOG, *(name for name in taking if own.channels is None or name in own.channels)]
 
     def rule_context(self, profiles: Profiles) -> Context:
         return Context(self.step, list(self.models), self.named_models, profiles)

@@ -27,7 +27,7 @@ class Notifying:
     def __init__(self, config: Config, database: Database, leadership: Leadership, health: Health) -> None:
         self._database, self._leadership, self._health = database, leadership, health
         self._senders = {
-            name: Sender(database, name, channel) for name, channel in channels.build(config.channels).items()
+            name: Sender(database, name, channel) for name, channel in channels.build(config).items()
         }
         spool = cache_folder(config, database) / "behind.json"
         self._watchdog = Watchdog(database, config, self._senders, spool, time.time())

@@ -197,7 +197,7 @@ class Worker:
 
 def _validate(config: Config) -> None:
     """Raises UsageError for settings that would otherwise stop a running worker."""
-    channels.build(config.channels)
+    channels.build(config)
     if config.kafka.tls:
         from monitor.sources.kafka.security import tls_context
 

@@ -155,6 +155,7 @@ class Alerting:
             past=reader,
             baseline=partial(self._baseline, reader),
             route=self._route,
+            filtered={name for name, channel in self._config.channels.items() if channel.is_filtered},
             new_id=partial(next, alerts.new_ids(db)),
             alerts_url=self._config.alerts_url,
         )

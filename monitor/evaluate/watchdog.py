@@ -122,7 +122,7 @@ class Watchdog:
 
     def _note(self, alert: Alert) -> list[Notification]:
         """Keeps a change until it is recorded, and returns its notifications."""
-        channels = self._config.route(None, alert.severity)
+        channels = self._config.route(None, alert.severity, alert.rule)
         notifications = [Notification(name, alert.incident, body(alert)) for name in channels]
         self._unrecorded.append((alert, notifications))
         return notifications

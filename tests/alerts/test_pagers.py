@@ -17,13 +17,15 @@ from tests.support.receiver import Receiver
 
 LOST_ANSWER = 504  # The service takes the request, and a proxy says that it did not.
 MIXED = [17, 3, 57, 323]
+FILTERS = {"small": {"segments": "size=small"}, "drops": {"rules": "drop"}}
 
 
 class World:
-    """A monitor with both services as its channels, and a PagerDuty that takes only pages."""
+    """A monitor with both services as its channels, and PagerDuties that take only some alerts."""
 
     def __init__(self, cleanup, url, **settings):
         self.pagers = {"pd": PagerDuty(), "pages": PagerDuty(), "am": Alertmanager()}
+        self.pagers |= {name: PagerDuty() for name in FILTERS}
         self.status = dict.fromkeys(self.pagers, 200)
         self.sent_at = 0
         hook = cleanup.enter_context(Receiver(self._answer))
@@ -32,6 +34,7 @@ class World:
             "pd": {**key, "url": f"{hook.url}/pd"},
             "pages": {**key, "url": f"{hook.url}/pages", "severity": "page"},
             "am": {"type": "alertmanager", "url": f"{hook.url}/am"},
+            **{name: {**key, "url": f"{hook.url}/{name}", **own} for name, own in FILTERS.items()},
         }
         self.monitor = Monitor(url, channels=channels, **settings)
         cleanup.callback(self.monitor.database.close)
@@ -160,6 +163,14 @@ def check(world, levels):
     assert {key for key, _ in notified} == {alert.incident for alert in open_alerts} - resting
     assert world.pagers["am"].expired(world.now) == []
 
+    for name, field, value in (("small", "segment", "size=small"), ("drops", "rule", "drop")):
+        own = {alert.incident for alert in open_alerts if getattr(alert, field) == value}
+        waiting = {key for key in own if told[key].parts[name].quiet_until > monitor.now}
+        held = [key for key, _ in world.held(name)]
+        assert len(held) == len(set(held)) and own - waiting <= set(held) <= own
+        for row in monitor.notifications(name):
+            assert {each[field] for each in (row.alert, *row.alert["members"], *row.earlier)} == {value}
+
 
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 12))]
@@ -173,9 +184,10 @@ def test_the_services_hold_the_open_notified_incidents(world, seed):
         if turn % 6 == 0:
             check(world, levels)
     assert len(world.pagers["pd"].pages()) >= 5
+    assert all(world.pagers[name].pages() for name in FILTERS)
 
     # A model that learnt a poor baseline, or none, need not find itself recovered.
     for model in "ab":
         world.monitor.act(actions.retire, model)
     check(world, levels)
-    assert world.held("pd") == world.held("am") == []
+    assert not any(map(world.held, world.pagers))

@@ -84,7 +84,7 @@ class Daemon:
     def __init__(self, store, hook, machine="one", started=0, **behind):
         models = {"*": {"behind": {"after": "30s", **behind}}}
         config = Config(channels={"oncall": {"type": "webhook", "url": hook.url}}, models=models)
-        self.senders = {name: Sender(store, name, each) for name, each in build(config.channels).items()}
+        self.senders = {name: Sender(store, name, each) for name, each in build(config).items()}
         self.watchdog = Watchdog(
             store, config, self.senders, store.folder / machine / "behind.json", T + started
         )

@@ -160,7 +160,7 @@ def test_an_address_that_apprise_does_not_know_is_refused_without_being_shown(ca
 def test_a_name_cannot_forge_a_log_line_or_steer_a_terminal(caplog):
     caplog.set_level(logging.INFO)
     fired = notification(summary="a\nERROR\x1b[2J %s")
-    tell(build({})["log"], fired, notification(fired, page=False), resolve(fired))
+    tell(build(Config())["log"], fired, notification(fired, page=False), resolve(fired))
     assert caplog.messages[0] == "[PAGE] a ERROR [2J %s"
     assert [record.action for record in caplog.records] == ["alert_fired", "alert_updated", "alert_resolved"]
 
@@ -168,8 +168,8 @@ def test_a_name_cannot_forge_a_log_line_or_steer_a_terminal(caplog):
 def test_a_channel_takes_only_its_models_and_severities():
     stated = {"type": "slack", "url": "http://127.0.0.1", "severity": "page", "models": ["fraud*", "a[1]"]}
     route = Config(channels={"c": stated}).channels["c"]
-    assert [route.accepts(model, "page") for model in ("fraud-eu", "a[1]", None, "churn")] == [1, 1, 1, 0]
-    assert not route.accepts("fraud", "ticket")
+    assert [route.covers(model, {}) for model in ("fraud-eu", "a[1]", None, "churn")] == [1, 1, 1, 0]
+    assert not route.accepts("ticket", "drop", None)
 
 
 def test_a_trial_fires_and_resolves_through_each_channel_and_says_what_happened(hook):

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from monitor.alerts.requests import Silence
+from monitor.config import Config
 from monitor.core.times import DAY, HOUR, rfc3339
 from monitor.demo.server import free_ports
 from monitor.notify.channels import build
@@ -306,7 +307,7 @@ def test_no_secret_reaches_the_log_or_the_database(store, hook, caplog, kind, tr
 
 def test_the_log_is_a_channel(store, caplog):
     queue(store, notification(summary="quiet"), to=["log"])
-    Sender(store, "log", build({})["log"]).deliver(T)
+    Sender(store, "log", build(Config())["log"]).deliver(T)
     assert caplog.messages == ["[PAGE] quiet"]
 
 

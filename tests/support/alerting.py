@@ -59,7 +59,7 @@ class Monitor:
     def deliver(self, later=0):
         """Gives each channel's sender a turn, now or so many seconds later."""
         if self._senders is None:
-            self._senders = [Sender(self.database, *named) for named in build(self.config.channels).items()]
+            self._senders = [Sender(self.database, *named) for named in build(self.config).items()]
         for sender in self._senders:
             sender.deliver(self.now + later)
 

@@ -44,7 +44,7 @@ def segments(count):
 
 
 def channel(**settings):
-    return build(Config(channels={"oncall": settings}).channels)["oncall"]
+    return build(Config(channels={"oncall": settings}))["oncall"]
 
 
 def tell(channel, *notifications, at=T):

@@ -15,7 +15,7 @@ DRAIN_SECONDS = 60
 
 def drain(rig):
     """Does what the daemon does beside the pipeline: checks that it keeps up, and sends what is queued."""
-    built = channels.build(rig.config.channels)
+    built = channels.build(rig.config)
     senders = {name: Sender(rig.database, name, channel) for name, channel in built.items()}
     spool = cache_folder(rig.config, rig.database) / "behind.json"
     Watchdog(rig.database, rig.config, senders, spool, rig.now).check(LagReading(rig.now, rig.now, 0, None))

@@ -1,7 +1,6 @@
 """The ways in which a notification leaves the monitor."""
 
-from collections.abc import Mapping
-
+from monitor.config import Config
 from monitor.config import channels as settings
 from monitor.core.notification import LOG
 from monitor.notify.channels.alertmanager import Alertmanager
@@ -15,12 +14,12 @@ from monitor.notify.channels.webhook import Webhook
 __all__ = ["Channel", "build"]
 
 
-def build(configured: Mapping[str, settings.Channel]) -> dict[str, Channel]:
+def build(config: Config) -> dict[str, Channel]:
     """Returns the log and the configured channels, by name. Nothing is contacted yet."""
-    return {LOG: Log()} | {name: _build(name, stated) for name, stated in configured.items()}
+    return {LOG: Log()} | {name: _build(name, stated, config) for name, stated in config.channels.items()}
 
 
-def _build(name: str, stated: settings.Channel) -> Channel:
+def _build(name: str, stated: settings.Channel, config: Config) -> Channel:
     match stated.type:
         case "webhook":
             return Webhook(stated)
@@ -32,3 +31,7 @@ def _build(name: str, stated: settings.Channel) -> Channel:
             return Alertmanager(name, stated)
         case "apprise":
             return Apprise(name, stated)
+        case "kafka":
+            from monitor.notify.channels.kafka import Kafka  # kafka-python is slow to import
+
+            return Kafka(stated, config.kafka)

@@ -4,6 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from monitor.core.notification import Notification
 
@@ -21,6 +22,11 @@ class Message:
         """Whether it only changes the text of a page that the channel holds."""
         held, new = self.held, self.notification
         return bool(held and held.firing and new.firing and held.page == new.page)
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """What a program is sent."""
+        return {**self.notification.alert, "update": self.is_update}
 
 
 class NotSent(Exception):

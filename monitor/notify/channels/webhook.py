@@ -17,7 +17,7 @@ class Webhook(Channel):
 
     def send(self, message: Message) -> None:
         settings = self._settings
-        body = json.encode({**message.notification.alert, "update": message.is_update})
+        body = json.encode(message.body)
         key, timestamp = f"msg_{message.notification.key}", str(int(message.at))
         headers = http.revealed(settings.headers) | {"webhook-id": key, "webhook-timestamp": timestamp}
         if settings.secret:
