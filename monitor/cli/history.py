@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ from monitor.core.times import format_duration, rfc3339
 if TYPE_CHECKING:
     from monitor.query.history import Period
     from monitor.query.track import Track
+    from monitor.query.view import View
 
 Start = Annotated[
     str | None, typer.Option("--from", metavar="TIME", help="7d (ago), 2026-03-01 or RFC 3339.")
@@ -34,7 +36,9 @@ _LEAST_SPAN = 0.1  # of MCC, so that a steady model is not drawn as a wild one
 
 
 def history(
-    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="With --report, also a pattern such as 'fraud-*'.")
+    ],
     start: Start = None,
     end: End = None,
     every: Annotated[
@@ -63,12 +67,26 @@ def history(
     segment = segments[0] if segments else None
     scope: dict[str, Any] = {"tz": tz, "clock": clock, "segment": segment}
     with viewing(config, db) as view:
-        periods = query.history(view, model, start=start, end=end, every=every, **scope)
+        matches = _matching(view, model, segment)
+        if matches and (csv or as_json or not report_file):
+            raise UsageError(
+                f"{model!r} is a pattern, which needs --report and no --csv or --json; "
+                f"or give one model, such as {matches[0]!r}"
+            )
+        periods = [] if matches else query.history(view, model, start=start, end=end, every=every, **scope)
         if report_file:
             from monitor.web.pages.report import history_report
 
-            save(history_report(view, model, start=start, end=end, every=every, **scope), report_file)
-        if as_json:
+            save(
+                history_report(view, *matches or [model], start=start, end=end, every=every, **scope),
+                report_file,
+            )
+        if matches:
+            print_periods(
+                "model",
+                [(name, query.overall(view, name, start=start, end=end, **scope)) for name in matches],
+            )
+        elif as_json:
             print_json(periods)
         elif csv:
             sys.stdout.buffer.write(as_csv(periods, model, segment))
@@ -78,6 +96,22 @@ def history(
             _print(periods, query.overall(view, model, **span, **scope))
         else:
             say(_why_empty(Track.named(view, model, segment), clock))
+
+
+def _matching(view: "View", pattern: str, segment: str | None) -> list[str]:
+    """Returns the models that match a pattern and have the segment, or none if it is a model's name."""
+    from monitor.config.models import is_pattern
+    from monitor.core.labels import composed
+    from monitor.stats.measure import natural_order
+
+    pattern = composed(pattern)
+    if pattern in view.catalog.models or not is_pattern(pattern):
+        return []
+    names = [name for name in view.catalog.models if fnmatchcase(name, pattern)]
+    if found := [name for name in names if not segment or composed(segment) in view.segments(name)]:
+        return sorted(found, key=natural_order)
+    having = f" and has the segment {segment!r}" if names else ""
+    raise UsageError(f"No model matches {pattern!r}{having}; `mcc-monitor status` lists them")
 
 
 def _why_empty(track: "Track", clock: str) -> str:

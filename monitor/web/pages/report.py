@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from monitor.config import Config
 from monitor.core.counts import Clock
 from monitor.core.times import DAY
-from monitor.query.alerts import AlertGroup, incidents
+from monitor.query.alerts import AlertGroup, grouped, incidents
 from monitor.query.database import Connection
 from monitor.query.history import Period, history, overall
 from monitor.query.periods import UTC, Calendar, choose_width, time_zone
@@ -24,7 +24,7 @@ from monitor.web.pages.charts.timeline import Timeline
 from monitor.web.pages.rendering import render
 from monitor.web.pages.words import epoch
 
-_MOST_IN_FULL = 12
+_MOST_IN_FULL, _MOST_IN_FULL_OF_A_REPLAY = 50, 12
 _MOST_INCIDENTS = 50
 _MOST_PERIODS = 60
 _PERIODS = ("1h", "day", "week", "month", "quarter", "year")
@@ -96,14 +96,19 @@ class Chapter:
 
 
 def history_report(
-    view: View, model: str, *, every: str = "day", segment: str | None = None, **scope: Unpack[RangeOptions]
+    view: View, *models: str, every: str = "day", segment: str | None = None, **scope: Unpack[RangeOptions]
 ) -> str:
-    track = Track.named(view, model, segment, scope.get("clock", "prediction"))
-    periods = _periods(view, model, every, segment, **scope)
-    total = overall(view, model, segment=segment, scores=False, **scope)
-    chapter = Chapter(track, segment, time_zone(scope.get("tz", "UTC")), total, periods)
-    found = incidents(view, track.model, chapter.span, segment=track.segment, limit=_MOST_INCIDENTS + 1)
-    return _report(view, [chapter], found, backtest=False)
+    chapters, found = [], []
+    for model in models:
+        track = Track.named(view, model, segment, scope.get("clock", "prediction"))
+        # One model whose events have no times must not keep the others from being reported.
+        periods = _periods(view, model, every, segment, **scope) if track.extent() else []
+        total = overall(view, model, segment=segment, scores=False, **scope)
+        chapters.append(Chapter(track, segment, time_zone(scope.get("tz", "UTC")), total, periods))
+        found += incidents(
+            view, track.model, chapters[-1].span, segment=track.segment, limit=_MOST_INCIDENTS + 1
+        )
+    return _report(view, chapters, grouped(alert for each in found for alert in each.alerts), backtest=False)
 
 
 def replay_report(db: Connection, config: Config, now: float) -> str:
@@ -143,7 +148,8 @@ def _point(period: Period) -> Point:
 
 def _report(view: View, chapters: list[Chapter], found: list[AlertGroup], backtest: bool) -> str:
     alerted = {incident.leader.model for incident in found}
-    in_full = sorted(chapters, key=lambda chapter: chapter.track.model not in alerted)[:_MOST_IN_FULL]
+    most = _MOST_IN_FULL_OF_A_REPLAY if backtest else _MOST_IN_FULL
+    in_full = sorted(chapters, key=lambda chapter: chapter.track.model not in alerted)[:most]
     return render(
         "report",
         now=view.now,

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.core.errors import UsageError
 from monitor.core.times import DAY
 from monitor.web.pages.report import history_report
 from tests.support.pages import HOSTILE, POORLY, STUCK, WELL, text
@@ -115,3 +117,21 @@ def test_a_change_has_the_same_digits_everywhere(url):
     with viewing(Rig(url, now=T + 2 * DAY).send(days(WELL, [16, 4, 4, 25])).advance()) as view:
         page = text(history_report(view, "m"))
     assert "a change of −0.005" in page and "−0.005 within noise" in page
+
+
+def test_a_pattern_gives_one_report_on_its_models_with_their_versions(url, tmp_path):
+    events = [
+        event
+        for model in ("risk-a", "risk-b", "growth")
+        for day, version in ((0, "1"), (30, "1"), (60, f"{model[-1]}2"))
+        for event in pairs(WELL, T + day * DAY, model, version=version)
+    ]
+    Rig(url, now=T + 61 * DAY, step="1h").send(events).advance()
+    done = command("history", "risk-*", "--every", "month", "--db", url, "--report", tmp_path / "r.html")
+    report = (tmp_path / "r.html").read_text()
+    assert "risk-a 150 0.67" in text(report) and "risk-b 150 0.67" in text(report)
+    assert re.findall(r'class="version[^>]*>([^<]*)', report) == ["a2", "b2"]
+    assert "risk-b" in done.stdout and "growth" not in report + done.stdout
+    for arguments, message in ((["risk-*"], "needs --report"), (["x*"], "No model matches 'x\\*'")):
+        with pytest.raises(UsageError, match=message):
+            command("history", *arguments, "--db", url)
