@@ -4,17 +4,15 @@ import json
 import re
 from pathlib import Path
 
-import httpx
 import pytest
 from pytest import approx
 from sklearn.metrics import matthews_corrcoef
 
 from monitor.core.times import DAY
-from monitor.demo.server import Server, free_ports
 from tests.support.kafka import eventually
+from tests.support.prometheus import scraping
 from tests.support.rig import Rig, T, pairs
 from tests.support.web import serving
-from tests.web.test_metrics import installed
 
 pytestmark = pytest.mark.slow
 
@@ -44,39 +42,19 @@ def test_postgresql_gives_the_mcc_of_each_day_and_segment(postgres):
 
 
 def test_prometheus_answers_every_query(collapsed, tmp_path):
-    rig, (port,) = collapsed(windows=["1h"]), free_ports(1)
-
-    def ask(path, **parameters):
-        try:
-            response = httpx.get(f"http://127.0.0.1:{port}/api/v1/{path}", params=parameters)
-            return response.raise_for_status().json()["data"]
-        except httpx.HTTPError:
-            return {}
+    rig = collapsed(windows=["1h"])
 
     def answers():
         found = [ask("query", query=query).get("result") for query in queries("expr")]
         return all(found) and [float(rows[0]["value"][1]) for rows in found]
 
-    with serving(rig) as url:
-        targets = [{"targets": [url.removeprefix("http://")]}]
-        job = {"job_name": "mcc-monitor", "scrape_interval": "2s", "static_configs": targets}
-        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        command = [
-            installed("prometheus"),
-            f"--config.file={tmp_path}/prometheus.yml",
-            f"--storage.tsdb.path={tmp_path}/data",
-            f"--web.listen-address=127.0.0.1:{port}",
+    with serving(rig) as url, scraping(url, tmp_path, scrape_interval="2s") as ask:
+        pages, _, _, unmatched, mcc, n, precision, recall, _ = eventually(answers, 90)
+        offered = [
+            ask(f"label/{found[2]}/values", **{"match[]": found[1]})
+            for variable in DASHBOARD["templating"]["list"]
+            if (found := re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]))
         ]
-        prometheus = Server(command, tmp_path / "log")
-        try:
-            pages, _, _, unmatched, mcc, n, precision, recall, _ = eventually(answers, 90)
-            offered = [
-                ask(f"label/{found[2]}/values", **{"match[]": found[1]})
-                for variable in DASHBOARD["templating"]["list"]
-                if (found := re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]))
-            ]
-        finally:
-            prometheus.kill()
     window = rig.model("m")["windows"]["1h"]
     assert (mcc, n, precision, recall) == approx((window["mcc"], 2760, 1000 / 1150, 1000 / 1380))
     assert pages == sum(alert["severity"] == "page" for alert in rig.status()["alerts"]) > 0

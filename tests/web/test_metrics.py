@@ -1,27 +1,20 @@
-import json
 import math
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.demo.server import Server, free_ports
 from monitor.web.metric_names import Metric
 from tests.support.kafka import eventually
+from tests.support.prometheus import installed, scraping
 from tests.support.rig import Rig, T, pairs
 from tests.support.web import client, serving
 
 ROOT = Path(__file__).parents[2]
 NAMES = ["<script>", "=1+1", "a/b", "'; --", "不正検知", 'say "\\n"']
 TAGS = {"team": "risk", "Cost-Centre": "7", "model": "gbm", "班": "二", "__name__": "x"}
-
-
-def installed(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed (on Debian, prometheus)")
 
 
 def scraped(text):
@@ -81,32 +74,8 @@ def test_promtool_accepts_the_metrics_and_the_rules(text):
 
 
 def test_prometheus_scrapes_every_name(rig, tmp_path):
-    (port,) = free_ports(1)
-
-    def mccs():
-        query = {"query": 'mcc_monitor_mcc{window="5m"}'}
-        try:
-            response = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params=query).raise_for_status()
-        except httpx.HTTPError:
-            return {}
-        return {row["metric"]["model"]: row["value"][1] for row in response.json()["data"]["result"]}
-
-    with serving(rig) as url:
-        job = {
-            "job_name": "mcc-monitor",
-            "scrape_interval": "500ms",
-            "authorization": {"credentials": "to-read"},
-            "static_configs": [{"targets": [url.removeprefix("http://")]}],
-        }
-        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        command = [
-            installed("prometheus"),
-            f"--config.file={tmp_path}/prometheus.yml",
-            f"--storage.tsdb.path={tmp_path}/data",
-            f"--web.listen-address=127.0.0.1:{port}",
-        ]
-        prometheus = Server(command, tmp_path / "log")
-        try:
-            assert eventually(mccs, 60) == dict.fromkeys(NAMES, "0.6") | {"m": "NaN"}
-        finally:
-            prometheus.kill()
+    job = {"scrape_interval": "500ms", "authorization": {"credentials": "to-read"}}
+    with serving(rig) as url, scraping(url, tmp_path, **job) as ask:
+        rows = eventually(lambda: ask("query", query='mcc_monitor_mcc{window="5m"}').get("result"), 60)
+    mccs = {row["metric"]["model"]: row["value"][1] for row in rows}
+    assert mccs == dict.fromkeys(NAMES, "0.6") | {"m": "NaN"}
