@@ -33,6 +33,7 @@ from monitor.stats.drift.state import (
 from monitor.stats.drift.steps import at_step, cusum, latest, previous, running
 from monitor.stats.mcc import TINY
 
+_RECOVERY_EVIDENCE = 8  # keeps a lasting drop from looking recovered by chance
 _SHORTEST_RECOVERY = 10  # steps
 _LONGEST_LULL = 360  # steps with pairs
 
@@ -153,7 +154,7 @@ class DropRule:
         seconds_recovered = steps.at + steps.seconds - since
         pace = np.maximum(state.pace, steps.seconds)[:, None]
         window = np.searchsorted(SPANS[1:], seconds_recovered / pace / 2)
-        needed = self._recovery_needed(np.maximum(size, tolerated_drop), seconds_recovered)
+        needed = self._recovery_needed(np.maximum(size, tolerated_drop))
         # A long incident has long lulls. To end it before one could have passed takes more certainty.
         lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL * pace)
         resolves = (
@@ -168,15 +169,13 @@ class DropRule:
         replaced = self._replaced(size, tolerated_drop, pace)
         return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled, replaced)
 
-    def _recovery_needed(self, size: Floats, seconds: Ints) -> Floats:
+    def _recovery_needed(self, size: Floats) -> Floats:
         """Returns a height of the recovery's CUSUM that a drop of this size would not reach by chance."""
         stretch = self._stretch
-        # As with a window, a slow recovery has had fewer chances to be wrong.
-        evidence = np.maximum(self._threshold[:, None] - np.log(seconds / stretch.steps.seconds), 1)
         error_cost = stretch.windows.error_cost[MODEL, -1]
         variance_by_size = stretch.baseline.variances.sum(axis=0) / size + error_cost
         overdispersion = np.maximum(stretch.state.overdispersion, 1)[:, None]
-        return np.asarray(evidence * overdispersion * variance_by_size)
+        return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance_by_size)
 
     def _longest_swing(self, size: Floats) -> Floats:
         """Returns the span, in steps, of the fastest window in which the process cannot hide this drop."""
