@@ -60,6 +60,8 @@ def _converted(record: bytes) -> bytes:
             record[progress_at : progress_at + 24],  # the progress at the last refresh
             bytes(40),  # No week has shown a gain yet.
             np.array(seconds, "<i8").tobytes(),  # the start of this week
-            record[needs_at + 16 :],
+            record[needs_at + 16 : needs_at + 66],  # the open drop
+            bytes(16),  # No recovery has left a loss.
+            record[needs_at + 66 :],
         ]
     )

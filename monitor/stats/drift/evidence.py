@@ -7,7 +7,7 @@
 4. `Stretch` holds all of these for the rules.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -319,6 +319,16 @@ def _skew_allowance(growth: Floats) -> Floats:
     return np.asarray(np.minimum((growth / np.log1p(growth)) ** 2, 12))
 
 
+def _beyond_left_over(windows: Windows, state: SeriesState, steps: Steps) -> Windows:
+    """Returns the windows without the loss that a recovery has left, which would soon page again."""
+    left_over = state.left_over[:, None] * (steps.at < state.left_over_until[:, None])
+    if not left_over.any():
+        return windows
+    drop = windows.drop.copy()
+    drop[MODEL] -= left_over
+    return replace(windows, drop=drop)
+
+
 @dataclass(frozen=True)
 class SeriesSettings(Table):
     series: Ints
@@ -351,17 +361,10 @@ class Stretch:
         runs = runs_of(state, steps)
         windows = slide(state, steps, baseline)
         variance = noise.variance(windows)
-        stands_out = windows.drop**2 > 4 * variance
-        evidence = weigh(
-            state,
-            windows,
-            baseline,
-            noise,
-            stands_out,
-            settings.min_drop,
-            runs.longest[OUTCOMES],
-            steps.seconds,
-        )
+        news = _beyond_left_over(windows, state, steps)
+        stands_out = news.drop**2 > 4 * variance
+        streak = runs.longest[OUTCOMES]
+        evidence = weigh(state, news, baseline, noise, stands_out, settings.min_drop, streak, steps.seconds)
         return cls(settings, state, steps, baseline, noise, runs, windows, variance, evidence)
 
     def baseline_mcc(self, series: int) -> float | None:

@@ -242,7 +242,7 @@ def pin(state: SeriesState, margins: Floats, start: int, end: int) -> None:
     state.days[:] = np.maximum(state.days, _PINNED_DAYS)
     state.armed[:] = state.frozen[:] = state.pinned[:] = True
     state.dropped[:] = state.undefined[:] = False
-    state.last_step[:] = state.run_pairs[:] = state.run_errors[:] = 0
+    state.left_over[:] = state.last_step[:] = state.run_pairs[:] = state.run_errors[:] = 0
 
 
 class Stage(StrEnum):

@@ -33,7 +33,7 @@ from monitor.stats.drift.state import (
 from monitor.stats.drift.steps import at_step, cusum, latest, previous, running
 from monitor.stats.mcc import TINY
 
-_RECOVERY_EVIDENCE = 8  # keeps a lasting drop from looking recovered by chance
+_RECOVERY_EVIDENCE = 9  # keeps a lasting drop from looking recovered by chance
 _SHORTEST_RECOVERY = 10  # steps
 _LONGEST_LULL = 360  # steps with pairs
 
@@ -82,6 +82,7 @@ class _OpenDrops:
     """How the drops that are open develop. Arrays end in (series, step)."""
 
     peak: Floats
+    tolerated: Floats  # the loss that a recovery may leave
     recovery: Floats
     recovery_from: Ints
     recovery_window: Ints  # the slowest window that holds little from before the recovery
@@ -154,7 +155,7 @@ class DropRule:
         seconds_recovered = steps.at + steps.seconds - since
         pace = np.maximum(state.pace, steps.seconds)[:, None]
         window = np.searchsorted(SPANS[1:], seconds_recovered / pace / 2)
-        needed = self._recovery_needed(np.maximum(size, tolerated_drop))
+        needed = self._recovery_needed(size, tolerated_drop)
         # A long incident has long lulls. To end it before one could have passed takes more certainty.
         lull = np.minimum((since - state.dropped_from[:, None]) / 4, _LONGEST_LULL * pace)
         resolves = (
@@ -167,15 +168,17 @@ class DropRule:
             & (_in_window(np.maximum(drop, windows.whole_drop), window) < tolerated_drop)
         )
         replaced = self._replaced(size, tolerated_drop, pace)
-        return _OpenDrops(np.stack([strongest, size]), recovery, since, window, resolves, doubled, replaced)
+        return _OpenDrops(
+            np.stack([strongest, size]), tolerated_drop, recovery, since, window, resolves, doubled, replaced
+        )
 
-    def _recovery_needed(self, size: Floats) -> Floats:
+    def _recovery_needed(self, size: Floats, tolerated_drop: Floats) -> Floats:
         """Returns a height of the recovery's CUSUM that a drop of this size would not reach by chance."""
         stretch = self._stretch
-        error_cost = stretch.windows.error_cost[MODEL, -1]
-        variance_by_size = stretch.baseline.variances.sum(axis=0) / size + error_cost
+        variance = stretch.baseline.variances.sum(axis=0) + stretch.windows.error_cost[MODEL, -1] * size
         overdispersion = np.maximum(stretch.state.overdispersion, 1)[:, None]
-        return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance_by_size)
+        fall_a_pair = np.maximum(size - tolerated_drop, tolerated_drop)
+        return np.asarray(_RECOVERY_EVIDENCE * overdispersion * variance / (2 * fall_a_pair))
 
     def _longest_swing(self, size: Floats) -> Floats:
         """Returns the span, in steps, of the fastest window in which the process cannot hide this drop."""
@@ -214,7 +217,14 @@ class DropRule:
         elif open_drops and open_drops.resolves[series, step]:
             state.dropped[:, series] = False
             window, since = open_drops.recovery_window[series, step], state.recovery_from[series]
-            yield self._finding(Change.RESOLVED, open_part, since, window, series, step)
+            resolved = self._finding(Change.RESOLVED, open_part, since, window, series, step)
+            # It resolves in a lucky spell, so more may be left than the window shows.
+            doubt = 2 * np.sqrt(self._stretch.variance[MODEL, window, series, step])
+            state.left_over[series] = np.clip(
+                resolved.model_drop + doubt, 0, open_drops.tolerated[series, step]
+            )
+            state.left_over_until[series] = resolved.at + since - state.dropped_from[series]
+            yield resolved
         elif open_drops and open_drops.replaced[:, series, step].any():
             found = self._report(Change.BEGAN, MIX, open_drops.replaced[:, series, step], series, step)
             if open_part == MIX:
@@ -229,7 +239,7 @@ class DropRule:
         if state.dropped[:, series].any():
             yield replace(began, rule=_RULES[1 - part], change=Change.RESOLVED)
         state.dropped[:, series] = part == MODEL, part == MIX
-        state.dropped_from[series] = began.onset
+        state.dropped_from[series], state.left_over[series] = began.onset, 0
         yield began
 
     def _report(self, change: Change, part: int, windows: Mask, series: int, step: int) -> Finding:

@@ -82,6 +82,8 @@ class SeriesState:
     peak: Annotated[Floats, "<f8", 2]  # the strongest evidence since then, and the drop that it showed
     recovery: Annotated[Floats, "<f8"]  # the CUSUM that resolves it
     recovery_from: Annotated[Ints, "<i8"]
+    left_over: Annotated[Floats, "<f8"]  # the model's part of what was still lost when the last drop resolved
+    left_over_until: Annotated[Ints, "<i8"]
     losses: Annotated[Floats, "<f8", 2, len(ONSET_SIZES)]  # the CUSUMs that date an onset
     losses_from: Annotated[Ints, "<i8", 2, len(ONSET_SIZES)]
 

@@ -39,7 +39,9 @@ def test_a_leaked_label_does_not_make_the_usual_level_page(a_day, after, days):
 
 def test_an_easier_class_mix_does_not_raise_the_baseline():
     usual = model(0.53, (0.9, 0.1))
-    findings, status = observed(draw((5 * WEEK, usual), (7 * WEEK, usual * [[0.5], [5]]), (WEEK, usual), volume=BUSY))
+    findings, status = observed(
+        draw((5 * WEEK, usual), (7 * WEEK, usual * [[0.5], [5]]), (WEEK, usual), volume=BUSY)
+    )
     assert findings == []
     assert status.mcc == pytest.approx(0.53, abs=0.02)
 
@@ -127,7 +129,9 @@ BLIND_SPOT = np.array([[0.47, 0.02, 0], [0.02, 0.47, 0], [0.01, 0.01, 0]])
 
 
 def test_a_class_mix_that_costs_half_the_mcc_for_a_day_becomes_a_drop():
-    findings = watch(draw((WEEK, BLIND_SPOT), (2 * DAY, BLIND_SPOT * [[1], [1], [100]]), (DAY, BLIND_SPOT), volume=10))
+    findings = watch(
+        draw((WEEK, BLIND_SPOT), (2 * DAY, BLIND_SPOT * [[1], [1], [100]]), (DAY, BLIND_SPOT), volume=10)
+    )
     assert story(findings)[0] == "class_mix began"
     assert story(findings)[-3:] == ["class_mix resolved", "drop began", "drop resolved"]
     assert DAY <= steps_to(findings[-2].at) - WEEK < DAY + 60
@@ -136,7 +140,9 @@ def test_a_class_mix_that_costs_half_the_mcc_for_a_day_becomes_a_drop():
 
 def test_a_drop_does_not_recover_when_only_a_class_that_is_always_wrong_is_left():
     worse = BLIND_SPOT + [[-0.15, 0.15, 0], [0.15, -0.15, 0], [0, 0, 0]]
-    findings = watch(draw((WEEK, BLIND_SPOT), (DAY, worse), (2 * DAY, BLIND_SPOT * [[0], [0], [50]]), volume=10))
+    findings = watch(
+        draw((WEEK, BLIND_SPOT), (DAY, worse), (2 * DAY, BLIND_SPOT * [[0], [0], [50]]), volume=10)
+    )
     assert story(findings)[0] == "drop began"
     assert "drop resolved" not in story(findings)
 
