@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from monitor.core.times import rfc3339
-from tests.support.rig import four, outcome
+from tests.support.rig import four, outcome, pairs
 from tests.upgrade import story
 from tests.upgrade.story import AFTERWARDS, RECOVERY, SAVEPOINT, at
 
@@ -138,6 +138,12 @@ def test_troubles_go_on_without_a_second_page_and_every_page_gets_its_resolve(up
         assert (grown["mcc"] or 0) > (expected["mcc"] or 0) - 0.005, now["model"]
         assert_holds(now, before, now["model"])
     assert upgraded.rig.model("awaited")["baseline"]["state"] == "pinned"
+
+
+def test_a_drop_just_after_the_upgrade_is_measured_from_the_baseline_that_was_stored(upgraded):
+    upgraded.rig.send(pairs([3 * n for n in story.BAD], at(0), "scored")).advance(at(0.5))
+    (drop,) = [one for one in upgraded.commands.json("alerts", "--model", "scored") if one["rule"] == "drop"]
+    assert drop["before"]["mcc"] == pytest.approx(0.8)
 
 
 def test_alertmanager_goes_on_holding_its_alerts_without_a_break(upgraded):

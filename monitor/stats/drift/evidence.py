@@ -46,6 +46,8 @@ _LARGEST_SWING = 0.12
 _PRIOR_OVERDISPERSION = 8
 # A window says nothing of the class mix unless it is this many times the longest streak of one class.
 _STREAKS = 4
+# Slower windows gain no more credit, or the weak months of a steady model would page.
+_RAREST_CHANCE = 4 * DAY
 # The shares of a drop that are tried as the process's part.
 _SPLITS = np.linspace(0, 0.9, 10)[:, None]
 # The weeks of learning seldom hold a year's worst days, so the process variance is taken times this.
@@ -271,6 +273,7 @@ def weigh(
         filled = state.filled[series] + step + 1
         # A slow window has fewer independent chances to be wrong, and so has a series with few steps.
         credit = np.log(np.minimum(SPANS[window], filled) * np.maximum(state.pace[series] / seconds, 1))
+        credit = np.minimum(credit, np.log(max(_RAREST_CHANCE / seconds, 1)))
         # Until it has filled, it has the process variance of a faster one.
         acts_as = np.minimum(window, np.searchsorted(SPANS[1:], filled / 2))
         surprise = discounted(_surprise(where, acts_as, windows, baseline, noise))

@@ -172,7 +172,9 @@ def _weeks_to_learn(state: SeriesState, baseline: Baseline, weeks: Floats, min_d
     window = np.searchsorted(SPANS[1:], state.learnt_steps / 2)
     process = state.process_variance[MODEL, window, np.arange(len(window))]
     for_swings = np.clip(process / (4 * allowed), 1, _MOST_UNSTEADY_WEEKS)
-    return np.asarray(np.clip(np.sqrt(sampling * weeks / allowed), for_swings, 520))
+    of_one_week = sampling * weeks / allowed
+    # It may grow only sixteenfold, or a lucky baseline could stay above a healthy model for good.
+    return np.asarray(np.clip(np.maximum(np.sqrt(of_one_week), of_one_week / 16), for_swings, 520))
 
 
 def _end_week(state: SeriesState, min_drop: Floats) -> None:

@@ -153,3 +153,10 @@ def test_once_the_model_is_mended_a_modest_loss_to_the_class_mix_is_a_class_mix_
     findings = watch(draw((WEEK, BLIND_SPOT), (DAY, worse * mix), (3 * DAY, BLIND_SPOT * mix), volume=10))
     assert story(findings)[-3:] == ["drop began", "drop resolved", "class_mix began"]
     assert steps_to(findings[-1].at) > WEEK + DAY
+
+
+def test_what_a_recovery_has_left_pages_only_after_as_long_again():
+    phases = (2 * WEEK, model(0.8)), (WEEK, model(0.3)), (2 * WEEK, model(0.74))
+    findings = watch(draw(*phases, volume=10))
+    assert story(findings) == ["drop began", "drop resolved", "drop began"]
+    assert steps_to(findings[2].at) > 4 * WEEK
