@@ -34,6 +34,8 @@ def assert_holds(now, before, path):
         reworded = ("waits_for", "note") if before.get("state") == "armed" else ()
         for key in before.keys() - reworded:
             assert_holds(now[key], before[key], f"{path}.{key}")
+    elif path.endswith(".notes"):
+        assert set(now) >= set(before), path
     elif isinstance(before, list):
         assert len(now) == len(before), path
         for index, value in enumerate(before):

@@ -126,6 +126,7 @@ def test_a_shift_of_the_predictions_confirms_a_small_loss_but_is_none_itself():
 
 # The model has never known the third class, which is usually rare.
 BLIND_SPOT = np.array([[0.47, 0.02, 0], [0.02, 0.47, 0], [0.01, 0.01, 0]])
+BROKEN = np.array([[0.32, 0.17, 0], [0.17, 0.32, 0], [0.01, 0.01, 0]])
 
 
 def test_a_class_mix_that_costs_half_the_mcc_for_a_day_becomes_a_drop():
@@ -139,9 +140,8 @@ def test_a_class_mix_that_costs_half_the_mcc_for_a_day_becomes_a_drop():
 
 
 def test_a_drop_does_not_recover_when_only_a_class_that_is_always_wrong_is_left():
-    worse = BLIND_SPOT + [[-0.15, 0.15, 0], [0.15, -0.15, 0], [0, 0, 0]]
     findings = watch(
-        draw((WEEK, BLIND_SPOT), (DAY, worse), (2 * DAY, BLIND_SPOT * [[0], [0], [50]]), volume=10)
+        draw((WEEK, BLIND_SPOT), (DAY, BROKEN), (2 * DAY, BLIND_SPOT * [[0], [0], [50]]), volume=10)
     )
     assert story(findings)[0] == "drop began"
     assert "drop resolved" not in story(findings)
@@ -149,8 +149,7 @@ def test_a_drop_does_not_recover_when_only_a_class_that_is_always_wrong_is_left(
 
 def test_once_the_model_is_mended_a_modest_loss_to_the_class_mix_is_a_class_mix_again():
     mix = [[1], [1], [8]]
-    worse = BLIND_SPOT + [[-0.15, 0.15, 0], [0.15, -0.15, 0], [0, 0, 0]]
-    findings = watch(draw((WEEK, BLIND_SPOT), (DAY, worse * mix), (3 * DAY, BLIND_SPOT * mix), volume=10))
+    findings = watch(draw((WEEK, BLIND_SPOT), (DAY, BROKEN * mix), (3 * DAY, BLIND_SPOT * mix), volume=10))
     assert story(findings)[-3:] == ["drop began", "drop resolved", "class_mix began"]
     assert steps_to(findings[-1].at) > WEEK + DAY
 
