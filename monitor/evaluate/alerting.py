@@ -74,6 +74,7 @@ class Alerting:
             block,
             lambda model, start, end: reader.scores(model, [start, end], Clock.LABEL),
             partial(reader.pairs, clock=Clock.JUDGED, resolution=Resolution.HOUR),
+            reader.predictions,
             partial(self._baseline, reader),
             live=bool(self._state.live_since),
         )

@@ -9,7 +9,7 @@ from monitor.rules import RANKS, RULES
 from monitor.rules.block import Block
 from monitor.rules.context import Context
 from monitor.rules.no_predictions import NoPredictions
-from monitor.rules.rule import BaselinePairs, Inputs, JudgedHours, LabelledScores
+from monitor.rules.rule import BaselinePairs, Inputs, JudgedHours, LabelledScores, RecentPredictions
 from monitor.rules.shared.baselines import BASELINES, PINS, Baselines
 from monitor.rules.shared.feeds import FEEDS, Feeds
 from monitor.rules.shared.samples import SHORT_SAMPLE_STEPS, Sampler
@@ -62,6 +62,7 @@ class RuleEngine:
         block: Block,
         scores: LabelledScores,
         judged_hours: JudgedHours,
+        predictions: RecentPredictions,
         baseline: BaselinePairs,
         *,
         live: bool,
@@ -88,6 +89,7 @@ class RuleEngine:
                 samples,
                 scores,
                 judged_hours,
+                predictions,
                 baseline,
                 self.baselines.pins,
                 live,

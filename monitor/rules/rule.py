@@ -23,6 +23,8 @@ Kind = Literal["model", "feed", "monitor"]
 LabelledScores = Callable[[int, int, int], Scores]
 # Returns the pairs that the rules have been shown of some series, in the hours from one time to another.
 JudgedHours = Callable[[list[int], int, int], Cells]
+# Returns some models' predictions, labelled or not, from one time to another in the last two days.
+RecentPredictions = Callable[[list[int], int, int], Predictions]
 # Returns the pairs of a series' baseline, from before a time.
 BaselinePairs = Callable[[int, int], Cells]
 
@@ -67,6 +69,7 @@ class Inputs:
     samples: Samples  # long enough to see a shift
     scores: LabelledScores
     judged_hours: JudgedHours
+    predictions: RecentPredictions
     baseline: BaselinePairs
     pinned: Container[int]  # the series whose baselines are
     live: bool  # The daemon has reached the present at least once.

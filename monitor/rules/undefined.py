@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 
+from monitor.core.counts import UNLABELLED
 from monitor.core.profile import Subject
+from monitor.core.times import DAY
 from monitor.rules.rule import Inputs, Rule, SegmentRuleSettings
 from monitor.rules.signal import Cleared, Json, Raised, Signal
 from monitor.rules.wording import Case
 from monitor.stats.drift import Change, Finding
+
+# A model that is stuck on one class may still make a few stray predictions in a day.
+_MOST_STRAYS = 10
 
 
 class Undefined(Rule[SegmentRuleSettings]):
@@ -23,16 +28,27 @@ class Undefined(Rule[SegmentRuleSettings]):
             if found.change is Change.RESOLVED:
                 yield Cleared(found.at, subject, self.name)
             elif not (found.always and subject.segment):
-                yield self._raised(found, subject)
+                yield self._raised(found, subject, self._others_lack_labels(found, inputs))
 
-    def _raised(self, found: Finding, subject: Subject) -> Raised:
+    def _others_lack_labels(self, found: Finding, inputs: Inputs) -> bool:
+        """Returns whether the model predicts other classes too, which have just had no labels so far."""
+        if not found.always or found.reason not in ("one_predicted_class", "one_class"):
+            return False
+        if self.context.profiles.of(found.series).default_label != UNLABELLED:
+            return False  # Every prediction that is judged has a label.
+        made = inputs.predictions([found.series], found.at - DAY, found.at)
+        return int(made.n[made.predicted != found.label].sum()) > _MOST_STRAYS
+
+    def _raised(self, found: Finding, subject: Subject, others_lack_labels: bool) -> Raised:
         collapse = found.reason == "one_predicted_class" or (found.reason == "one_class" and not found.always)
+        collapse &= not others_lack_labels
         facts = {
             "undefined": found.reason,
             "label": None if found.label is None else self.context.label(found.label),
             "pairs": found.pairs,
             "always": found.always,
             "collapse": collapse,
+            "others_lack_labels": others_lack_labels,
         }
         return Raised(found.at, subject, self.name, found.onset, "page" if collapse else "ticket", facts)
 
@@ -55,10 +71,14 @@ class Undefined(Rule[SegmentRuleSettings]):
             "and their outcomes are of one class too",
             "label_mismatch": "has no label in common between its predictions and its outcomes",
         }[case.facts["undefined"]]
+        if case.facts.get("others_lack_labels"):
+            what = f"has labels only for its predictions of {label}, {pairs} so far"
         return f"{case.who} {what}: MCC is undefined since {case.began}"
 
     @classmethod
     def advice(cls, case: Case) -> str | None:
+        if case.facts.get("others_lack_labels"):
+            return "It predicts other classes too. If their labels are only slower, this resolves by itself."
         if case.facts["undefined"] == "label_mismatch":
             return "Map one side's spellings to the other's under the model's `labels`."
         if case.facts["undefined"] != "one_actual_class":
