@@ -62,13 +62,15 @@ class Sender:
 
     def deliver(self, now: float, *, from_outbox: bool = True) -> None:
         """Sends what is due. It waits for nothing but the receiver and the database."""
-        started = monotonic()
+        started, turn_ends = monotonic(), float("inf")
 
         def time_to_send() -> float | None:
             at = now + monotonic() - started
-            return at if self._not_before <= at < now + _TURN else None
+            return at if self._not_before <= at < turn_ends else None
 
         while (at := time_to_send()) and (queues := self._due(at, from_outbox)):
+            # The turn begins after the first read, which a frozen database makes longer than a whole turn.
+            turn_ends = min(turn_ends, now + monotonic() - started + _TURN)
             for queue in queues:
                 while queue.entries and (at := time_to_send()):
                     self._advance(queue, at)
