@@ -1,5 +1,6 @@
 """Fixtures for the real parts: a broker, the databases, a browser and the real data."""
 
+import gc
 import os
 import time
 from pathlib import Path
@@ -128,3 +129,10 @@ def host_in_new_york():
         time.tzset()
         yield
     time.tzset()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _freeze_old_objects():
+    """The pipeline collects garbage after each failure, which would walk all that earlier tests have left."""
+    gc.collect()
+    gc.freeze()
