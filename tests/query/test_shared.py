@@ -5,7 +5,7 @@ import pytest
 
 from monitor.core import matrix_limits
 from monitor.core.counts import Cells
-from monitor.core.freshness import is_behind, is_step_due
+from monitor.core.freshness import STALE_AFTER, delay, is_step_due
 from monitor.core.times import DAY, HOUR, MINUTE, YEAR
 from monitor.query.periods import choose_width
 from monitor.stats.releases import release_between, releases_over_time
@@ -28,7 +28,7 @@ def counted(*rows):
 )
 def test_the_monitor_is_behind_if_counts_or_a_due_step_wait(watermark, evaluated_to, due, behind):
     assert is_step_due(watermark, evaluated_to, HOUR) == due
-    assert is_behind(T + 1800, watermark, evaluated_to, HOUR) == behind
+    assert (delay(T + 1800, watermark, evaluated_to, HOUR) > STALE_AFTER) == behind
 
 
 def test_a_period_widens_until_it_holds_enough_pairs_or_few_are_left():
