@@ -154,3 +154,26 @@ def test_paged_at_is_when_an_alert_first_was_a_page(monitor):
     monitor.advance(HOUR)
     (alert,) = monitor.alerts(rule="rejects")
     assert (alert.fired_at, alert.paged_at) == (START + 5 * MINUTE, START + 65 * MINUTE)
+
+
+def test_a_drop_that_noise_exaggerated_at_first_still_pages_when_it_doubles(monitor):
+    random, models = np.random.default_rng(5), [f"m{n}" for n in range(40)]
+    for seconds, right in ((3 * DAY, 0.875), (5 * HOUR, 0.68), (5 * HOUR, 0.19)):
+        assert not any(alert.escalations for alert in monitor.alerts())
+        at, means = monitor.steps(seconds), 5 * np.array([right, 1 - right, 1 - right, right])
+        for model in models:
+            monitor.pairs(at, random.poisson(means, (len(at), 4)), model)
+        monitor.advance(seconds)
+    assert {alert.model for alert in monitor.alerts(rule="drop") if alert.escalations} == set(models)
+
+
+def test_a_quiet_model_that_predicts_one_class_for_two_days_is_paged(monitor):
+    random, models = np.random.default_rng(1), [f"m{n}" for n in range(20)]
+    for days, shares in ((14, [0.08, 0.02, 0.02, 0.88]), (2, [0, 0.1, 0, 0.9])):
+        assert monitor.alerts(rule="undefined") == []
+        at = monitor.steps(days * DAY, every=15 * MINUTE)
+        for model in models:
+            monitor.pairs(at, random.multinomial(1, shares, len(at)), model)
+        monitor.advance(days * DAY)
+    paged = {alert.model for alert in monitor.alerts(rule="undefined") if alert.severity == "page"}
+    assert paged == set(models)

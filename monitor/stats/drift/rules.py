@@ -37,6 +37,7 @@ _RECOVERY_EVIDENCE = 9  # keeps a lasting drop from looking recovered by chance
 _SHORTEST_RECOVERY = 10  # steps
 _LONGEST_LULL = 360  # steps with pairs
 
+_MISSES_IN_A_DAY = 10
 _ENOUGH_PAIRS = 30  # errors in a run, or pairs whose labels do not match
 _RATE_VARIANCE = 0.1  # the squared relative spread of a healthy class's rate
 
@@ -82,6 +83,7 @@ class _OpenDrops:
     """How the drops that are open develop. Arrays end in (series, step)."""
 
     peak: Floats
+    reported: Floats
     tolerated: Floats  # the loss that a recovery may leave
     recovery: Floats
     recovery_from: Ints
@@ -121,6 +123,7 @@ class DropRule:
         state.losses, state.losses_from = (at_step(values, step) for values in losses)
         if self._open_drops:
             state.peak = at_step(self._open_drops.peak, step)
+            state.reported = at_step(self._open_drops.reported, step)
             state.recovery = at_step(self._open_drops.recovery, step)
             state.recovery_from = at_step(self._open_drops.recovery_from, step)
         changed = np.flatnonzero(at_step(self.changes, step)).tolist()
@@ -134,11 +137,6 @@ class DropRule:
         stretch, state, steps = self._stretch, self._stretch.state, self._stretch.steps
         windows = stretch.windows
         trips, drop = _open_part(state, self._trips), _open_part(state, windows.drop)
-        # More errors also mean more noise than the baseline had.
-        error = windows.error_cost[MODEL] * stretch.noise.overdispersion / windows.effective_pairs
-        reported = state.reported[:, None]
-        variance = _open_part(state, stretch.variance) + error * reported
-        doubled = trips & (drop - 4 * np.sqrt(variance) >= 2 * reported)
 
         # A drop tends to be found when noise exaggerates it. The peak of the evidence measures it better.
         evidence = _open_part(state, stretch.evidence) * trips
@@ -146,6 +144,15 @@ class DropRule:
         strongest = running(np.maximum, evidence.max(axis=0), peak_evidence)
         is_peak = strongest > previous(strongest, peak_evidence)
         size = latest(is_peak, _in_window(drop, evidence.argmax(axis=0)), peak_drop)
+
+        # More errors also mean more noise than the baseline had.
+        error = windows.error_cost[MODEL] * stretch.noise.overdispersion / windows.effective_pairs
+        variance = _open_part(state, stretch.variance)
+        # An exaggerated report would hide a later doubling, so it is lowered to the upper bound.
+        upper_bounds = drop + 2 * np.sqrt(variance + error * np.maximum(drop, 0))
+        at_most = np.where(evidence >= 0.5 * strongest, upper_bounds, 0).max(axis=0)
+        reported = running(np.minimum, np.where(is_peak, at_most, np.inf), state.reported)
+        doubled = trips & (drop - 4 * np.sqrt(variance + error * reported) >= 2 * reported)
 
         # Recovery is judged by the whole of MCC, whichever part was to blame.
         least = stretch.settings.min_drop[:, None]
@@ -168,8 +175,9 @@ class DropRule:
             & (_in_window(np.maximum(drop, windows.whole_drop), window) < tolerated_drop)
         )
         replaced = self._replaced(size, tolerated_drop, pace)
+        peak = np.stack([strongest, size])
         return _OpenDrops(
-            np.stack([strongest, size]), tolerated_drop, recovery, since, window, resolves, doubled, replaced
+            peak, reported, tolerated_drop, recovery, since, window, resolves, doubled, replaced
         )
 
     def _recovery_needed(self, size: Floats, tolerated_drop: Floats) -> Floats:
@@ -325,7 +333,11 @@ class UndefinedRule:
         if not long.any():
             return long
         # Class rates change over minutes, so shorter steps give no more chances to be wrong.
-        return np.asarray(long & (discounted(self._surprise()) >= stretch.settings.threshold(60)[:, None]))
+        needed = np.broadcast_to(stretch.settings.threshold(60)[:, None], long.shape).copy()
+        # A quiet model would take a week to be that surprising, and a whole day of misses is no streak.
+        run_seconds = stretch.steps.at + stretch.steps.seconds - runs.start[PREDICTIONS]
+        needed[PREDICTIONS][(runs.errors[PREDICTIONS] >= _MISSES_IN_A_DAY) & (run_seconds >= DAY)] /= 2
+        return np.asarray(long & (discounted(self._surprise()) >= needed))
 
     def _surprise(self) -> Floats:
         """Returns minus the log of the negative binomial chance of seeing no other class for so long."""
