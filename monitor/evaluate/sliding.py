@@ -16,7 +16,7 @@ from monitor.evaluate.windows import SlidingWindow, WindowHistory, sliding_windo
 from monitor.rules.block import Readings
 from monitor.rules.floor import Floor
 from monitor.stats import limits
-from monitor.stats.limits import Metric
+from monitor.stats.limits import Definition
 from monitor.stats.mcc import Classes
 from monitor.store import chunks
 from monitor.store.counts import CountReader
@@ -28,7 +28,7 @@ class _Gauge(NamedTuple):
     """One metric, as the series of a window that have a limit on it read it. The columns are by series."""
 
     name: str
-    metric: Metric
+    metric: Definition
     series: Ints
     limit: Ints
     label: Ints

@@ -80,7 +80,7 @@ class IdShape(NamedTuple):
     last: int
 
 
-class Unmatched(NamedTuple):
+class UnmatchedOutcomes(NamedTuple):
     """Which outcomes have met no prediction."""
 
     recent: int  # among the latest outcomes
@@ -90,7 +90,7 @@ class Unmatched(NamedTuple):
     predictions: list[IdShape]
 
 
-def unmatched(view: View) -> Unmatched:
+def unmatched(view: View) -> UnmatchedOutcomes:
     """Explains the unmatched outcomes. The counts are exact, and the shapes come from a sample."""
     end = view.evaluated_to or 0
     traffic = view.counts.traffic(end - _STEPS_SHOWN * view.config.step, end)
@@ -104,7 +104,7 @@ def unmatched(view: View) -> Unmatched:
     since = int(steps[::-1][lead.argmax()]) if len(lead) and lead.max() > 0 else None
     samples = progress.id_samples(view.db)
     outcomes, predictions = (_shapes(s for s in samples if s.is_outcome == side) for side in (True, False))
-    return Unmatched(int(lost.sum()), int(labelled.sum()), since, outcomes, predictions)
+    return UnmatchedOutcomes(int(lost.sum()), int(labelled.sum()), since, outcomes, predictions)
 
 
 def _shapes(samples: Iterable[IdSample]) -> list[IdShape]:

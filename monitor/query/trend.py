@@ -12,7 +12,7 @@ from monitor.core.times import DAY, HOUR, ceil, floor
 from monitor.query.periods import choose_width, edges_of
 from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point, TimeSeries, points_of
 from monitor.query.track import Track
-from monitor.stats.limits import Limit, values_of
+from monitor.stats.limits import MetricLimit, values_of
 from monitor.stats.mcc import Matrices
 from monitor.stats.measure import Measure
 from monitor.stats.releases import releases_over_time
@@ -62,7 +62,7 @@ class Trend:
     def points(self) -> list[Point]:
         return TimeSeries.of(self.track, self._edges, self._cells).points()
 
-    def points_of(self, limit: Limit) -> list[Point]:
+    def points_of(self, limit: MetricLimit) -> list[Point]:
         """Returns the points with a limit's metric in place of MCC, and with no interval."""
         profile, labels = self.track.profile, self.track.view.catalog.labels.numbers
         cells = TimeSeries.of(self.track, self._edges, self._pairs).cells.total()

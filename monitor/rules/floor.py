@@ -23,7 +23,7 @@ from monitor.rules.rule import Inputs, Rule, read_severity
 from monitor.rules.signal import Cleared, Json, NoData, Raised, Reason, Severity, Signal
 from monitor.rules.undefined import Undefined
 from monitor.rules.wording import Case
-from monitor.stats.limits import Limit, values_of
+from monitor.stats.limits import MetricLimit, values_of
 from monitor.stats.mcc import Matrices
 
 _BEYOND_NOISE = 2.5  # standard errors
@@ -113,8 +113,8 @@ class Floor(Rule[FloorSettings]):
         return (floor.window or next(iter(model.windows), None)) if floor else None
 
     @classmethod
-    def limit_of(cls, facts: Json) -> Limit:
-        return Limit(facts.get("metric", _MCC), facts.get("class"), facts["floor"], facts["clear"])
+    def limit_of(cls, facts: Json) -> MetricLimit:
+        return MetricLimit(facts.get("metric", _MCC), facts.get("class"), facts["floor"], facts["clear"])
 
     def start(self) -> None:
         self.forget([series for series in self._states if not self.stated_in(self._model(series))])
@@ -208,7 +208,7 @@ class Floor(Rule[FloorSettings]):
         floor: FloorSettings = self.settings(self.context.subject(series).model)
         return floor
 
-    def _limits(self, series: int) -> list[Limit]:
+    def _limits(self, series: int) -> list[MetricLimit]:
         floor = self.stated_in(self._model(series))
         return floor.limits if floor else []
 
@@ -272,7 +272,7 @@ class Floor(Rule[FloorSettings]):
         return np.isin(readings.at * count + readings.series, ends * count + pairs.series)
 
     def _enter(
-        self, series: int, limit: Limit, zone: Zone, at: int, readings: Readings, row: int
+        self, series: int, limit: MetricLimit, zone: Zone, at: int, readings: Readings, row: int
     ) -> Iterator[Signal]:
         whole = self._states.edit(series)
         whole.fired = bool(whole.fired)
@@ -314,7 +314,7 @@ class Floor(Rule[FloorSettings]):
                     state.zone, state.due = Zone.CLEAR, None
                     yield from self._end(series, key, at, Reason.RULE_OFF)
 
-    def _fired(self, series: int) -> list[Limit]:
+    def _fired(self, series: int) -> list[MetricLimit]:
         return [limit for limit in self._limits(series) if self._states[series].of(limit.key).fired]
 
     def _fire_if_due(self, series: int, readings: Readings, now: int) -> Iterator[Signal]:
@@ -344,7 +344,7 @@ class Floor(Rule[FloorSettings]):
             return None
         return Reason.SPREAD if all(other.since < state.since for other in others) else Reason.CHANGED
 
-    def _raised(self, series: int, limit: Limit, at: int, reason: Reason | None) -> Raised:
+    def _raised(self, series: int, limit: MetricLimit, at: int, reason: Reason | None) -> Raised:
         whole = self._states[series]
         state, window = whole.of(limit.key), self._floor(series).window or self._model(series).windows[0]
         crossed = [each for each in self._fired(series) if _was_judged(each, whole.of(each.key))]
@@ -365,11 +365,11 @@ class Floor(Rule[FloorSettings]):
         return Raised(at, self.context.subject(series), self.name, state.since, severity, facts, same, reason)
 
 
-def _was_judged(limit: Limit, state: LimitState) -> bool:
+def _was_judged(limit: MetricLimit, state: LimitState) -> bool:
     return state.value is not None or limit.key == _MCC
 
 
-def _beyond(value: float, limit: Limit) -> str:
+def _beyond(value: float, limit: MetricLimit) -> str:
     """Returns a value with the digits that it takes to show on the wrong side of its limit."""
     shows = (
         digits

@@ -8,7 +8,7 @@ from pydantic import Field, create_model, model_validator
 
 from monitor.core.settings import Duration, Label, Settings, WindowSetting
 from monitor.rules.rule import SegmentRuleSettings
-from monitor.stats.limits import OF_A_CLASS, OF_A_MODEL, Limit, Metric, usual_clear
+from monitor.stats.limits import OF_A_CLASS, OF_A_MODEL, Definition, MetricLimit, usual_clear
 
 _OF_SCORES = {"roc_auc", "pr_auc", "brier", "log_loss", "ece"}
 # `for` says how long a floor must be crossed, so the metric of that name is spelt out.
@@ -29,13 +29,15 @@ class _Limits(Settings):
             )
         return value
 
-    def stated(self, metrics: Mapping[str, Metric], of_class: str | None) -> Iterator[Limit]:
+    def stated(self, metrics: Mapping[str, Definition], of_class: str | None) -> Iterator[MetricLimit]:
         keys = {_KEYS.get(name, name): name for name in metrics}
         floors = {key: floor for key in keys if (floor := getattr(self, key)) is not None}
         clears = self._clears(list(floors))
         for key, floor in floors.items():
             name = keys[key]
-            limit = Limit(name, of_class, floor, clears.get(key, usual_clear(name, metrics[name], floor)))
+            limit = MetricLimit(
+                name, of_class, floor, clears.get(key, usual_clear(name, metrics[name], floor))
+            )
             metric = metrics[name]
             if not (limit.sign * (limit.clear - floor) >= 0 and metric.least <= limit.clear <= metric.most):
                 way, end = ("less", metric.least) if metric.lower_is_better else ("more", metric.most)
@@ -57,7 +59,7 @@ class _Limits(Settings):
         raise ValueError("say which metric `clear` is for, as in `clear: {recall: 0.85}`")
 
 
-def _with_keys(name: str, metrics: Mapping[str, Metric]) -> Any:
+def _with_keys(name: str, metrics: Mapping[str, Definition]) -> Any:
     fields: dict[str, Any] = {
         _KEYS.get(key, key): (float | None, Field(None, ge=metric.least, le=metric.most, allow_inf_nan=False))
         for key, metric in metrics.items()
@@ -80,7 +82,7 @@ class FloorSettings(SegmentRuleSettings, ModelLimits):
     min_cases: int = Field(20, ge=1)  # of those that a class's metric rests on, such as positives for recall
 
     @cached_property
-    def limits(self) -> list[Limit]:
+    def limits(self) -> list[MetricLimit]:
         of_classes = (limit for name, own in self.classes.items() for limit in own.stated(OF_A_CLASS, name))
         return [*self.stated(OF_A_MODEL, None), *of_classes]
 

@@ -11,7 +11,7 @@ from monitor.stats import metrics
 from monitor.stats.mcc import Classes, Matrices, binary_mcc, summarise_classes
 
 
-class Metric(NamedTuple):
+class Definition(NamedTuple):
     words: str
     # The cases that it rests on, of tp, fn, fp and tn. With None, it is of a whole matrix.
     cases: tuple[int, int, int, int] | None
@@ -24,40 +24,40 @@ _POSITIVES, _NEGATIVES, _FLAGGED, _PASSED = (1, 1, 0, 0), (0, 0, 1, 1), (1, 0, 1
 _EITHER, _ALL = (1, 1, 1, 0), (1, 1, 1, 1)
 
 OF_A_MATRIX = {
-    "mcc": Metric("MCC", None, least=-1),
-    "accuracy": Metric("accuracy", None),
-    "balanced_accuracy": Metric("balanced accuracy", None),
-    "kappa": Metric("kappa", None, least=-1),
-    "macro_f1": Metric("macro F1", None),
-    "chi2": Metric("chi-squared", None, most=inf),
-    "cramers_v": Metric("Cramér's V", None),
+    "mcc": Definition("MCC", None, least=-1),
+    "accuracy": Definition("accuracy", None),
+    "balanced_accuracy": Definition("balanced accuracy", None),
+    "kappa": Definition("kappa", None, least=-1),
+    "macro_f1": Definition("macro F1", None),
+    "chi2": Definition("chi-squared", None, most=inf),
+    "cramers_v": Definition("Cramér's V", None),
 }
 OF_A_CLASS = {
-    "mcc": Metric("MCC", _EITHER, least=-1),
-    "precision": Metric("precision", _FLAGGED),
-    "recall": Metric("recall", _POSITIVES),
-    "specificity": Metric("specificity", _NEGATIVES),
-    "npv": Metric("negative predictive value", _PASSED),
-    "fnr": Metric("false negative rate", _POSITIVES, lower_is_better=True),
-    "fpr": Metric("false positive rate", _NEGATIVES, lower_is_better=True),
-    "fdr": Metric("false discovery rate", _FLAGGED, lower_is_better=True),
-    "for": Metric("false omission rate", _PASSED, lower_is_better=True),
-    "f1": Metric("F1", _EITHER),
-    "lr_plus": Metric("positive likelihood ratio", _POSITIVES, most=inf),
-    "lr_minus": Metric("negative likelihood ratio", _POSITIVES, lower_is_better=True, most=inf),
-    "dor": Metric("diagnostic odds ratio", _POSITIVES, most=inf),
-    "prevalence": Metric("prevalence", _ALL),
-    "prevalence_threshold": Metric("prevalence threshold", _POSITIVES, lower_is_better=True),
-    "threat_score": Metric("threat score", _EITHER),
-    "fowlkes_mallows": Metric("Fowlkes-Mallows index", _EITHER),
-    "informedness": Metric("informedness", _POSITIVES, least=-1),
-    "markedness": Metric("markedness", _FLAGGED, least=-1),
+    "mcc": Definition("MCC", _EITHER, least=-1),
+    "precision": Definition("precision", _FLAGGED),
+    "recall": Definition("recall", _POSITIVES),
+    "specificity": Definition("specificity", _NEGATIVES),
+    "npv": Definition("negative predictive value", _PASSED),
+    "fnr": Definition("false negative rate", _POSITIVES, lower_is_better=True),
+    "fpr": Definition("false positive rate", _NEGATIVES, lower_is_better=True),
+    "fdr": Definition("false discovery rate", _FLAGGED, lower_is_better=True),
+    "for": Definition("false omission rate", _PASSED, lower_is_better=True),
+    "f1": Definition("F1", _EITHER),
+    "lr_plus": Definition("positive likelihood ratio", _POSITIVES, most=inf),
+    "lr_minus": Definition("negative likelihood ratio", _POSITIVES, lower_is_better=True, most=inf),
+    "dor": Definition("diagnostic odds ratio", _POSITIVES, most=inf),
+    "prevalence": Definition("prevalence", _ALL),
+    "prevalence_threshold": Definition("prevalence threshold", _POSITIVES, lower_is_better=True),
+    "threat_score": Definition("threat score", _EITHER),
+    "fowlkes_mallows": Definition("Fowlkes-Mallows index", _EITHER),
+    "informedness": Definition("informedness", _POSITIVES, least=-1),
+    "markedness": Definition("markedness", _FLAGGED, least=-1),
 }
 # Where no class is named, a class's metric is that of the positive one.
-OF_A_MODEL = OF_A_CLASS | OF_A_MATRIX | {"cost": Metric("cost", _ALL, lower_is_better=True, most=inf)}
+OF_A_MODEL = OF_A_CLASS | OF_A_MATRIX | {"cost": Definition("cost", _ALL, lower_is_better=True, most=inf)}
 
 
-class Limit(NamedTuple):
+class MetricLimit(NamedTuple):
     metric: str
     of_class: str | None
     floor: float  # a ceiling, if lower is better
@@ -68,7 +68,7 @@ class Limit(NamedTuple):
         return self.metric if self.of_class is None else f"{self.metric} {self.of_class}"
 
     @property
-    def definition(self) -> Metric:
+    def definition(self) -> Definition:
         return (OF_A_MODEL if self.of_class is None else OF_A_CLASS)[self.metric]
 
     @property
@@ -85,7 +85,7 @@ class Limit(NamedTuple):
         return (positive if self.of_class is None else numbers.get(self.of_class)) or -1
 
 
-def usual_clear(name: str, metric: Metric, floor: float) -> float:
+def usual_clear(name: str, metric: Definition, floor: float) -> float:
     """Returns where an alert resolves unless that is stated: a little on the good side of its limit."""
     room = min(floor - metric.least, metric.most - floor)
     margin = 0.05 if name == "mcc" else room / 10
@@ -94,7 +94,9 @@ def usual_clear(name: str, metric: Metric, floor: float) -> float:
     )
 
 
-def values(classes: Classes, name: str, metric: Metric, labels: Ints, costs: Floats) -> tuple[Floats, Ints]:
+def values(
+    classes: Classes, name: str, metric: Definition, labels: Ints, costs: Floats
+) -> tuple[Floats, Ints]:
     """Returns a metric of each matrix, and the cases that it rests on. Each has its label and two costs."""
     if metric.cases is None:
         found = (
@@ -112,7 +114,7 @@ def values(classes: Classes, name: str, metric: Metric, labels: Ints, costs: Flo
 
 
 def values_of(
-    limit: Limit, matrices: Matrices, label: int, costs: tuple[float, float] | None
+    limit: MetricLimit, matrices: Matrices, label: int, costs: tuple[float, float] | None
 ) -> tuple[Floats, Ints]:
     """Returns `values` for matrices of one model."""
     labels, both = np.full(matrices.count, label), np.array(costs or (np.nan, np.nan))

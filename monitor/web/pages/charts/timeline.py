@@ -14,7 +14,7 @@ from monitor.query.estimates import Estimate
 from monitor.query.periods import UTC
 from monitor.query.timeseries import SIGNIFICANT_PAIRS, Point
 from monitor.query.trend import NamedRelease
-from monitor.stats.limits import Limit
+from monitor.stats.limits import MetricLimit
 from monitor.web.pages import words
 from monitor.web.pages.charts.axes import Place, Scale, Tick, Tip, path, round_values, time_ticks
 
@@ -38,7 +38,7 @@ class Timeline:
     alerts: Sequence[Alert] = ()
     releases: Sequence[NamedRelease] = ()
     zone: ZoneInfo = UTC
-    limit: Limit | None = None  # The points are then of its metric.
+    limit: MetricLimit | None = None  # The points are then of its metric.
 
     @property
     def is_mcc(self) -> bool:
