@@ -149,7 +149,7 @@ class DropRule:
         error = windows.error_cost[MODEL] * stretch.noise.overdispersion / windows.effective_pairs
         variance = _open_part(state, stretch.variance)
         # An exaggerated report would hide a later doubling, so it is lowered to the upper bound.
-        upper_bounds = drop + 2 * np.sqrt(variance + error * np.maximum(drop, 0))
+        upper_bounds = drop + 4 * np.sqrt(variance + error * np.maximum(drop, 0))
         at_most = np.where(evidence >= 0.5 * strongest, upper_bounds, 0).max(axis=0)
         reported = running(np.minimum, np.where(is_peak, at_most, np.inf), state.reported)
         doubled = trips & (drop - 4 * np.sqrt(variance + error * reported) >= 2 * reported)

@@ -159,3 +159,9 @@ def test_what_a_recovery_has_left_pages_only_after_as_long_again():
     findings = watch(draw(*phases, volume=10))
     assert story(findings) == ["drop began", "drop resolved", "drop began"]
     assert steps_to(findings[2].at) > 4 * WEEK
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_drop_that_stays_as_it_is_does_not_page_again(seed):
+    findings = watch(draw((WEEK, BLIND_SPOT), (DAY, BROKEN), volume=10, seed=seed))
+    assert story(findings) == ["drop began"]
