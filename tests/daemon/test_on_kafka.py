@@ -37,6 +37,7 @@ def test_a_run_that_ends_evaluates_what_was_just_sent(monitor, kafka, topics):
         assert four(monitor.catch_up()["models"][0]["windows"]["24h"]) == times(copy)
 
 
+@pytest.mark.slow
 def test_the_join_ignores_keys_and_finds_a_new_partition(monitor, kafka, topics):
     *first, last = b_outcomes()
     kafka.send(topics[0], b_predictions(), key=lambda event: event["id"])
@@ -115,6 +116,7 @@ def test_a_collapse_reaches_the_webhook_and_so_does_the_recovery(monitor, kafka,
     assert resolved["incident"] == fired["incident"]
 
 
+@pytest.mark.slow
 def test_a_missing_broker_is_said_once_and_waited_for(tmp_path):
     address = f"127.0.0.1:{free_ports(1)[0]}"
     monitor = Monitor(tmp_path, kafka={"bootstrap_servers": address})
@@ -125,6 +127,7 @@ def test_a_missing_broker_is_said_once_and_waited_for(tmp_path):
     assert daemon.log.count(address) == 1
 
 
+@pytest.mark.slow
 def test_a_missing_topic_is_said_and_waited_for(tmp_path, kafka):
     name = kafka.name()
     monitor = Monitor(tmp_path, kafka=kafka.options, sources=[{"topic": name}])
@@ -134,6 +137,7 @@ def test_a_missing_topic_is_said_and_waited_for(tmp_path, kafka):
         assert daemon.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_sighup_takes_a_good_configuration_and_keeps_it_over_a_bad_one(monitor, kafka, topics):
     monitor.configure(step="1s")
     kafka.send(topics[0], pairs([60, 40, 40, 60], time.time()))

@@ -85,6 +85,7 @@ class Workers:
         return done
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(stories(), st.data(), st.sampled_from([4, 50_000]))
 def test_switching_and_rewinding_leave_the_counts_of_a_plain_query(tmp_path_factory, story, data, large):

@@ -34,6 +34,7 @@ def cache_of(rig):
     return intake.cache_folder(rig.config, rig.database)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restart", [False, True], ids=["going on", "restarting"])
 def test_a_failure_at_every_step_leaves_what_an_unbroken_run_does(tmp_path, database, restart):
     settings = {"windows": ["10"], "models": {"m": {"floor": {"mcc": 0.3, "min_pairs": 10}}}}

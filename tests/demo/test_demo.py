@@ -79,6 +79,7 @@ def test_a_broker_that_is_not_there_is_named():
             transport.DemoTopics(address, timeout_ms=300)
 
 
+@pytest.mark.slow
 def test_without_java_and_with_its_port_taken_it_runs_all_the_same(tmp_path):
     taken = socket.create_server(("127.0.0.1", 0))
     with taken, running(tmp_path, "--port", str(taken.getsockname()[1]), PATH="") as wait_for:

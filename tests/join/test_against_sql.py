@@ -6,6 +6,7 @@ from shutil import rmtree
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -56,6 +57,7 @@ def test_on_sqlite(tmp_path_factory, story, large):
     check(f"sqlite:///{tmp_path_factory.mktemp('story')}/monitor.db", story, large)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(stories())
 def test_on_postgresql(postgres_server, story):

@@ -121,6 +121,7 @@ def test_a_rewind_past_what_kafka_holds_loses_nothing(tmp_path, kafka):
     assert (monitor.catch_up()["events"]["read"], monitor.counts()) == (40, [8, 2, 4, 6])
 
 
+@pytest.mark.slow
 def test_a_running_daemon_reads_a_rewound_file_again_unless_it_was_overwritten(tmp_path, caplog):
     caplog.set_level("INFO", "monitor")
     monitor, export = Monitor(tmp_path, sources=[{"file": "*.csv"}]), tmp_path / "export.csv"

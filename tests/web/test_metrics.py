@@ -73,6 +73,7 @@ def test_promtool_accepts_the_metrics_and_the_rules(text):
     subprocess.run([promtool, "test", "rules", ROOT / "tests/web/prometheus-rules-test.yml"], check=True)
 
 
+@pytest.mark.slow
 def test_prometheus_scrapes_every_name(rig, tmp_path):
     job = {"scrape_interval": "500ms", "authorization": {"credentials": "to-read"}}
     with serving(rig) as url, scraping(url, tmp_path, **job) as ask:

@@ -43,6 +43,7 @@ def actions(caplog):
     return [getattr(record, "action", None) for record in caplog.records]
 
 
+@pytest.mark.slow
 def test_a_busy_port_is_said_once_and_waited_for(worker_on, caplog):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         worker = worker_on(port := holder.getsockname()[1])
@@ -60,6 +61,7 @@ def test_a_busy_port_is_said_once_and_waited_for(worker_on, caplog):
     socket.create_server(("127.0.0.1", port)).close()
 
 
+@pytest.mark.slow
 def test_a_standby_serves_too(worker_on):
     worker = worker_on(0)
     worker.run(until_caught_up=True)
